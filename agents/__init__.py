@@ -1,0 +1,1 @@
+"""Independent agents. Each knows its own oracle and nothing else."""

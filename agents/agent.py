@@ -1,0 +1,97 @@
+"""One player of Algorithm 1."""
+
+import math
+from collections.abc import Iterable
+
+from markov_ce._support.arrays import Floats
+from markov_ce._support.distributions import policy_table
+from markov_ce._support.memory import require_memory
+from markov_ce._support.seeds import stream
+from markov_ce.agents.certificate import Certificate
+from markov_ce.agents.learners.protocol import Learner
+from markov_ce.agents.prediction import first_prediction
+from markov_ce.oracles.protocol import Oracle, Seat
+
+
+class Agent:
+    """A player that learns from its own oracle alone, and certifies its own gap.
+
+    In each round all agents `act`, and then all `learn`.
+
+    Parameters
+    ----------
+    oracle
+        One of `make_oracles(env)`, or any other `Oracle`.
+    learner
+        Such as `LogBarrier()`.
+    seed
+        None gives the paper's run. A number perturbs the learner's first prediction, which lets
+        the players of a symmetric game part ways. All agents may be given the same number.
+    """
+
+    def __init__(self, oracle: Oracle, learner: Learner, *, seed: int | None = None) -> None:
+        if not hasattr(oracle, "seat"):
+            raise ValueError(f"{oracle!r} is no oracle. Give one of make_oracles(env).values().")
+        if isinstance(learner, type) or not isinstance(learner, Learner):
+            raise ValueError(f"{learner!r} is no learner. Give an object such as LogBarrier().")
+        seat = oracle.seat
+        require_room([seat])
+        rng = stream(0 if seed is None else seed, "agent", seat.player)
+        prediction = first_prediction(oracle, None if seed is None else rng)
+        self._oracle = oracle
+        self._learner = learner.start(seat, prediction, rng)
+        self._certificate = Certificate(seat)
+        self._playing: Floats | None = None
+
+    def act(self) -> Floats:
+        """Choose this round's policy `[H, S, A]` and hand it to the oracle (lines 4 and 5)."""
+        seat = self._oracle.seat
+        if self._playing is not None:
+            raise ValueError(f"{seat.name} has already acted in this round. Call learn() next.")
+        name = f"The policy from the learner of {seat.name}"
+        policy = policy_table(self._learner.act(), name, seat.shape, seat.legal)
+        self._oracle.submit(self.iterations + 1, policy)
+        self._playing = policy
+        return policy
+
+    def learn(self) -> None:
+        """Update the values and the certificate (line 7), and pay the learner."""
+        seat = self._oracle.seat
+        if self._playing is None:
+            raise ValueError(f"{seat.name} has not acted in this round. Call act() first.")
+        utility = self._certificate.update(self._oracle, self._playing)
+        self._playing = None
+        t = self.iterations
+        # w_t / w_{t+1} of equation (3). The weights themselves would overflow.
+        self._learner.observe(utility, t / (seat.horizon + t))
+
+    @property
+    def iterations(self) -> int:
+        """The rounds that this agent has learned from."""
+        return self._certificate.rounds
+
+    @property
+    def value(self) -> float:
+        """The player's expected return under the output policy of the rounds so far."""
+        return self._certificate.value if self.iterations else math.nan
+
+    @property
+    def gap(self) -> float:
+        """An upper bound on the player's gain from any deviation, if its oracle is exact."""
+        return self._certificate.gap if self.iterations else math.inf
+
+    @property
+    def state_values(self) -> Floats:
+        """`value`, for play that starts at each step and state: `[H, S]`."""
+        return self._certificate.state_values + (0.0 if self.iterations else math.nan)
+
+    @property
+    def state_gaps(self) -> Floats:
+        """`gap`, for play that starts at each step and state: `[H, S]`."""
+        return self._certificate.state_gaps + (0.0 if self.iterations else math.inf)
+
+
+def require_room(seats: Iterable[Seat]) -> None:
+    """Refuse agents that cannot fit. A cell has up to five A×A tables and ten rows."""
+    needed = sum(8 * math.prod(seat.shape) * (5 * seat.shape[2] + 10) for seat in seats)
+    require_memory(needed, "Learning this game", "Use a shorter horizon, or fewer states.")

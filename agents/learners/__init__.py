@@ -1,0 +1,1 @@
+"""Online learners, each playing every step and state of one seat at once."""

@@ -1,0 +1,201 @@
+"""The Blum–Mansour reduction in compiled form, on blocks of cells.
+
+A *cell* is a step and a state. Cells sit `LANES` to a block, on the last axis of every array, so
+that each innermost loop runs across cells and compiles to vector instructions. The kernels are in
+one module because they call each other.
+
+Each cell has one sub-learner for every action `a`, whose strategy is row `a` of a matrix `M`.
+The cell plays the stationary distribution `x` of `M`, and sub-learner `a` is paid `x[a]·u`.
+"""
+
+import numpy as np
+
+from markov_ce._support.arrays import Floats
+from markov_ce._support.kernels import kernel
+
+LANES = 64
+
+_NEWTON_TOLERANCE = 1e-13
+_NEWTON_STEPS = 60
+# Caps the adaptive step at 1e9 where predictions are perfect.
+_LEAST_ERROR = 1e-18
+
+
+def to_blocks(cells: Floats, fill: float) -> Floats:
+    """`[H, S, A] -> [blocks, A, LANES]`, with the spare lanes filled."""
+    rows = cells.reshape(-1, cells.shape[-1])
+    padded = np.pad(rows, ((0, -len(rows) % LANES), (0, 0)), constant_values=fill)
+    return np.ascontiguousarray(padded.reshape(-1, LANES, rows.shape[1]).transpose(0, 2, 1))
+
+
+@kernel
+def log_barrier_round(
+    start: int,
+    stop: int,
+    utility: Floats,
+    decay: float,
+    fixed_step: float,
+    sums: Floats,
+    errors: Floats,
+    roots: Floats,
+    matrices: Floats,
+    predictions: Floats,
+    played: Floats,
+    policy: Floats,
+) -> None:
+    """Observe `utility[cells, A]` and write the next `policy[cells, A]` (Algorithm 4).
+
+    `sums` is `L`, which is −∞ in the columns of illegal actions, `errors` is `N`, `roots` is
+    `λ` and `predictions` is `m`. A `fixed_step` of 0 asks for the adaptive step.
+    """
+    actions = utility.shape[1]
+    gains, scores = np.zeros((actions, LANES)), np.empty((actions, LANES))
+    steps, spare = np.full(LANES, fixed_step), np.empty((3, LANES))
+    chain = np.empty((actions, actions, LANES))
+    for block in range(start, stop):
+        _load(utility, block, gains)
+        x, matrix = played[block], matrices[block]
+        for a in range(actions):
+            total, prediction = sums[block, a], predictions[block, a]
+            if fixed_step == 0.0:
+                _adapt(x[a], gains, prediction, matrix[a], decay, errors[block, a], steps, spare)
+            for b in range(actions):
+                for k in range(LANES):
+                    paid = x[a, k] * gains[b, k]
+                    total[b, k] = decay * (total[b, k] + paid)
+                    prediction[b, k] = paid
+                    scores[b, k] = steps[k] * (total[b, k] + paid)
+            _barrier_argmax(scores, roots[block, a], matrix[a], spare)
+        _stationary(matrix, x, chain, spare)
+        _store(x, block, policy)
+
+
+@kernel
+def _load(cells: Floats, block: int, lanes: Floats) -> None:
+    rows = cells[block * LANES : (block + 1) * LANES]
+    for a in range(rows.shape[1]):
+        for k in range(len(rows)):
+            lanes[a, k] = rows[k, a]
+        # What another block left here would sway the number of Newton steps.
+        lanes[a, len(rows) :] = 0.0
+
+
+@kernel
+def _store(lanes: Floats, block: int, cells: Floats) -> None:
+    rows = cells[block * LANES : (block + 1) * LANES]
+    for a in range(rows.shape[1]):
+        for k in range(len(rows)):
+            rows[k, a] = lanes[a, k]
+
+
+@kernel
+def _adapt(
+    share: Floats,
+    gains: Floats,
+    prediction: Floats,
+    row: Floats,
+    decay: float,
+    errors: Floats,
+    steps: Floats,
+    spare: Floats,
+) -> None:
+    """`N ← ρ²(N + ‖e‖²)` and `η = 1/√N`, for the miss `e` in the barrier's dual local norm."""
+    weight, mean, norm = spare[0], spare[1], spare[2]
+    for k in range(LANES):
+        weight[k] = mean[k] = norm[k] = 0.0
+    for b in range(len(row)):
+        for k in range(LANES):
+            weight[k] += row[b, k] ** 2
+            mean[k] += row[b, k] ** 2 * (share[k] * gains[b, k] - prediction[b, k])
+    for k in range(LANES):
+        mean[k] /= weight[k]
+    for b in range(len(row)):
+        for k in range(LANES):
+            norm[k] += (row[b, k] * (share[k] * gains[b, k] - prediction[b, k] - mean[k])) ** 2
+    for k in range(LANES):
+        errors[k] = decay**2 * (errors[k] + norm[k])
+        steps[k] = 1.0 / np.sqrt(errors[k] + _LEAST_ERROR)
+
+
+@kernel
+def _barrier_argmax(scores: Floats, root: Floats, row: Floats, spare: Floats) -> None:
+    """`row = argmax_x ⟨x, z⟩ + Σ_b log x[b]` for `z = scores` (OFTRL-LogBar).
+
+    The answer is `x[b] = 1/(λ + max z − z[b])`, with `λ ≥ 1` such that `Σx = 1`. Newton's method
+    on the concave `1/Σx` finds `λ`, starting from last round's.
+    """
+    top, total, squares = spare[0], spare[1], spare[2]
+    for k in range(LANES):
+        top[k] = scores[0, k]
+    for b in range(1, len(row)):
+        for k in range(LANES):
+            top[k] = scores[b, k] if scores[b, k] > top[k] else top[k]
+    # The shortfalls are formed first, because λ + max z − z would cancel when z is large.
+    for b in range(len(row)):
+        for k in range(LANES):
+            scores[b, k] = top[k] - scores[b, k]
+    for _ in range(_NEWTON_STEPS):
+        for k in range(LANES):
+            total[k] = squares[k] = 0.0
+        for b in range(len(row)):
+            for k in range(LANES):
+                chance = 1.0 / (root[k] + scores[b, k])
+                row[b, k] = chance
+                total[k] += chance
+                squares[k] += chance * chance
+        unsettled = 0
+        for k in range(LANES):
+            unsettled += abs(total[k] - 1.0) >= _NEWTON_TOLERANCE
+        if not unsettled:
+            break
+        for k in range(LANES):
+            better = root[k] + total[k] * (total[k] - 1.0) / squares[k]
+            root[k] = better if better > 1.0 else 1.0
+    _normalise(row, total)
+
+
+@kernel
+def _stationary(matrix: Floats, x: Floats, chain: Floats, spare: Floats) -> None:
+    """Solve `Mᵀx = x` by the elimination of Grassmann, Taksar and Heyman (1985).
+
+    It never subtracts, so it stays accurate as `M` becomes nearly reducible. The columns of
+    illegal actions are 0. The first legal action, which cannot leave downward, anchors `x`.
+    """
+    actions, leaving, total = len(x), spare[0], spare[1]
+    for a in range(actions):
+        for b in range(actions):
+            for k in range(LANES):
+                chain[a, b, k] = matrix[a, b, k]
+    for last in range(actions - 1, -1, -1):
+        for k in range(LANES):
+            leaving[k] = 0.0
+        for b in range(last):
+            for k in range(LANES):
+                leaving[k] += chain[last, b, k]
+        for k in range(LANES):
+            x[last, k] = 1.0 if (leaving[k] == 0.0) & (matrix[last, last, k] > 0.0) else 0.0
+            leaving[k] = 1.0 / leaving[k] if leaving[k] > 0.0 else 0.0
+        for a in range(last):
+            for k in range(LANES):
+                chain[a, last, k] *= leaving[k]
+            for b in range(last):
+                for k in range(LANES):
+                    chain[a, b, k] += chain[a, last, k] * chain[last, b, k]
+    for k in range(LANES):
+        total[k] = 0.0
+    for b in range(actions):
+        for a in range(b):
+            for k in range(LANES):
+                x[b, k] += x[a, k] * chain[a, b, k]
+        for k in range(LANES):
+            total[k] += x[b, k]
+    _normalise(x, total)
+
+
+@kernel
+def _normalise(rows: Floats, total: Floats) -> None:
+    for k in range(LANES):
+        total[k] = 1.0 / total[k]
+    for b in range(len(rows)):
+        for k in range(LANES):
+            rows[b, k] *= total[k]

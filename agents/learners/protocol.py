@@ -1,0 +1,31 @@
+"""What an agent needs from its learner."""
+
+from typing import Protocol, runtime_checkable
+
+import numpy as np
+
+from markov_ce._support.arrays import Floats
+from markov_ce.oracles.protocol import Seat
+
+
+class LearnerState(Protocol):
+    """One online learner for each step and state of a seat."""
+
+    def act(self) -> Floats:
+        """This round's policy `[H, S, A]`, with no weight on illegal actions."""
+
+    def observe(self, utility: Floats, decay: float) -> None:
+        """Take this round's utilities `[H, S, A]`, once a round.
+
+        They are `q / (H · reward_range)` less their mean under the policy just played, and 0 for
+        illegal actions. `decay` is `w_t / w_{t+1}`: with `total = decay * (total + utility)`,
+        rounds get the paper's weights (equation 3).
+        """
+
+
+@runtime_checkable
+class Learner(Protocol):
+    """A learner's immutable settings. One such object can serve many seats."""
+
+    def start(self, seat: Seat, prediction: Floats, rng: np.random.Generator) -> LearnerState:
+        """Begin a run. `prediction[H, S, A]` is the utility against uniform play."""

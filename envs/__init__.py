@@ -1,0 +1,1 @@
+"""Game models, the catalogue and the PettingZoo env."""

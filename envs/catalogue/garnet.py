@@ -1,0 +1,81 @@
+"""Random games."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from scipy import sparse
+
+from markov_ce._support.arrays import Ints
+from markov_ce._support.checks import whole_number
+from markov_ce._support.memory import require_memory
+from markov_ce._support.seeds import stream
+from markov_ce.envs.tabular.from_arrays import table_bytes
+from markov_ce.envs.tabular.game import TabularGame
+
+# NumPy before version 2 allows 32 axes, and the tables need three beside the players'.
+_MOST_PLAYERS = 29
+
+
+def garnet(
+    *,
+    players: int | None = None,
+    states: int = 10,
+    actions: int | Sequence[int] = 4,
+    branching: int | None = None,
+    horizon: int = 5,
+    discount: float = 1.0,
+    seed: int = 0,
+) -> TabularGame:
+    """A random game with rewards uniform on [0, 1].
+
+    Each state and joint action has `branching` distinct successors (3, or all if there are
+    fewer), with probabilities from uniform cuts of [0, 1]. `actions` is one count for all
+    `players` (2), or one a player.
+    """
+    states = whole_number(states, "states", least=1)
+    counts = _action_counts(players, actions)
+    branching = whole_number(
+        min(3, states) if branching is None else branching, "branching", least=1
+    )
+    if branching > states:
+        raise ValueError(f"branching is {branching}. It cannot exceed states, which is {states}.")
+    rows = states * math.prod(counts)
+    require_memory(
+        2 * table_bytes(rows, len(counts), rows * branching),
+        "This game",
+        "Use fewer states, actions or players.",
+    )
+    if len(counts) > _MOST_PLAYERS:
+        raise ValueError(f"players is {len(counts)}. A table holds at most {_MOST_PLAYERS}.")
+
+    rng = stream(seed, "garnet")
+    rewards = rng.random((states, *counts, len(counts)))
+    cuts = np.sort(rng.random((rows, branching - 1)))
+    chances = np.diff(cuts, prepend=0.0, append=1.0)
+    successors = _distinct(rng, rows, branching, states)
+    transitions = sparse.csr_array(
+        (chances.ravel(), successors.ravel(), np.arange(rows + 1) * branching), (rows, states)
+    )
+    return TabularGame.from_arrays(rewards, transitions, horizon=horizon, discount=discount)
+
+
+def _action_counts(players: int | None, actions: int | Sequence[int]) -> list[int]:
+    if players is not None and whole_number(players, "players", least=1) > 10_000:
+        raise ValueError(f"players is {players}. A table holds at most {_MOST_PLAYERS}.")
+    each = actions if isinstance(actions, list | tuple) else [actions] * (players or 2)
+    if not each or len(each) != (players or len(each)):
+        raise ValueError(f"actions is {actions!r}. Give one count, or one for each player.")
+    return [whole_number(count, "actions", least=1) for count in each]
+
+
+def _distinct(rng: np.random.Generator, rows: int, count: int, states: int) -> Ints:
+    """For each row, a uniform subset of `count` states."""
+    if count**2 > states:
+        return np.array([rng.choice(states, count, replace=False) for _ in range(rows)])
+    # Floyd's algorithm, on all rows at once. It is quadratic in `count`.
+    chosen = np.empty((rows, count), np.int64)
+    for k, top in enumerate(range(states - count, states)):
+        draws = rng.integers(top + 1, size=rows)
+        chosen[:, k] = np.where((chosen[:, :k] == draws[:, None]).any(axis=1), top, draws)
+    return chosen

@@ -1,0 +1,97 @@
+"""The names of a game's players, states and actions."""
+
+from collections import Counter
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from numbers import Integral, Number
+from typing import Any, Self
+
+import numpy as np
+
+
+@dataclass(frozen=True, eq=False)
+class Labels:
+    """Names for reports and messages. Unnamed states and actions go by their indices."""
+
+    players: tuple[str, ...]
+    states: Sequence[Hashable]
+    actions: tuple[Sequence[Hashable], ...]
+
+    @classmethod
+    def checked(
+        cls,
+        num_states: int,
+        action_counts: Sequence[int],
+        *,
+        players: Iterable[str] | None = None,
+        states: Iterable[Hashable] | None = None,
+        actions: Iterable[Iterable[Hashable]] | None = None,
+    ) -> Self:
+        count = len(action_counts)
+        if players is None:
+            players = [f"player_{i}" for i in range(count)]
+        by_player = (None,) * count if actions is None else _exactly(count, actions, "action_names")
+        return cls(
+            tuple(map(str, _names(count, players, "player_names"))),
+            _names(num_states, states, "state_names"),
+            tuple(
+                _names(size, by_player[i], f"action_names[{i}]")
+                for i, size in enumerate(action_counts)
+            ),
+        )
+
+    def find(self, state: Any) -> int | None:
+        """The index of a state's label, or None. An index serves too, unless labels are numbers."""
+        named = not isinstance(self.states, range)
+        if named and isinstance(state, Hashable) and state in self._indices:
+            return self._indices[state]
+        is_index = isinstance(state, Integral) and 0 <= int(state) < len(self.states)
+        return int(state) if is_index and not (named and self._has_numbers) else None
+
+    def index(self, state: Hashable) -> int:
+        index = self.find(state)
+        if index is None:
+            raise ValueError(
+                f"{state!r} is not a state of this game. Give one of game.states, "
+                f"such as {self.states[0]!r}."
+            )
+        return index
+
+    def place(self, row: int, h: int | None = None) -> str:
+        """Describe a row of the tables: a state and a joint action, in C order."""
+        shape = (len(self.states), *map(len, self.actions))
+        state, *joint = map(int, np.unravel_index(row, shape))
+        actions = tuple(names[a] for names, a in zip(self.actions, joint, strict=True))
+        step = "" if h is None else f"step {h}, "
+        return f"{step}state {self.states[state]!r}, joint action {actions!r}"
+
+    @cached_property
+    def _indices(self) -> dict[Hashable, int]:
+        return {state: index for index, state in enumerate(self.states)}
+
+    @cached_property
+    def _has_numbers(self) -> bool:
+        return any(isinstance(state, Number) for state in self.states)
+
+
+def _exactly(count: int, items: Any, argument: str) -> tuple[Any, ...]:
+    if isinstance(items, str) or not isinstance(items, Iterable):
+        raise ValueError(f"{argument} must be a list of {count} entries, not {items!r}.")
+    items = tuple(items.tolist() if isinstance(items, np.ndarray) else items)
+    if len(items) != count:
+        raise ValueError(f"{argument} has {len(items)} entries. This game needs {count}.")
+    return items
+
+
+def _names(count: int, names: Iterable[Hashable] | None, argument: str) -> Sequence[Hashable]:
+    if names is None:
+        return range(count)
+    names = _exactly(count, names, argument)
+    try:
+        [(commonest, uses)] = Counter(names).most_common(1)
+    except TypeError:
+        raise ValueError(f"{argument} must be hashable: use tuples, not lists.") from None
+    if uses > 1:
+        raise ValueError(f"{argument} holds {commonest!r} {uses} times. Make each name unique.")
+    return names

@@ -1,0 +1,79 @@
+"""The forms in which the env shows the step and the state."""
+
+from typing import Any, Literal, Protocol
+
+import numpy as np
+from gymnasium import spaces
+from numpy.typing import NDArray
+
+from markov_ce._support.memory import require_memory
+from markov_ce.envs.spec import GameSpec
+
+ObservationForm = Literal["one_hot", "index", "dict"]
+
+
+class Observer(Protocol):
+    def space(self) -> spaces.Space[Any]: ...
+
+    def observe(self, h: int, state: int, mask: NDArray[np.int8]) -> tuple[Any, dict[str, Any]]:
+        """One player's observation and info. The action mask goes in just one of the two."""
+
+
+class OneHot:
+    """A flat float32 vector: a one-hot step from 0 to `H`, then a one-hot state."""
+
+    def __init__(self, spec: GameSpec) -> None:
+        self._steps = spec.horizon + 1
+        self._size = self._steps + spec.num_states
+        require_memory(
+            16 * self._size * (spec.num_players + 1),
+            "This game's observations",
+            "Shorten the horizon.",
+        )
+
+    def space(self) -> spaces.Box:
+        return spaces.Box(0.0, 1.0, (self._size,), np.float32)
+
+    def encode(self, h: int, state: int) -> NDArray[np.float32]:
+        vector = np.zeros(self._size, np.float32)
+        vector[h] = vector[self._steps + state] = 1.0
+        return vector
+
+    def observe(self, h: int, state: int, mask: NDArray[np.int8]) -> tuple[Any, dict[str, Any]]:
+        return self.encode(h, state), {"step": h, "state": state, "action_mask": mask}
+
+
+class Indices:
+    """The pair (step, state)."""
+
+    def __init__(self, spec: GameSpec) -> None:
+        self._sizes = [spec.horizon + 1, spec.num_states]
+
+    def space(self) -> spaces.MultiDiscrete:
+        return spaces.MultiDiscrete(self._sizes)
+
+    def observe(self, h: int, state: int, mask: NDArray[np.int8]) -> tuple[Any, dict[str, Any]]:
+        return np.array([h, state], np.int64), {"step": h, "state": state, "action_mask": mask}
+
+
+class WithMask:
+    """A dict of the one-hot vector and the action mask."""
+
+    def __init__(self, spec: GameSpec) -> None:
+        self._one_hot = OneHot(spec)
+        self._actions = max(spec.action_counts)
+
+    def space(self) -> spaces.Dict:
+        mask = spaces.Box(0, 1, (self._actions,), np.int8)
+        return spaces.Dict({"observation": self._one_hot.space(), "action_mask": mask})
+
+    def observe(self, h: int, state: int, mask: NDArray[np.int8]) -> tuple[Any, dict[str, Any]]:
+        observation = {"observation": self._one_hot.encode(h, state), "action_mask": mask}
+        return observation, {"step": h, "state": state}
+
+
+OBSERVERS: dict[str, type[OneHot | Indices | WithMask]] = {
+    "one_hot": OneHot,
+    "index": Indices,
+    "dict": WithMask,
+}

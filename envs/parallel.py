@@ -1,0 +1,204 @@
+"""A Markov game as a PettingZoo parallel env."""
+
+import operator
+from collections.abc import Mapping
+from typing import Any, Literal
+
+import numpy as np
+from gymnasium import spaces
+from numpy.typing import NDArray
+from pettingzoo import ParallelEnv
+
+from markov_ce._support.checks import unknown_name
+from markov_ce._support.seeds import stream
+from markov_ce.envs.observations import OBSERVERS, ObservationForm, Observer, OneHot
+from markov_ce.envs.protocol import MarkovGame
+
+_RENDER_MODES = ["human", "ansi"]
+
+ByAgent = dict[str, Any]
+
+
+def parallel_env(
+    game: MarkovGame,
+    *,
+    observation: ObservationForm = "one_hot",
+    illegal_action: Literal["first_legal", "raise"] = "first_legal",
+    render_mode: str | None = None,
+    max_cycles: int | None = None,
+) -> "MarkovGameEnv":
+    """Make a PettingZoo `ParallelEnv` that plays `game`.
+
+    Every player has `Discrete(max A)` actions. Its info holds `step`, `state` (an index) and
+    `action_mask`. All players terminate together, at the horizon or in a terminal state.
+
+    Parameters
+    ----------
+    observation
+        "one_hot" is a flat float32 `Box`: the step from 0 to `H`, then the state. "index" is
+        the pair (step, state). "dict" holds the `Box` and the mask, which then leaves the info.
+    illegal_action
+        Whether a masked action is played as the first legal one, or raises.
+    render_mode
+        "human" prints a line at each step, and "ansi" returns it from `render`.
+    max_cycles
+        Kept for PettingZoo's tools. It does not change the game's horizon.
+    """
+    if not isinstance(game, MarkovGame):
+        raise ValueError(f"parallel_env takes a game, such as make_game('soccer'), not {game!r}.")
+    if observation not in OBSERVERS:
+        raise unknown_name("observation", observation, OBSERVERS)
+    if illegal_action not in ("first_legal", "raise"):
+        raise unknown_name("illegal_action", illegal_action, ["first_legal", "raise"])
+    if render_mode not in (None, *_RENDER_MODES):
+        raise unknown_name("render_mode", render_mode, _RENDER_MODES)
+    observer = OBSERVERS[observation](game.spec)
+    return MarkovGameEnv(game, observer, illegal_action == "raise", render_mode, max_cycles)
+
+
+def game_of(game_or_env: Any) -> MarkovGame:
+    """The game itself, or the game of a bare env."""
+    if type(game_or_env) is MarkovGameEnv:
+        return game_or_env.game
+    # Wrappers forward unknown attributes, so rule them out before asking if this is a game.
+    if isinstance(getattr(game_or_env, "unwrapped", None), MarkovGameEnv):
+        raise ValueError(
+            f"This env is wrapped in {type(game_or_env).__name__}, which may change its rewards, "
+            "so a certificate would be for another game. Pass the game or the bare env."
+        )
+    if not isinstance(game_or_env, MarkovGame):
+        raise ValueError(
+            f"Expected a game or an env from parallel_env, not {game_or_env!r}. "
+            "Make a game with make_game, TabularGame.from_arrays or TabularGame.from_rule."
+        )
+    return game_or_env
+
+
+class MarkovGameEnv(ParallelEnv[str, Any, Any]):
+    """The env that `parallel_env` makes."""
+
+    def __init__(
+        self,
+        game: MarkovGame,
+        observer: Observer,
+        strict: bool,
+        render_mode: str | None,
+        max_cycles: int | None,
+    ) -> None:
+        spec = game.spec
+        width = max(spec.action_counts)
+        self.game = game
+        self.metadata = {"name": "markov_ce", "render_modes": list(_RENDER_MODES)}
+        self.render_mode = render_mode
+        self.max_cycles = spec.horizon if max_cycles is None else max_cycles
+        self.possible_agents = spec.agent_names
+        self.agents = []
+        self.observation_spaces = {agent: observer.space() for agent in self.possible_agents}
+        self.action_spaces = {agent: spaces.Discrete(width) for agent in self.possible_agents}
+        self._one_hot = OneHot(spec)
+        self.state_space = self._one_hot.space()
+        self._observer = observer
+        self._strict = strict
+        self._masks = [
+            np.pad(legal, ((0, 0), (0, width - legal.shape[1]))).astype(np.int8)
+            for legal in spec.legal
+        ]
+        self._starts = np.flatnonzero(spec.initial)
+        self._start_cuts = np.cumsum(spec.initial[self._starts])[:-1]
+        # Made at the first reset, so that copies of a new env do not share one stream.
+        self._rng: np.random.Generator | None = None
+        self._step = self._state = 0
+
+    def observation_space(self, agent: str) -> spaces.Space[Any]:
+        return self.observation_spaces[agent]
+
+    def action_space(self, agent: str) -> spaces.Space[Any]:
+        return self.action_spaces[agent]
+
+    def reset(
+        self, seed: int | None = None, options: Mapping[str, Any] | None = None
+    ) -> tuple[ByAgent, ByAgent]:
+        """Start an episode, in `options["state"]` if that is given."""
+        chosen = None
+        if options and "state" in options:
+            chosen = self.game.spec.labels.index(options["state"])
+        if seed is not None or self._rng is None:
+            self._rng = stream(seed, "env")
+        if chosen is None:
+            chosen = int(self._starts[self._start_cuts.searchsorted(self._rng.random(), "right")])
+        self._step, self._state = 0, chosen
+        self.agents = list(self.possible_agents)
+        return self._observe()
+
+    def step(
+        self, actions: Mapping[str, Any]
+    ) -> tuple[ByAgent, ByAgent, ByAgent, ByAgent, ByAgent]:
+        rng = self._require_reset()
+        agents = self.agents
+        if not agents:
+            if actions:
+                raise ValueError("The episode is over. Call reset() to start another.")
+            return {}, {}, {}, {}, {}
+        joint = [self._played(player, agent, actions) for player, agent in enumerate(agents)]
+        states, rewards = self.game.sample(
+            self._step, np.array([self._state]), np.array([joint]), rng
+        )
+        self._step, self._state = self._step + 1, int(states[0])
+        spec = self.game.spec
+        over = self._step == spec.horizon or bool(spec.terminal[self._state])
+        observations, infos = self._observe()
+        if over:
+            self.agents = []
+        paid = dict(zip(agents, rewards[0].tolist(), strict=True))
+        return observations, paid, dict.fromkeys(agents, over), dict.fromkeys(agents, False), infos
+
+    def state(self) -> NDArray[np.float32]:
+        self._require_reset()
+        return self._one_hot.encode(self._step, self._state)
+
+    def render(self) -> str | None:
+        self._require_reset()
+        spec = self.game.spec
+        text = f"step {self._step} of {spec.horizon}: {spec.labels.states[self._state]}"
+        if self.render_mode == "human":
+            print(text)
+        return text if self.render_mode == "ansi" else None
+
+    def _require_reset(self) -> np.random.Generator:
+        if self._rng is None:
+            raise ValueError("No episode has begun. Call reset() first.")
+        return self._rng
+
+    def _observe(self) -> tuple[ByAgent, ByAgent]:
+        if self.render_mode == "human":
+            self.render()
+        observations, infos = {}, {}
+        for agent, masks in zip(self.agents, self._masks, strict=True):
+            observations[agent], infos[agent] = self._observer.observe(
+                self._step, self._state, masks[self._state].copy()
+            )
+        return observations, infos
+
+    def _played(self, player: int, agent: str, actions: Mapping[str, Any]) -> int:
+        """The action that `agent` really plays."""
+        if agent not in actions:
+            raise ValueError(f"{agent} has no action. Give a dict with one for each of env.agents.")
+        mask = self._masks[player][self._state]
+        try:
+            action = operator.index(actions[agent])
+        except TypeError:
+            action = -1
+        if not 0 <= action < len(mask):
+            raise ValueError(
+                f"The action of {agent} is {actions[agent]!r}. "
+                f"It must be an integer from 0 to {len(mask) - 1}."
+            )
+        if mask[action]:
+            return action
+        if self._strict:
+            raise ValueError(
+                f"Action {action} is illegal for {agent} in state "
+                f"{self.game.spec.labels.states[self._state]!r}. "
+                f"Choose from {np.flatnonzero(mask).tolist()}."
+            )
+        return int(mask.argmax())

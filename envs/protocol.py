@@ -1,0 +1,40 @@
+"""What the rest of the library needs from a game."""
+
+from collections.abc import Sequence
+from typing import Protocol, runtime_checkable
+
+import numpy as np
+
+from markov_ce._support.arrays import Floats, Ints
+from markov_ce.envs.spec import GameSpec
+
+
+class Marginals(Protocol):
+    """A game's expectations over the other players, under one product policy."""
+
+    def expect(self, player: int, h: int, values: Floats, *, rewards: bool = True) -> Floats:
+        """`[(r_h + γ P_h V) π_-i](s, a_i)` for each column `V` of `values`: `[S, K] -> [S, A, K]`.
+
+        `r` is net of the player's `spec.reward_offsets`, and is left out if `rewards` is false.
+        Illegal actions and terminal states get 0. Several threads may ask at once.
+        """
+
+
+@runtime_checkable
+class MarkovGame(Protocol):
+    """A general-sum Markov game with a finite horizon. Steps `h` count from 0."""
+
+    @property
+    def spec(self) -> GameSpec:
+        """Everything about the game but its rewards and transitions."""
+
+    def sample(
+        self, h: int, states: Ints, actions: Ints, rng: np.random.Generator
+    ) -> tuple[Ints, Floats]:
+        """Play legal `actions[B, n]` in `states[B]`: next states `[B]` and rewards `[B, n]`.
+
+        A terminal state stays where it is and pays nothing.
+        """
+
+    def marginals(self, policies: Sequence[Floats]) -> Marginals:
+        """Fix one round's policies: a read-only array `[H, S, A_i]` for each player."""

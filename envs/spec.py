@@ -1,0 +1,117 @@
+"""The description that every kind of game shares."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from markov_ce._support.arrays import Bools, Floats, FrozenArrays
+from markov_ce._support.checks import SUM_TOLERANCE, real_array, real_number
+from markov_ce.envs.labels import Labels
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class GameSpec(FrozenArrays):
+    """Everything about a game but its rewards and transitions.
+
+    Attributes
+    ----------
+    horizon
+        The number of steps, `H`.
+    labels
+        The names of the players, the states and the actions.
+    legal
+        One boolean array `[S, A_i]` a player. Every row has a legal action.
+    terminal
+        Boolean `[S]`. A terminal state pays nothing and ends the game.
+    initial
+        The distribution `[S]` of the first state.
+    discounts
+        Each player's discount, `[n]`.
+    reward_bounds
+        Each player's least and greatest expected one-step reward, `[n, 2]`. They include 0 if
+        the game has terminal states.
+    reward_scales
+        The size of each player's typical rewards, `[n]`. The default target is 1% of it.
+    reward_offsets
+        What `Marginals` takes off each player's rewards, `[n]`, to keep the digits of rewards
+        like `10⁹ + small`. It is 0 in ordinary games, and in all that have terminal states.
+    fingerprint
+        Equal for games with the same rewards, transitions, legal actions and terminal states.
+    """
+
+    horizon: int
+    labels: Labels
+    legal: tuple[Bools, ...]
+    terminal: Bools
+    initial: Floats
+    discounts: Floats
+    reward_bounds: Floats
+    reward_scales: Floats
+    reward_offsets: Floats
+    fingerprint: str
+
+    @property
+    def num_players(self) -> int:
+        return len(self.legal)
+
+    @property
+    def num_states(self) -> int:
+        return len(self.terminal)
+
+    @property
+    def action_counts(self) -> tuple[int, ...]:
+        return tuple(legal.shape[1] for legal in self.legal)
+
+    @property
+    def agent_names(self) -> list[str]:
+        """The players' keys in the env and among the oracles."""
+        return [f"player_{i}" for i in range(self.num_players)]
+
+    def __repr__(self) -> str:
+        return (
+            f"GameSpec(players={self.num_players}, states={self.num_states}, "
+            f"actions={self.action_counts}, horizon={self.horizon})"
+        )
+
+
+def initial_distribution(initial: Any, labels: Labels) -> Floats:
+    """Read `initial`: a state, a mapping of states to probabilities, or a distribution `[S]`."""
+    size = len(labels.states)
+    if labels.find(initial) is not None or np.isscalar(initial):
+        initial = {initial: 1.0}
+    if isinstance(initial, Mapping):
+        chances = np.zeros(size)
+        for state, chance in initial.items():
+            name = f"The initial probability of state {state!r}"
+            chances[labels.index(state)] += real_number(chance, name, least=0)
+    else:
+        chances = real_array(initial, "initial").astype(np.float64)
+    if chances.shape != (size,):
+        raise ValueError(
+            f"initial is no state of this game, and has shape {chances.shape}. "
+            f"Give a state, or a probability for each of the {size} states."
+        )
+    if not (chances >= 0).all():
+        state = int(np.argmin(chances >= 0))
+        raise ValueError(
+            f"initial gives {chances[state]} to state {labels.states[state]!r}. "
+            "Probabilities must be between 0 and 1."
+        )
+    if abs(chances.sum() - 1) > SUM_TOLERANCE:
+        raise ValueError(f"The initial probabilities sum to {chances.sum():.9g}, not to 1.")
+    return chances / chances.sum()
+
+
+def player_discounts(discount: object, num_players: int) -> Floats:
+    """Read `discount`: one number, or one a player."""
+    discounts = real_array(discount, "discount").astype(np.float64)
+    if discounts.shape not in ((), (num_players,)) or not np.all(
+        (discounts >= 0) & (discounts <= 1)
+    ):
+        raise ValueError(
+            f"discount must be a number from 0 to 1, or one for each of the {num_players} "
+            f"players, not {discount!r}."
+        )
+    return np.full(num_players, discounts)

@@ -1,0 +1,1 @@
+"""Games whose rewards and transitions are tables over the joint actions."""

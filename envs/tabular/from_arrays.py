@@ -1,0 +1,242 @@
+"""Checking a user's arrays and turning them into tables."""
+
+import math
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from markov_ce._support.arrays import Bools, Floats
+from markov_ce._support.checks import SUM_TOLERANCE, first_index, real_array, whole_number
+from markov_ce._support.memory import require_memory
+from markov_ce.envs.labels import Labels
+from markov_ce.envs.spec import GameSpec, initial_distribution, player_discounts
+from markov_ce.envs.tabular.tables import Successors, Tables
+from markov_ce.envs.tabular.units import reward_units
+
+_Table = TypeVar("_Table")
+
+# Sums and squares of rewards up to this size stay finite.
+_LARGEST_REWARD = 1e150
+_SMALLER = "Use fewer states, actions or players, or sparse transitions."
+
+
+def read_arrays(
+    rewards: Any,
+    transitions: Any,
+    *,
+    horizon: int | None,
+    initial: Any,
+    legal: Any,
+    terminal: Any,
+    discount: Any,
+    player_names: Iterable[str] | None,
+    state_names: Iterable[Hashable] | None,
+    action_names: Iterable[Iterable[Hashable]] | None,
+) -> tuple[GameSpec, Tables]:
+    """The work of `TabularGame.from_arrays`."""
+    reward_steps, reward_horizon = _reward_steps(rewards)
+    shape = reward_steps[0].shape[:-1]
+    states, counts = shape[0], shape[1:]
+    transition_steps, transition_horizon = _transition_steps(transitions, shape)
+    horizon = _common_horizon(horizon, reward_horizon, transition_horizon)
+    _require_room(shape, len(reward_steps), transition_steps)
+
+    labels = Labels.checked(
+        states, counts, players=player_names, states=state_names, actions=action_names
+    )
+    terminal = _mask(terminal, "terminal", (states,), default=False)
+    legal = _legal_actions(legal, terminal, labels)
+    played = _played_rows(legal, terminal)
+    tables = Tables(
+        _each_step(reward_steps, lambda step, h: _rewards(step, played, labels, h), np.array_equal),
+        _each_step(
+            transition_steps, lambda step, h: _successors(step, played, labels, h), _same_successors
+        ),
+    )
+    units = np.array(
+        [
+            reward_units(np.concatenate([r[i, played] for r in tables.rewards]), terminal.any())
+            for i in range(len(counts))
+        ]
+    )
+    spec = GameSpec(
+        horizon=horizon,
+        labels=labels,
+        legal=legal,
+        terminal=terminal,
+        initial=initial_distribution(initial, labels),
+        discounts=player_discounts(discount, len(counts)),
+        reward_bounds=units[:, :2].copy(),
+        reward_scales=units[:, 2].copy(),
+        reward_offsets=units[:, 3].copy(),
+        fingerprint=tables.fingerprint(counts),
+    )
+    return spec, tables
+
+
+def table_bytes(rows: int, players: int, entries: int) -> int:
+    """An estimate of the memory that building one step's tables takes, copies included."""
+    return rows * (16 * players + 48) + entries * 48
+
+
+def _reward_steps(rewards: Any) -> tuple[NDArray[Any], int | None]:
+    """The rewards with a step axis, and that axis's length if the user gave one."""
+    array = real_array(rewards, "rewards")
+    if array.size == 0 or array.ndim < 3 or array.ndim - array.shape[-1] not in (2, 3):
+        raise ValueError(
+            f"rewards has shape {array.shape}. It must be (S, A_1, ..., A_n, n) for S states and "
+            "n players, with an optional leading axis of steps, and no axis may be empty."
+        )
+    by_step = array.ndim - array.shape[-1] == 3
+    return (array, len(array)) if by_step else (array[None], None)
+
+
+def _transition_steps(transitions: Any, shape: tuple[int, ...]) -> tuple[Any, int | None]:
+    """The transitions as a sequence of steps, and its length if the user gave one."""
+    if sparse.issparse(transitions):
+        steps, horizon = [transitions], None
+    elif isinstance(transitions, list | tuple) and any(map(sparse.issparse, transitions)):
+        steps, horizon = list(transitions), len(transitions)
+    else:
+        array, dense = real_array(transitions, "transitions"), (*shape, shape[0])
+        if array.shape == dense:
+            return array[None], None
+        if array.shape[1:] == dense and len(array):
+            return array, len(array)
+        raise ValueError(
+            f"transitions has shape {array.shape}. To match rewards it must be "
+            f"(S, A_1, ..., A_n, S) = {dense}, with an optional leading axis of steps."
+        )
+    flat = (math.prod(shape), shape[0])
+    for h, step in enumerate(steps):
+        if not sparse.issparse(step) or step.shape != flat or step.dtype.kind not in "biuf":
+            name = "transitions" if horizon is None else f"transitions[{h}]"
+            raise ValueError(
+                f"{name} has shape {np.shape(step)}. To match rewards it must be a real sparse "
+                f"matrix of shape (S·A_1···A_n, S) = {flat}."
+            )
+    return steps, horizon
+
+
+def _common_horizon(given: int | None, of_rewards: int | None, of_transitions: int | None) -> int:
+    if given is not None:
+        given = whole_number(given, "horizon", least=1)
+    sources = {"horizon is": given, "rewards has": of_rewards, "transitions has": of_transitions}
+    known = {source: steps for source, steps in sources.items() if steps is not None}
+    if not known:
+        raise ValueError("The tables have no step axis, so give horizon=, the number of steps.")
+    if len(set(known.values())) > 1:
+        found = ", ".join(f"{source} {steps}" for source, steps in known.items())
+        raise ValueError(f"The numbers of steps differ: {found}. Make them agree.")
+    return next(iter(known.values()))
+
+
+def _require_room(shape: tuple[int, ...], reward_steps: int, transition_steps: Any) -> None:
+    rows, players = math.prod(shape), len(shape) - 1
+    needed = max(reward_steps, len(transition_steps)) * table_bytes(rows, players, 0)
+    if sparse.issparse(transition_steps[0]):
+        entries = sum(step.nnz for step in transition_steps)
+    else:
+        # A view can stand for more entries than could ever be counted, so bound one step first.
+        needed += rows * shape[0] * transition_steps.itemsize * (not transition_steps.flags.forc)
+        require_memory(needed, "This game", _SMALLER)
+        entries = int(np.count_nonzero(transition_steps))
+    require_memory(needed + table_bytes(0, players, entries), "This game", _SMALLER)
+
+
+def _mask(mask: Any, name: str, shape: tuple[int, ...], *, default: bool) -> Bools:
+    if mask is None:
+        return np.full(shape, default)
+    array = real_array(mask, name)
+    if array.shape != shape:
+        raise ValueError(f"{name} has shape {array.shape}. It must be booleans of shape {shape}.")
+    if not np.isin(array, (0, 1)).all():
+        raise ValueError(f"{name} must hold booleans, not indices or other numbers.")
+    return array.astype(bool, order="C")
+
+
+def _legal_actions(legal: Any, terminal: Bools, labels: Labels) -> tuple[Bools, ...]:
+    players = len(labels.players)
+    if legal is None:
+        legal = [None] * players
+    if not isinstance(legal, Sequence | np.ndarray) or len(legal) != players:
+        raise ValueError(f"legal must hold {players} boolean arrays [S, A_i], one a player.")
+    masks = []
+    for i, actions in enumerate(labels.actions):
+        mask = _mask(legal[i], f"legal[{i}]", (len(terminal), len(actions)), default=True)
+        stuck = ~mask.any(axis=1)
+        if (stuck & ~terminal).any():
+            state = labels.states[first_index(stuck & ~terminal)[0]]
+            raise ValueError(
+                f"{labels.players[i]} has no legal action in state {state!r}. "
+                "Allow one, or make the state terminal."
+            )
+        # A policy needs a distribution in every state, even where the game is over.
+        mask[stuck, 0] = True
+        masks.append(mask)
+    return tuple(masks)
+
+
+def _played_rows(legal: Sequence[Bools], terminal: Bools) -> Bools:
+    played = ~terminal[:, None]
+    for mask in legal:
+        played = (played[:, :, None] & mask[:, None, :]).reshape(len(terminal), -1)
+    return played.ravel()
+
+
+def _each_step(
+    steps: Any, read: Callable[[Any, int | None], _Table], same: Callable[[_Table, _Table], bool]
+) -> tuple[_Table, ...]:
+    """Read every step, and keep just one if all are the same."""
+    tables = [read(steps[0], 0 if len(steps) > 1 else None)]
+    for h in range(1, len(steps)):
+        table = read(steps[h], h)
+        tables.append(tables[-1] if same(table, tables[-1]) else table)
+    return tuple(tables[:1] if tables[-1] is tables[0] else tables)
+
+
+def _rewards(step: NDArray[Any], played: Bools, labels: Labels, h: int | None) -> Floats:
+    table = step.reshape(len(played), -1).T.astype(np.float64, order="C")
+    table[:, ~played] = 0.0
+    faulty = ~(abs(table) <= _LARGEST_REWARD)
+    if faulty.any():
+        player, row = first_index(faulty)
+        raise ValueError(
+            f"The reward of {labels.players[player]} is {table[player, row]} at "
+            f"{labels.place(row, h)}. Rewards must be finite, and within ±{_LARGEST_REWARD:g}. "
+            "To forbid an action, make it illegal."
+        )
+    return table
+
+
+def _successors(step: Any, played: Bools, labels: Labels, h: int | None) -> Successors:
+    entries = sparse.coo_array(step if sparse.issparse(step) else step.reshape(len(played), -1))
+    kept = played[entries.row] & (entries.data != 0)
+    rows, states = entries.row[kept], entries.col[kept]
+    chances = entries.data[kept].astype(np.float64)
+    faulty = ~(np.isfinite(chances) & (chances > 0))
+    if faulty.any():
+        (k,) = first_index(faulty)
+        raise ValueError(
+            f"The probability of moving to state {labels.states[states[k]]!r} is {chances[k]:.6g} "
+            f"at {labels.place(rows[k], h)}. Probabilities must be between 0 and 1."
+        )
+    totals = np.bincount(rows, chances, len(played))
+    faulty = played & (abs(totals - 1) > SUM_TOLERANCE)
+    if faulty.any():
+        (row,) = first_index(faulty)
+        raise ValueError(
+            f"The transition probabilities sum to {totals[row]:.9g} at {labels.place(row, h)}. "
+            "Make them sum to 1. To end the game, move to a terminal state."
+        )
+    # Rows that are right to rounding stay as they are, so a game survives `to_arrays` exactly.
+    chances /= np.where(abs(totals - 1) > 1e-14, totals, 1.0)[rows]
+    merged = sparse.csr_array((chances, (rows, states)), shape=entries.shape)
+    return Successors.of(merged.indptr, merged.indices, merged.data)
+
+
+def _same_successors(one: Successors, other: Successors) -> bool:
+    return all(map(np.array_equal, one.arrays, other.arrays))

@@ -1,0 +1,121 @@
+"""How a tabular game is stored, and how it is sampled.
+
+A *row* is a state and a joint action, numbered in C order. A row is *played* if its state is not
+terminal and all its actions are legal. The other rows have no successors and a reward of 0.
+"""
+
+import hashlib
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from markov_ce._support.arrays import Bools, Floats, FrozenArrays, Ints
+from markov_ce._support.kernels import kernel
+
+
+@dataclass(frozen=True, eq=False)
+class Successors(FrozenArrays):
+    """Compressed sparse rows. The indices are unsigned, which spares the kernels a sign test."""
+
+    starts: NDArray[np.uint64]
+    states: NDArray[np.uint32]
+    probabilities: Floats
+
+    @classmethod
+    def of(cls, starts: Ints, states: Ints, probabilities: Floats) -> Self:
+        return cls(starts.astype(np.uint64), states.astype(np.uint32), probabilities)
+
+    @property
+    def arrays(self) -> tuple[NDArray[Any], ...]:
+        return self.starts, self.states, self.probabilities
+
+    def matrix(self, num_states: int) -> Any:
+        """A SciPy matrix `[rows, S]` of these rows."""
+        from scipy.sparse import csr_array
+
+        parts = self.probabilities, self.states.astype(np.int64), self.starts.astype(np.int64)
+        return csr_array(parts, shape=(len(self.starts) - 1, num_states))
+
+
+@dataclass(frozen=True, eq=False)
+class Outcomes(FrozenArrays):
+    """Successors that each pay their own rewards `[n, entries]`, as a goal pays only if scored."""
+
+    successors: Successors
+    rewards: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Tables(FrozenArrays):
+    """Expected rewards `[n, rows]` and transitions: one of each a step, or one for all steps."""
+
+    rewards: tuple[Floats, ...]
+    transitions: tuple[Successors, ...]
+    outcomes: Outcomes | None = None
+
+    @property
+    def stationary(self) -> bool:
+        return len(self.rewards) == len(self.transitions) == 1
+
+    def at(self, h: int) -> tuple[Floats, Successors]:
+        return self.rewards[h % len(self.rewards)], self.transitions[h % len(self.transitions)]
+
+    def fingerprint(self, action_counts: tuple[int, ...]) -> str:
+        # The rows' starts tell which actions are legal and which states are terminal.
+        digest = hashlib.sha256(repr(action_counts).encode())
+        for array in (*self.rewards, *(part for step in self.transitions for part in step.arrays)):
+            digest.update(array.data)
+        return digest.hexdigest()
+
+    def sample(
+        self, h: int, states: Ints, actions: Ints, counts: Ints, terminal: Bools, draws: Floats
+    ) -> tuple[Ints, Floats, int]:
+        """Next states, rewards, and the first sample that cannot be played (-1 if none)."""
+        rewards, successors = self.at(h)
+        if self.outcomes is not None:
+            rewards, successors = self.outcomes.rewards, self.outcomes.successors
+        next_states, paid = np.empty(len(states), np.int64), np.zeros(actions.shape)
+        table: Any = (*successors.arrays, rewards, self.outcomes is not None)
+        fault = _sample(states, actions, draws, counts, terminal, *table, next_states, paid)
+        return next_states, paid, fault
+
+
+@kernel
+def _sample(
+    states: Ints,
+    actions: Ints,
+    draws: Floats,
+    counts: Ints,
+    terminal: Bools,
+    starts: Ints,
+    successors: Ints,
+    probabilities: Floats,
+    rewards: Floats,
+    pay_by_outcome: bool,
+    next_states: Ints,
+    paid: Floats,
+) -> int:
+    for k in range(len(states)):
+        row = states[k]
+        if not 0 <= row < len(terminal):
+            return k
+        if terminal[row]:
+            next_states[k] = row
+            continue
+        for i in range(len(counts)):
+            if not 0 <= actions[k, i] < counts[i]:
+                return k
+            row = row * counts[i] + actions[k, i]
+        entry, last = np.int64(starts[row]), np.int64(starts[row + 1]) - 1
+        if last < entry:
+            return k
+        left = draws[k] - probabilities[entry]
+        while left >= 0.0 and entry < last:
+            entry += 1
+            left -= probabilities[entry]
+        next_states[k] = successors[entry]
+        for i in range(len(counts)):
+            paid[k, i] = rewards[i, entry if pay_by_outcome else row]
+    return -1

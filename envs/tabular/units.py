@@ -1,0 +1,27 @@
+"""The size of a player's rewards: what scales its learner and sets its default target."""
+
+import numpy as np
+
+from markov_ce._support.arrays import Floats
+
+# Rewards further from 0 than this many ranges would cost `W − V` over ten bits.
+_FAR_FROM_ZERO = 1024
+
+
+def reward_units(rewards: Floats, has_terminal: bool) -> tuple[float, float, float, float]:
+    """The least, the greatest, the scale and the offset of one player's played rewards."""
+    extremes = np.append(rewards, 0.0) if has_terminal else rewards
+    low, high = float(extremes.min()), float(extremes.max())
+    scale = high - low or 1.0
+    # The range alone would let one huge penalty hide every other difference.
+    deviations = abs(rewards - _lower_median(rewards)) if rewards.size else rewards
+    if deviations.any():
+        scale = min(scale, 4 * _lower_median(deviations[deviations > 0]))
+    # A shift changes a game that can end early, and there `low` is within one range of 0.
+    offset = low if abs(low) > _FAR_FROM_ZERO * (high - low) else 0.0
+    return low, high, scale, offset
+
+
+def _lower_median(numbers: Floats) -> float:
+    middle = (len(numbers) - 1) // 2
+    return float(np.partition(numbers, middle)[middle])

@@ -1,0 +1,63 @@
+"""Certified correlated equilibria of general-sum Markov games.
+
+>>> import markov_ce as mc
+>>> solution = mc.solve(mc.make_game("chicken"))
+>>> solution.converged
+True
+"""
+
+import importlib as _importlib
+import typing as _typing
+
+from markov_ce.envs.registry import register_catalogue as _register_catalogue
+
+if _typing.TYPE_CHECKING:
+    from markov_ce.agents.agent import Agent as Agent
+    from markov_ce.agents.learners.log_barrier import LogBarrier as LogBarrier
+    from markov_ce.agents.learners.protocol import Learner as Learner
+    from markov_ce.agents.learners.protocol import LearnerState as LearnerState
+    from markov_ce.envs.catalogue import make_game as make_game
+    from markov_ce.envs.parallel import parallel_env as parallel_env
+    from markov_ce.envs.tabular.game import TabularGame as TabularGame
+    from markov_ce.evaluation.rollout import rollout as rollout
+    from markov_ce.oracles.player import make_oracles as make_oracles
+    from markov_ce.oracles.protocol import Oracle as Oracle
+    from markov_ce.oracles.protocol import Seat as Seat
+    from markov_ce.policies.mixture import MixturePolicy as MixturePolicy
+    from markov_ce.solvers.solution import Solution as Solution
+    from markov_ce.solvers.solve import solve as solve
+
+__version__ = "0.1.0"
+
+# Each public name loads on first use, so that the command's --help waits for no compiler.
+_HOMES = {
+    "Agent": "agents.agent",
+    "Learner": "agents.learners.protocol",
+    "LearnerState": "agents.learners.protocol",
+    "LogBarrier": "agents.learners.log_barrier",
+    "MixturePolicy": "policies.mixture",
+    "Oracle": "oracles.protocol",
+    "Seat": "oracles.protocol",
+    "Solution": "solvers.solution",
+    "TabularGame": "envs.tabular.game",
+    "make_game": "envs.catalogue",
+    "make_oracles": "oracles.player",
+    "parallel_env": "envs.parallel",
+    "rollout": "evaluation.rollout",
+    "solve": "solvers.solve",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> _typing.Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    value = globals()[name] = getattr(_importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]
+
+
+_register_catalogue()

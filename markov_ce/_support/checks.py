@@ -1,0 +1,57 @@
+"""Checks of users' arguments. Each failure is a ValueError that names the place and the mend."""
+
+import difflib
+import math
+from collections.abc import Iterable
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+# How far from 1 a distribution may sum. It admits float32 input.
+SUM_TOLERANCE = 1e-6
+
+
+def whole_number(value: object, name: str, *, least: int) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+        raise ValueError(f"{name} must be a whole number of at least {least}, not {value!r}.")
+    return int(value)
+
+
+def real_number(value: object, name: str, *, least: float) -> float:
+    if (
+        isinstance(value, bool)
+        or not isinstance(value, Real)
+        or not least <= float(value) < math.inf
+    ):
+        raise ValueError(f"{name} must be a finite number of at least {least}, not {value!r}.")
+    return float(value)
+
+
+def real_array(value: object, name: str) -> NDArray[Any]:
+    """View `value` as an array of real numbers, without copying one that already is."""
+    try:
+        array = np.asarray(value)
+        if array.dtype == object:
+            array = array.astype(np.float64)
+    except (TypeError, ValueError):
+        raise ValueError(
+            f"{name} must be an array of numbers, with rows of equal length."
+        ) from None
+    if array.dtype.kind not in "biuf":
+        raise ValueError(f"{name} must hold real numbers, not {array.dtype.name}.")
+    return array
+
+
+def first_index(mask: NDArray[np.bool_]) -> tuple[int, ...]:
+    """The position of the first true entry."""
+    return tuple(int(i) for i in np.unravel_index(mask.argmax(), mask.shape))
+
+
+def unknown_name(kind: str, name: object, choices: Iterable[str]) -> ValueError:
+    """The error for a name that is none of `choices`, with the nearest of them."""
+    choices = list(choices)
+    nearest = difflib.get_close_matches(str(name).lower(), choices, n=1)
+    hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
+    return ValueError(f"Unknown {kind} {name!r}.{hint} Choose from: {', '.join(choices)}.")

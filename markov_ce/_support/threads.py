@@ -1,0 +1,72 @@
+"""Running serial kernels side by side, on a pool that lives for one solver call.
+
+A global pool would stall in a forked worker, and numba's own threading layers are unsafe under
+forks or under users' threads. Outside `thread_pool`, everything here runs in the calling thread.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any, TypeVar
+
+_Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
+
+# The multiply-adds that repay handing a piece of a kernel to another thread.
+_LEAST_PIECE = 200_000
+
+# The pool, and how many threads the current task may keep busy, its own included.
+_allowance: ContextVar[tuple[ThreadPoolExecutor | None, int]] = ContextVar(
+    "allowance", default=(None, 1)
+)
+
+
+@contextmanager
+def _allowing(pool: ThreadPoolExecutor | None, threads: int) -> Iterator[None]:
+    token = _allowance.set((pool, threads))
+    try:
+        yield
+    finally:
+        _allowance.reset(token)
+
+
+@contextmanager
+def thread_pool(threads: int) -> Iterator[None]:
+    """Let `spread` and `split` use this many threads, the caller's included."""
+    with ThreadPoolExecutor(max(threads - 1, 1), "markov-ce") as pool, _allowing(pool, threads):
+        yield
+
+
+def spread(function: Callable[[_Item], _Result], items: Sequence[_Item]) -> list[_Result]:
+    """Map `function` over `items`. Threads beyond one an item are passed on to the calls."""
+    pool, threads = _allowance.get()
+    ways = min(threads, len(items))
+    if pool is None or ways <= 1:
+        return [function(item) for item in items]
+
+    def run(way: int) -> list[_Result]:
+        share = items[len(items) * way // ways : len(items) * (way + 1) // ways]
+        with _allowing(pool, threads // ways):
+            return [function(item) for item in share]
+
+    others = [pool.submit(run, way) for way in range(1, ways)]
+    try:
+        first = run(0)
+    finally:
+        wait(others)
+    return first + [result for other in others for result in other.result()]
+
+
+def split(kernel: Callable[..., None], count: int, work: int, *args: Any) -> None:
+    """Call `kernel(start, stop, *args)` on pieces of `range(count)`.
+
+    `work` is roughly the multiply-adds of the whole range. The kernel must treat each index
+    alone, so that its result does not depend on where the cuts fall.
+    """
+    ways = min(_allowance.get()[1], count, work // _LEAST_PIECE)
+    if ways <= 1:
+        kernel(0, count, *args)
+    else:
+        cuts = [count * way // ways for way in range(ways + 1)]
+        spread(lambda way: kernel(cuts[way], cuts[way + 1], *args), range(ways))

@@ -1,0 +1,1 @@
+"""The markov-ce command."""

@@ -1,0 +1,39 @@
+"""What the command says on standard error."""
+
+import sys
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import typer
+from numba.core import event
+
+
+def say(message: object) -> None:
+    print(message, file=sys.stderr, flush=True)
+
+
+@contextmanager
+def user_messages() -> Iterator[None]:
+    """Tell of compiling, and give warnings and bad input as one line each."""
+    with warnings.catch_warnings(), event.install_listener("numba:compile", _CompileNotice()):
+        warnings.showwarning = lambda message, *_, **__: say(f"Warning: {message}")
+        try:
+            yield
+        except ValueError as error:
+            say(f"Error: {error}")
+            raise typer.Exit(2) from None
+
+
+class _CompileNotice(event.Listener):  # type: ignore[misc]
+    """numba sends this event only when its cache has no kernel to load."""
+
+    said = False
+
+    def on_start(self, _: object) -> None:
+        if not self.said:
+            self.said = True
+            say("Compiling the kernels. This takes some seconds, on the first run only.")
+
+    def on_end(self, _: object) -> None:
+        pass

@@ -1,0 +1,1 @@
+"""Measuring a policy, apart from whatever made it."""

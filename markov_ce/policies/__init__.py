@@ -1,0 +1,1 @@
+"""Joint policies, and the actors that play them."""

@@ -1,0 +1,71 @@
+"""What the policies that are made of tables have in common."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from markov_ce._support.arrays import Floats
+from markov_ce._support.checks import real_array, whole_number
+from markov_ce._support.distributions import policy_table
+from markov_ce.envs.spec import GameSpec
+
+Shape = tuple[int, ...]
+
+
+def shapes_of(tables: Any, name: str) -> list[Shape]:
+    """The shapes of one table `[H, S, A_i]` a player, which must agree on `H` and `S`."""
+    if not isinstance(tables, Sequence | np.ndarray) or not len(tables):
+        raise ValueError(f"{name} must be a list of one array (steps, states, actions) a player.")
+    shapes = [real_array(table, f"{name}[{i}]").shape for i, table in enumerate(tables)]
+    if any(len(shape) != 3 or 0 in shape or shape[:2] != shapes[0][:2] for shape in shapes):
+        raise ValueError(
+            f"{name} holds arrays of shapes {shapes}. Each must be (steps, states, actions), "
+            "with the same steps and states."
+        )
+    return shapes
+
+
+def player_tables(
+    tables: Any, name: str, shapes: Sequence[Shape], legal: Sequence[Any]
+) -> tuple[Floats, ...]:
+    """Check and freeze one table a player."""
+    if not isinstance(tables, Sequence | np.ndarray) or len(tables) != len(shapes):
+        raise ValueError(f"{name} must be a list of {len(shapes)} arrays, one a player.")
+    return tuple(
+        policy_table(table, f"{name}[{i}]", shapes[i], legal[i]) for i, table in enumerate(tables)
+    )
+
+
+def check_game(shapes: Sequence[Shape], fingerprint: str | None, spec: GameSpec, copy: str) -> None:
+    """Refuse a game of another size, or another than the one that a policy was solved for."""
+    needed = [(spec.horizon, *legal.shape) for legal in spec.legal]
+    if list(shapes) != needed:
+        raise ValueError(
+            f"This policy is for another game. Its (steps, states, actions) are {list(shapes)} "
+            f"by player, and the game's are {needed}."
+        )
+    if fingerprint not in (None, spec.fingerprint):
+        raise ValueError(
+            "This policy was solved for another game, with other rewards or transitions. "
+            f"To play it here all the same, use {copy}."
+        )
+
+
+def check_player(player: int, count: int) -> None:
+    if whole_number(player, "player", least=0) >= count:
+        raise ValueError(f"There is no player {player}. Players run from 0 to {count - 1}.")
+
+
+def check_place(h: int, state: int, shape: Shape) -> None:
+    if not (0 <= h < shape[0] and 0 <= state < shape[1]):
+        raise ValueError(
+            f"There is no step {h}, state {state}. This policy has {shape[0]} steps and "
+            f"{shape[1]} states, counted from 0."
+        )
+
+
+def draw(chances: Floats, rng: np.random.Generator) -> int:
+    """One index, never one of chance 0. It is several times faster than `rng.choice`."""
+    cumulative = chances.cumsum()
+    return int(cumulative.searchsorted(rng.random() * cumulative[-1], "right"))

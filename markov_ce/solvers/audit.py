@@ -1,0 +1,42 @@
+"""Exact certificates for agents whose own oracles may only estimate."""
+
+from collections.abc import Mapping, Sequence
+
+from markov_ce._support.arrays import Floats
+from markov_ce._support.threads import spread
+from markov_ce.agents.certificate import Certificate
+from markov_ce.envs.protocol import MarkovGame
+from markov_ce.envs.spec import GameSpec
+from markov_ce.oracles.player import make_oracles
+from markov_ce.oracles.protocol import Oracle
+
+
+class Audit:
+    """Follows a run with exact oracles of its own. Nothing that it finds reaches the agents."""
+
+    def __init__(self, game: MarkovGame) -> None:
+        self._oracles = list(make_oracles(game).values())
+        self.certificates = [Certificate(oracle.seat) for oracle in self._oracles]
+
+    def follow(self, t: int, policies: Sequence[Floats]) -> None:
+        for oracle, policy in zip(self._oracles, policies, strict=True):
+            oracle.submit(t, policy)
+        spread(
+            lambda i: self.certificates[i].update(self._oracles[i], policies[i]),
+            range(len(policies)),
+        )
+
+
+def seated(oracles: Mapping[str, Oracle], spec: GameSpec) -> list[Oracle]:
+    """A user's oracles in the order of the players."""
+    if not isinstance(oracles, Mapping) or set(oracles) != set(spec.agent_names):
+        raise ValueError(f"oracles must be a dict with the keys {spec.agent_names}.")
+    for player, name in enumerate(spec.agent_names):
+        seat = getattr(oracles[name], "seat", None)
+        shape = (spec.horizon, *spec.legal[player].shape)
+        if seat is None or (seat.player, seat.shape) != (player, shape):
+            raise ValueError(
+                f"oracles[{name!r}] is not that player's oracle for this game. Its seat must be "
+                f"player {player}'s, with (steps, states, actions) = {shape}."
+            )
+    return [oracles[name] for name in spec.agent_names]

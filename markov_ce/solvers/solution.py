@@ -1,0 +1,96 @@
+"""What a solver returns."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Generic, Literal, TypeVar
+
+import numpy as np
+
+from markov_ce._support.arrays import Floats, FrozenArrays
+from markov_ce._support.text import number_format, text_table, upper_bound
+from markov_ce.envs.protocol import MarkovGame
+
+_Policy = TypeVar("_Policy", covariant=True)
+
+StopReason = Literal["target", "max_iterations", "memory_limit", "callback", "interrupted"]
+
+_WHY: dict[StopReason, str] = {
+    "target": "every player's gap is within its target",
+    "max_iterations": "the iteration limit was reached",
+    "memory_limit": "the stored iterates reached the memory limit",
+    "callback": "the callback asked to stop",
+    "interrupted": "the run was interrupted",
+}
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Solution(FrozenArrays, Generic[_Policy]):
+    """A policy, with its values and its certificate, in the game's reward units.
+
+    Attributes
+    ----------
+    game
+        The game that was solved.
+    values
+        Each player's expected return under the policy, `[n]`.
+    gaps
+        For each player, an upper bound on its gain from any deviation, `[n]`.
+    targets
+        The gap that each player was to reach, `[n]`.
+    state_values, state_gaps
+        `values` and `gaps` for play that starts at each step and state, `[n, H, S]`.
+    stop_reason
+        "target", "max_iterations", "memory_limit", "callback" or "interrupted".
+    history
+        A NumPy record array with the columns `iteration`, `seconds`, `gaps` and `values`.
+    """
+
+    game: MarkovGame
+    values: Floats
+    gaps: Floats
+    targets: Floats
+    state_values: Floats
+    state_gaps: Floats
+    stop_reason: StopReason
+    history: np.recarray[Any, Any]
+    _policy: _Policy | None
+
+    @property
+    def gap(self) -> float:
+        """The largest of `gaps`: the policy is a correlated equilibrium to within this."""
+        return float(self.gaps.max())
+
+    @property
+    def converged(self) -> bool:
+        """Whether every player's gap is within its target."""
+        return bool((self.gaps <= self.targets).all())
+
+    @property
+    def iterations(self) -> int:
+        return int(self.history["iteration"][-1])
+
+    @property
+    def policy(self) -> _Policy:
+        if self._policy is None:
+            raise ValueError("This run kept no policy. Solve again with keep_iterates=True.")
+        return self._policy
+
+    def __repr__(self) -> str:
+        return report(self)
+
+
+def report(solution: Solution[Any], **more: Sequence[str]) -> str:
+    """Why the run stopped, and a table by player, with any further columns."""
+    verdict = "Converged" if solution.converged else "Stopped"
+    count = f"{solution.iterations:,} iteration{'s' * (solution.iterations != 1)}"
+    show = number_format(solution.values, solution.game.spec.reward_scales / 1000)
+    columns = {
+        "player": solution.game.spec.labels.players,
+        "value": [show(value) for value in solution.values],
+        "certified gap": [upper_bound(gap) for gap in solution.gaps],
+        "target": [f"{target:.3g}" for target in solution.targets],
+    }
+    return (
+        f"{verdict} after {count} in {solution.history['seconds'][-1]:.1f} s: "
+        f"{_WHY[solution.stop_reason]}.\n{text_table({**columns, **more})}"
+    )

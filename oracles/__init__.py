@@ -1,0 +1,1 @@
+"""Oracles: all that a player learns about the game and the other players."""

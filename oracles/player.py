@@ -1,0 +1,69 @@
+"""A player's oracle, and the reward and transition oracles that it sums (Remark 1)."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from markov_ce._support.arrays import Floats
+from markov_ce.envs.parallel import game_of
+from markov_ce.envs.protocol import Marginals
+from markov_ce.oracles.protocol import Seat
+from markov_ce.oracles.rounds import Rounds
+
+
+def make_oracles(game_or_env: Any) -> dict[str, "PlayerOracle"]:
+    """One exact oracle a player, keyed like the env's agents. Each call starts a new run."""
+    game = game_of(game_or_env)
+    rounds = Rounds(game.spec, game.marginals)
+    return {name: PlayerOracle(rounds, i) for i, name in enumerate(game.spec.agent_names)}
+
+
+class PlayerOracle:
+    """Answers one player's questions about round `t`, once every player is in that round."""
+
+    def __init__(self, rounds: Rounds[Marginals], player: int) -> None:
+        self._rounds = rounds
+        self._player = player
+        self._seat = rounds.seats[player]
+
+    @property
+    def seat(self) -> Seat:
+        return self._seat
+
+    def submit(self, t: int, policy: Floats) -> None:
+        """Play `policy[H, S, A]` in round `t`. In round 0 everyone plays uniformly."""
+        self._rounds.submit(self._player, t, policy)
+
+    def reward(self, t: int, h: int) -> Floats:
+        """The reward oracle: `[r_h π_-i](s, a_i)`, of shape `[S, A]`."""
+        net = self.query(t, h, np.zeros(len(self._seat.legal)))
+        return net + self._seat.reward_offset * self._seat.legal
+
+    def transition(self, t: int, h: int, values: ArrayLike) -> Floats:
+        """The transition oracle: `[γ P_h V π_-i](s, a_i)`, as `[S, K] -> [S, A, K]`.
+
+        With the identity matrix as `values`, that is `γ` times the next state's distribution.
+        """
+        return self._ask(t, h, values, rewards=False)
+
+    def query(self, t: int, h: int, values: ArrayLike) -> Floats:
+        """The sum of both oracles, less `seat.reward_offset`, in one pass over the tables.
+
+        `[S, K] -> [S, A, K]`, or `[S] -> [S, A]`. Illegal actions and terminal states get 0.
+        """
+        return self._ask(t, h, values, rewards=True)
+
+    def _ask(self, t: int, h: int, values: ArrayLike, *, rewards: bool) -> Floats:
+        horizon, states, _ = self._seat.shape
+        if not 0 <= h < horizon:
+            raise ValueError(f"There is no step {h}. Steps run from 0 to {horizon - 1}.")
+        columns = np.ascontiguousarray(values, np.float64)
+        if columns.ndim > 2 or len(columns) != states:
+            raise ValueError(
+                f"values has shape {columns.shape}. It must be ({states},) or ({states}, K)."
+            )
+        model = self._rounds.model(t)
+        if columns.ndim == 1:
+            return model.expect(self._player, h, columns[:, None], rewards=rewards)[..., 0]
+        return model.expect(self._player, h, columns, rewards=rewards)

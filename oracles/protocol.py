@@ -1,0 +1,73 @@
+"""What an agent needs from its oracle (Remark 1)."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+from markov_ce._support.arrays import Bools, Floats, FrozenArrays
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Seat(FrozenArrays):
+    """All that an agent is told before play. It holds no rewards and no transitions.
+
+    Attributes
+    ----------
+    player, name
+        The player's index, and its name for messages.
+    num_players, max_actions
+        `n` and `A_max`, which set the step size of Theorem 2.
+    horizon
+        The number of steps, `H`.
+    legal
+        The player's own legal actions, `[S, A]`.
+    initial
+        The distribution `[S]` of the first state.
+    discount
+        The player's discount.
+    reward_bounds
+        The player's least and greatest expected one-step reward.
+    reward_offset
+        What the oracle takes off each reward. It is 0 unless the rewards are like `10⁹ + small`.
+    """
+
+    player: int
+    name: str
+    num_players: int
+    max_actions: int
+    horizon: int
+    legal: Bools
+    initial: Floats
+    discount: float
+    reward_bounds: tuple[float, float]
+    reward_offset: float
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        """`(H, S, A)`: the shape of the player's policies and utilities."""
+        states, actions = self.legal.shape
+        return self.horizon, states, actions
+
+    @property
+    def reward_range(self) -> float:
+        low, high = self.reward_bounds
+        return high - low or 1.0
+
+    def uniform(self) -> Floats:
+        """The uniform policy on the legal actions, `[H, S, A]`."""
+        return (self.legal / self.legal.sum(axis=1, keepdims=True))[None].repeat(self.horizon, 0)
+
+
+class Oracle(Protocol):
+    """One player's window on the game."""
+
+    @property
+    def seat(self) -> Seat: ...
+
+    def submit(self, t: int, policy: Floats) -> None:
+        """Play `policy[H, S, A]` in round `t`. In round 0 everyone plays uniformly."""
+
+    def query(self, t: int, h: int, values: Floats) -> Floats:
+        """`[(r_h + γ P_h V) π_-i](s, a_i)` for each column `V` of `values`: `[S, K] -> [S, A, K]`.
+
+        `r` is net of `seat.reward_offset`. Raises unless every player is in round `t`.
+        """

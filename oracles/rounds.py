@@ -1,0 +1,84 @@
+"""The table of current policies that the oracles of one env share."""
+
+import threading
+from collections.abc import Callable, Sequence
+from typing import Any, Generic, TypeVar
+
+from markov_ce._support.arrays import Floats, freeze
+from markov_ce._support.checks import whole_number
+from markov_ce._support.distributions import policy_table
+from markov_ce._support.memory import require_memory
+from markov_ce.envs.spec import GameSpec
+from markov_ce.oracles.protocol import Seat
+
+_Model = TypeVar("_Model")
+
+
+class Rounds(Generic[_Model]):
+    """Keeps the players in step, and makes one model of each round's policies for all to ask."""
+
+    def __init__(self, spec: GameSpec, model_of: Callable[[Sequence[Floats]], _Model]) -> None:
+        require_memory(
+            8 * spec.horizon * spec.num_states * sum(spec.action_counts),
+            "One policy for each player",
+            "Shorten the horizon, or use fewer states.",
+        )
+        self.seats = [seat_of(spec, player) for player in range(spec.num_players)]
+        self._model_of = model_of
+        self._policies = [freeze(seat.uniform()) for seat in self.seats]
+        self._rounds = [0] * spec.num_players
+        self._model: tuple[int, _Model] | None = None
+        self._lock = threading.Lock()
+
+    def submit(self, player: int, t: int, policy: Floats) -> None:
+        seat = self.seats[player]
+        if whole_number(t, "The round", least=1) != self._rounds[player] + 1:
+            raise ValueError(
+                f"{seat.name} is in round {self._rounds[player]} and cannot play round {t}. "
+                "Rounds go up by one, so a new run needs new oracles."
+            )
+        policy = policy_table(policy, f"The policy of {seat.name}", seat.shape, seat.legal)
+        with self._lock:
+            self._policies[player], self._rounds[player], self._model = policy, t, None
+
+    def model(self, t: int) -> _Model:
+        with self._lock:
+            if self._model is None or self._model[0] != t:
+                self._require_round(t)
+                self._model = t, self._model_of(self._policies)
+            return self._model[1]
+
+    def _require_round(self, t: int) -> None:
+        astray = [
+            f"{seat.name} is in round {current}"
+            for seat, current in zip(self.seats, self._rounds, strict=True)
+            if current != t
+        ]
+        if astray:
+            raise ValueError(
+                f"Round {t} cannot be asked about while {' and '.join(astray[:5])}. "
+                "Let every agent act before any learns, and every agent learn before any acts."
+            )
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_lock": None, "_model": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _lock=threading.Lock())
+
+
+def seat_of(spec: GameSpec, player: int) -> Seat:
+    name, key = spec.labels.players[player], f"player_{player}"
+    low, high = spec.reward_bounds[player].tolist()
+    return Seat(
+        player=player,
+        name=name if name == key else f"{name} ({key})",
+        num_players=spec.num_players,
+        max_actions=max(spec.action_counts),
+        horizon=spec.horizon,
+        legal=spec.legal[player],
+        initial=spec.initial,
+        discount=float(spec.discounts[player]),
+        reward_bounds=(low, high),
+        reward_offset=float(spec.reward_offsets[player]),
+    )
