@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Hashable, Iterable, Sequence
+from numbers import Integral
 from typing import Any, TypeVar
 
 import numpy as np
@@ -56,6 +57,8 @@ def read_arrays(
             transition_steps, lambda step, h: _successors(step, played, labels, h), _same_successors
         ),
     )
+    if isinstance(initial, Integral) and 0 <= int(initial) < states:
+        initial = {labels.states[int(initial)]: 1.0}  # An index, even if the labels are numbers.
     units = np.array(
         [
             reward_units(np.concatenate([r[i, played] for r in tables.rewards]), terminal.any())

@@ -63,7 +63,7 @@ class TabularGame:
         horizon
             The number of steps. It may be left out if a table has a step axis.
         initial
-            A state, a distribution `[S]`, or a dict of states to probabilities.
+            A state's index or name, a distribution `[S]`, or a dict of states to probabilities.
         legal
             One boolean array `[S, A_i]` a player. Entries for illegal actions are never read.
         terminal

@@ -77,8 +77,9 @@ class Tables(FrozenArrays):
         if self.outcomes is not None:
             rewards, successors = self.outcomes.rewards, self.outcomes.successors
         next_states, paid = np.empty(len(states), np.int64), np.zeros(actions.shape)
-        table: Any = (*successors.arrays, rewards, self.outcomes is not None)
-        fault = _sample(states, actions, draws, counts, terminal, *table, next_states, paid)
+        table = (counts, terminal, *successors.arrays, rewards, self.outcomes is not None)
+        arguments: Any = (states, actions, draws, *table, next_states, paid)
+        fault = _sample(*arguments)
         return next_states, paid, fault
 
 

@@ -1,0 +1,127 @@
+import json
+import os
+import signal
+import subprocess
+import sys
+
+import pytest
+from typer.testing import CliRunner
+
+import markov_ce as mc
+from markov_ce.cli.app import app
+
+from games import run
+
+COMMAND = [sys.executable, "-m", "markov_ce"]
+
+pytestmark = pytest.mark.filterwarnings("default::UserWarning")
+
+
+def command(line):
+    return CliRunner().invoke(app, line.split(), catch_exceptions=False)
+
+
+def test_json_is_the_librarys_result():
+    result = command(
+        "solve garnet --states 4 --actions=3,2 --game-seed 7 --discount 0.9 --horizon 2 "
+        "--step-size 50 --target-gap 0.05 --seed 1 --episodes 100 --json"
+    )
+    game = mc.make_game("garnet", states=4, actions=(3, 2), seed=7, discount=0.9, horizon=2)
+    solution = mc.solve(game, target_gap=0.05, learner=mc.LogBarrier(step_size=50), seed=1)
+    printed = json.loads(result.stdout)
+    assert (result.exit_code, printed["converged"]) == (0, True)
+    assert (printed["gap"], printed["iterations"]) == (solution.gap, solution.iterations)
+    assert (printed["gaps"], printed["values"]) == (list(solution.gaps), list(solution.values))
+    played = mc.rollout(game, solution.policy, episodes=100, seed=1)
+    assert printed["rollout"]["mean"] == list(played.mean)
+
+
+def test_the_table_has_values_gaps_and_rollouts():
+    lines = command("solve chicken --episodes 50").stdout.splitlines()
+    assert lines[1].startswith("Converged after")
+    assert lines[2].split()[:6] == ["player", "value", "certified", "gap", "target", "rollout"]
+    name, value, gap, _, _, sign, _ = lines[3].split()
+    solution = mc.solve(mc.make_game("chicken"))
+    assert (name, sign) == ("row", "±")
+    assert float(value) == pytest.approx(solution.values[0], abs=1e-4)
+    assert solution.gaps[0] <= float(gap) <= 1.01 * solution.gaps[0]
+
+
+def test_a_missed_target_warns_on_standard_error_only():
+    result = command("solve garnet --max-iterations 2 --episodes 1 --json")
+    assert json.loads(result.stdout)["converged"] is False
+    assert "Warning: The run stopped at max_iterations" in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("socer", "Did you mean 'soccer'"),
+        ("chicken --horizn 3", "Did you mean '--horizon'"),
+        ("garnet --stats 3", "Did you mean '--states'"),
+        ("garnet --states", "--states needs a value"),
+        ("garnet --states many", "not 'many'"),
+        ("garnet --discount high", "discount"),
+        ("garnet --states 10000000000", "would need"),
+        ("--states 3 garnet", "Name the game before --states"),
+        ("chicken --horizon 0", "horizon must be"),
+        ("chicken --horizon 1000000000000", "would need"),
+        ("chicken --step-size fast", "step_size must be"),
+        ("chicken --step-size -1", "step_size must be"),
+        ("chicken --target-gap nan", "target_gap must be"),
+        ("chicken --episodes -1", "episodes must be"),
+    ],
+)
+def test_bad_input_gives_one_line_and_status_2(line, message):
+    result = command(f"solve {line}")
+    assert (result.exit_code, result.stdout) == (2, "")
+    assert message in result.stderr
+    assert len(result.stderr.splitlines()) == 1
+
+
+def test_version_loads_no_compiler():
+    done = subprocess.run(
+        [sys.executable, "-X", "importtime", *COMMAND[1:], "--version"],
+        capture_output=True,
+        text=True,
+    )
+    assert done.stdout == f"markov-ce {mc.__version__}\n"
+    assert "typer" in done.stderr
+    assert "numba" not in done.stderr
+    assert "scipy" not in done.stderr
+
+
+def test_only_the_first_run_says_that_it_is_compiling(tmp_path):
+    first, second = (
+        subprocess.run(
+            [*COMMAND, "solve", "chicken", "--episodes", "1"],
+            env={**os.environ, "NUMBA_CACHE_DIR": str(tmp_path)},
+            capture_output=True,
+            text=True,
+            check=True,
+        )
+        for _ in range(2)
+    )
+    assert first.stderr.count("Compiling") == 1
+    assert second.stderr == ""
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="It needs a pseudo-terminal.")
+def test_ctrl_c_at_a_terminal_gives_the_last_whole_iteration():
+    terminal, its_end = os.openpty()
+    line = "solve garnet --target-gap 0 --max-iterations 1000000 --episodes 0 --json"
+    with subprocess.Popen(
+        [*COMMAND, *line.split()],
+        stdout=subprocess.PIPE,
+        stderr=its_end,
+        env={**os.environ, "TERM": "xterm", "COLUMNS": "100"},
+    ) as process:
+        os.close(its_end)
+        shown = b""
+        while b" gap " not in shown:  # The progress bar says that the run is under way.
+            shown += os.read(terminal, 4096)
+        process.send_signal(signal.SIGINT)
+        printed = json.loads(process.communicate(timeout=60)[0])
+    os.close(terminal)
+    assert (process.returncode, printed["stop_reason"]) == (130, "interrupted")
+    assert printed["gaps"] == list(run(mc.make_game("garnet"), printed["iterations"]).gaps)

@@ -1,0 +1,84 @@
+import numpy as np
+import pytest
+
+import markov_ce as mc
+
+make = mc.TabularGame.from_rule
+
+
+def actions(pot):
+    return [["take", "wait"] if pot < 3 else ["take"], ["watch"]]
+
+
+def step(pot, joint):
+    if joint[0] == "take":
+        return [(1.0, None, (pot, -pot))]
+    return [(0.75, pot + 1, (0, 0)), (0.25, None, (-4, 4)), (0, 99, (0, 0))]
+
+
+def test_a_rule_gives_the_tables_that_it_describes():
+    game = make(1, actions, step, horizon=4)
+    assert game.states == (1, 2, 3, None)
+    assert game.actions == (("take", "wait"), ("watch",))
+    assert game.spec.terminal.tolist() == [False, False, False, True]
+    assert game.spec.legal[0][:3].tolist() == [[True, True], [True, True], [True, False]]
+    rewards, transitions = game.to_arrays()
+    assert rewards[0, :, :, 0, 0].tolist() == [[1, -1], [2, -1], [3, 0], [0, 0]]
+    assert transitions[0, game.index(2), 1, 0].tolist() == [0, 0, 0.75, 0.25]
+
+
+def test_the_env_pays_each_outcome_and_not_their_mean():
+    game = make(1, actions, step, horizon=4)
+    states, paid = game.sample(0, [0] * 4000, [[1, 0]] * 4000, np.random.default_rng(0))
+    ended = states == game.index(None)
+    assert ended.mean() == pytest.approx(0.25, abs=0.03)
+    np.testing.assert_array_equal(paid[:, 0], np.where(ended, -4, 0))
+
+
+def test_a_start_of_probability_zero_only_adds_the_state():
+    game = make({3: 1.0, 1: 0.0}, actions, step, horizon=2)
+    assert game.states == (3, 1, 2, None)
+    assert game.initial.tolist() == [1, 0, 0, 0]
+
+
+def test_a_game_that_never_ends_has_no_terminal_state():
+    game = make("s", lambda s: [[0, 1]], lambda s, a: [(1, "s", [a[0] + 5])], horizon=2)
+    assert game.states == ("s",)
+    assert game.spec.reward_bounds.tolist() == [[5, 6]]
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"start": [1]}, "hashable"),
+        ({"start": None}, "start must be"),
+        ({"start": {1: 0.5}}, "sum to 0.5"),
+        ({"horizon": 0}, "horizon"),
+        ({"actions": lambda s: ["take", "wait"]}, r"actions\(1\) gave"),
+        ({"actions": lambda s: None}, r"actions\(1\) gave None"),
+        ({"actions": lambda s: [["wait"]] * (1 + s)}, r"actions\(2\) gave"),
+        ({"actions": lambda s: [["take"], []]}, "player 1 no legal action"),
+        ({"step": lambda s, a: (1, None, (0, 0))}, r"step\(1, \('take', 'watch'\)\) gave"),
+        ({"step": lambda s, a: None}, "gave None"),
+        ({"step": lambda s, a: []}, "sum to 1"),
+        ({"step": lambda s, a: [(1, [s], (0, 0))]}, "hashable"),
+        ({"step": lambda s, a: [(1, s, (0,))]}, "2 finite rewards"),
+        ({"step": lambda s, a: [(1, s, (0, np.nan))]}, "2 finite rewards"),
+        ({"step": lambda s, a: [(0.9, s, (0, 0))]}, r"0.9 at state 1, .*\('take', 'watch'\)"),
+        ({"step": lambda s, a: [(2, s, (0, 0)), (-1, s, (1, 0))]}, "is -1 at state 1"),
+        ({"step": lambda s, a: [(np.nan, s, (0, 0))]}, "is nan at state 1"),
+        ({"step": lambda s, a: [(1, s + 1, (0, 0))], "max_states": 50}, "max_states=50"),
+        ({"actions": lambda s: [range(10)] * 20}, "would need .* TB"),
+    ],
+)
+def test_a_bad_rule_is_refused_with_its_place(change, message):
+    with pytest.raises(ValueError, match=message):
+        make(**{"start": 1, "actions": actions, "step": step, "horizon": 2, **change})
+
+
+def test_an_error_in_the_users_rule_stays_their_own():
+    def broken(state, joint):
+        yield 1.0, state, len(None)
+
+    with pytest.raises(TypeError, match="NoneType"):
+        make(1, actions, broken, horizon=1)

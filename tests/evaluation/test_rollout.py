@@ -1,0 +1,116 @@
+import numpy as np
+import pytest
+from pettingzoo.utils import BaseParallelWrapper
+
+import markov_ce as mc
+
+from games import CHICKEN, agents_of, awkward_game, matrix_game, play, run
+
+
+class TakingTurns:
+    """Plays Chicken's two pure equilibria in turn."""
+
+    def start(self, seat, prediction, rng):
+        state = TakingTurns()
+        state.shape, state.turn = seat.shape, seat.player
+        return state
+
+    def act(self):
+        return np.broadcast_to(np.eye(2)[self.turn % 2], self.shape)
+
+    def observe(self, utility, decay):
+        self.turn += 1
+
+
+class OwnSeeds:
+    def __init__(self, policy):
+        self.policy = policy
+
+    def actor(self, player, seed):
+        return self.policy.actor(player, seed + player)
+
+
+def test_the_players_share_the_index():
+    game = mc.make_game("chicken")
+    policy = run(game, 200, learner=TakingTurns()).policy
+    assert (mc.rollout(game, policy, episodes=500).returns.sum(axis=1) == 9).all()
+    assert mc.rollout(game, OwnSeeds(policy), episodes=4000).mean.mean() == pytest.approx(
+        3.75, abs=0.1
+    )
+
+
+def test_means_agree_with_values_where_a_wrong_index_would_show():
+    # Only the first round pays, so the return counts the steps at which j = 1.
+    game = matrix_game([[1.0], [0.0]], horizon=3)
+
+    class FirstRoundOnly(TakingTurns):
+        def start(self, seat, prediction, rng):
+            self.shape, self.turn = seat.shape, 0
+            return self
+
+        def observe(self, utility, decay):
+            self.turn = 1
+
+    solution = run(game, 3, learner=FirstRoundOnly())
+    result = mc.rollout(game, solution.policy)
+    assert abs(result.mean - solution.values) < 4 * result.stderr
+    # Were the index drawn afresh, or kept, at each step, the mean would be 3·α_3^1 = 0.2.
+    assert abs(result.mean - 0.2) > 15 * result.stderr
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_means_agree_with_values_with_masks_discounts_and_early_ends(seed):
+    game = awkward_game(seed)
+    agents = agents_of(game, mc.LogBarrier(step_size=300))
+    result = mc.rollout(mc.parallel_env(game), mc.MixturePolicy(play(agents, 5)), episodes=5000)
+    assert (abs(result.mean - [agent.value for agent in agents]) < 4 * result.stderr).all()
+
+
+def test_the_standard_error_is_that_of_the_mean():
+    game = matrix_game([[1e9], [1e9 + 2]])
+    coin = mc.MixturePolicy([[[[[0.5, 0.5]]]]])
+    assert mc.rollout(game, coin, episodes=2500).stderr == pytest.approx([0.02], rel=0.01)
+    assert "± nan" in str(mc.rollout(game, coin, episodes=1))
+
+
+def test_a_rollout_follows_its_seed():
+    game = awkward_game(0)
+    env, policy = mc.parallel_env(game), run(game, 5).policy
+    one, same, other = (mc.rollout(env, policy, episodes=50, seed=s).returns for s in (1, 1, 2))
+    assert one.tolist() == same.tolist() != other.tolist()
+
+
+def test_a_rollout_goes_through_wrappers():
+    class Doubled(BaseParallelWrapper):
+        def step(self, actions):
+            observations, rewards, *rest = super().step(actions)
+            return observations, {agent: 2 * r for agent, r in rewards.items()}, *rest
+
+    game = awkward_game(0)
+    policy = run(game, 5).policy
+    doubled = mc.rollout(Doubled(mc.parallel_env(game)), policy, episodes=50)
+    np.testing.assert_allclose(doubled.returns, 2 * mc.rollout(game, policy, episodes=50).returns)
+
+
+def test_no_player_foresees_the_envs_coin_when_all_seeds_are_the_same():
+    guess = mc.TabularGame.from_arrays(
+        np.eye(2)[..., None], np.full((2, 2, 2), 0.5), horizon=1, initial=[0.5, 0.5]
+    )
+    coin = mc.MixturePolicy([[np.full((1, 2, 2), 0.5)]])
+    firsts = [mc.rollout(guess, coin, episodes=1, seed=seed).mean for seed in range(300)]
+    assert np.mean(firsts) == pytest.approx(0.5, abs=0.1)
+    env = mc.parallel_env(guess)
+    hits = [
+        env.reset(seed=seed)[1]["player_0"]["state"] == (np.random.default_rng(seed).random() > 0.5)
+        for seed in range(300)
+    ]
+    assert np.mean(hits) == pytest.approx(0.5, abs=0.1)
+
+
+def test_bad_arguments_are_refused():
+    game = matrix_game(CHICKEN)
+    solution = run(game, 1)
+    with pytest.raises(ValueError, match=r"Give solution\.policy"):
+        mc.rollout(game, solution)
+    with pytest.raises(ValueError, match="episodes"):
+        mc.rollout(game, solution.policy, episodes=0)

@@ -1,0 +1,98 @@
+"""Games that several tests use, and the hand-stepped loop."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+
+import markov_ce as mc
+
+# Four runs of a literal, slow reading of the paper: explicit weights, bisection, a linear solve.
+TRACES = json.loads((Path(__file__).parents[1] / "data" / "traces.json").read_text())
+
+CHICKEN = [[(6, 6), (2, 7)], [(7, 2), (0, 0)]]
+AUMANN = [[(5, 1), (0, 0)], [(4, 4), (1, 5)]]
+PENNIES = [[(2, 0), (0, 1)], [(0, 1), (1, 0)]]
+SHAPLEY = np.stack([np.roll(np.eye(3), 1, axis=1), np.roll(np.eye(3), 1, axis=0)], axis=-1)
+MOULIN_VIAL = [[(3, 3), (1, 1), (4, 1)], [(1, 4), (5, 2), (0, 0)], [(1, 1), (0, 0), (2, 5)]]
+
+
+def matrix_game(payoffs, horizon=1, **options):
+    rewards = np.array(payoffs, float)[None]
+    transitions = np.ones((*rewards.shape[:-1], 1))
+    return mc.TabularGame.from_arrays(rewards, transitions, horizon=horizon, **options)
+
+
+def random_arrays(seed, states=3, counts=(2, 3), steps=()):
+    rng = np.random.default_rng(seed)
+    rewards = rng.uniform(-1, 2, (*steps, states, *counts, len(counts)))
+    return rewards, rng.dirichlet(np.full(states, 0.5), (*steps, states, *counts))
+
+
+def random_game(seed, states=3, counts=(2, 3), horizon=3):
+    return mc.TabularGame.from_arrays(*random_arrays(seed, states, counts, (horizon,)))
+
+
+def awkward_game(seed, states=4, counts=(3, 2), horizon=3):
+    """Masks, a terminal state, a random start, unequal discounts and tables that vary by step."""
+    rng = np.random.default_rng([seed, 1])
+    legal = [rng.random((states, count)) < 0.7 for count in counts]
+    for mask in legal:
+        mask[np.arange(states), rng.integers(mask.shape[1], size=states)] = True
+    return mc.TabularGame.from_arrays(
+        *random_arrays(seed, states, counts, (horizon,)),
+        legal=legal,
+        terminal=np.arange(states) == states - 1,
+        initial=rng.dirichlet(np.ones(states)),
+        discount=rng.uniform(0.5, 1, len(counts)),
+    )
+
+
+def grid_game(horizon):
+    """Hu and Wellman's second grid game: one goal, and barriers that stop half the moves."""
+    moves = {"N": (-1, 0), "S": (1, 0), "E": (0, 1), "W": (0, -1)}
+
+    def target(cell, move):
+        return cell[0] + moves[move][0], cell[1] + moves[move][1]
+
+    def actions(state):
+        return [[m for m in moves if set(target(cell, m)) <= {0, 1, 2}] for cell in state]
+
+    def landings(cell, move):
+        barred = move == "N" and cell in ((2, 0), (2, 2))
+        return [(0.5, cell), (0.5, target(cell, move))] if barred else [(1, target(cell, move))]
+
+    def step(state, joint):
+        for p, one in landings(state[0], joint[0]):
+            for q, two in landings(state[1], joint[1]):
+                if (0, 1) in (one, two):
+                    yield p * q, None, [100 * (cell == (0, 1)) for cell in (one, two)]
+                else:
+                    yield (p * q, state, (-1, -1)) if one == two else (p * q, (one, two), (0, 0))
+
+    return mc.TabularGame.from_rule(((2, 0), (2, 2)), actions, step, horizon=horizon)
+
+
+def random_tables(game, seed):
+    """A random Markov product policy: one array [H, S, A_i] a player."""
+    rng = np.random.default_rng([seed, 2])
+    weights = [rng.random((game.horizon, *mask.shape)) ** 3 * mask for mask in game.spec.legal]
+    return [w / w.sum(axis=-1, keepdims=True) for w in weights]
+
+
+def agents_of(game, learner=None, **options):
+    learner = learner or mc.LogBarrier()
+    return [mc.Agent(oracle, learner, **options) for oracle in mc.make_oracles(game).values()]
+
+
+def play(agents, rounds):
+    iterates = []
+    for _ in range(rounds):
+        iterates.append([agent.act() for agent in agents])
+        for agent in agents:
+            agent.learn()
+    return iterates
+
+
+def run(game, iterations, **options):
+    return mc.solve(game, target_gap=0, max_iterations=iterations, **options)

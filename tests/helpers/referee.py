@@ -1,0 +1,158 @@
+"""Plain NumPy versions of the kernels, which share no code with the library."""
+
+import itertools
+import math
+
+import numpy as np
+
+
+def joint_q(rewards, transitions, player, discount, values):
+    """`r + γ P V` as `[S, A_1..A_n, K]`, for one step. `transitions` may be sparse."""
+    shape = rewards.shape[:-1]
+    future = transitions.reshape(math.prod(shape), -1) @ values
+    return rewards[..., player, None] + discount * future.reshape(*shape, -1)
+
+
+def marginal(q, policies, player):
+    """Average `q[S, A_1..A_n, K]` over the others' `policies[j][S, A_j]`."""
+    for other in reversed(range(len(policies))):
+        if other != player:
+            q = np.einsum("sa...,sa->s...", np.moveaxis(q, other + 1, 1), policies[other])
+    return q
+
+
+def barrier_argmax(z, legal):
+    shortfall = np.where(legal, np.where(legal, z, -np.inf).max(-1, keepdims=True) - z, np.inf)
+    root = np.ones((*z.shape[:-1], 1))
+    while True:
+        x = 1 / (root + shortfall)
+        total = x.sum(-1, keepdims=True)
+        if abs(total - 1).max() < 1e-13:
+            return x / total
+        root += total * (total - 1) / (x * x).sum(-1, keepdims=True)
+
+
+def stationary(matrix):
+    """Solve `Mᵀx = x` and `Σx = 1` as one linear system."""
+    size = matrix.shape[-1]
+    system = np.swapaxes(matrix, -1, -2) - np.eye(size) + 1.0
+    return np.linalg.solve(system, np.ones((*matrix.shape[:-1], 1)))[..., 0]
+
+
+class LogBarrier:
+    """Algorithm 4, as a user would write a learner. A step of None is the adaptive one."""
+
+    def __init__(self, step=None):
+        self.step = step
+
+    def start(self, seat, prediction, rng):
+        return LogBarrierState(seat.legal, prediction, self.step)
+
+
+class LogBarrierState:
+    def __init__(self, legal, prediction, step):
+        self.legal, self.step = legal, step
+        uniform = legal / legal.sum(-1, keepdims=True)
+        self.matrix = uniform[:, None, :]
+        self.prediction = uniform[..., None] * prediction[..., None, :]
+        self.sums = np.zeros_like(self.prediction)
+        self.errors = self.local_norm(self.prediction)
+
+    def local_norm(self, miss):
+        weights = self.matrix**2
+        mean = (weights * miss).sum(-1, keepdims=True) / weights.sum(-1, keepdims=True)
+        return (weights * (miss - mean) ** 2).sum(-1, keepdims=True)
+
+    def act(self):
+        step = self.step or 1 / np.sqrt(self.errors + 1e-18)
+        self.matrix = barrier_argmax(step * (self.sums + self.prediction), self.legal[:, None, :])
+        self.x = stationary(self.matrix).clip(0) * self.legal
+        return self.x
+
+    def observe(self, utility, decay):
+        paid = self.x[..., None] * utility[..., None, :]
+        self.errors = decay**2 * (self.errors + self.local_norm(paid - self.prediction))
+        self.sums, self.prediction = decay * (self.sums + paid), paid
+
+
+class Run:
+    """Algorithm 1 and the certificate, on tables with a step axis."""
+
+    def __init__(self, spec, rewards, transitions, step=None):
+        self.spec, self.rewards, self.transitions, self.t = spec, rewards, transitions, 0
+        horizon, states = spec.horizon, spec.num_states
+        self.units = [horizon * (np.ptp(bounds) or 1) for bounds in spec.reward_bounds]
+        self.values = np.zeros((spec.num_players, horizon + 1, states, 2))
+        self.swaps = [np.zeros((horizon, states, size, size)) for size in spec.action_counts]
+        uniform = [[mask / mask.sum(-1, keepdims=True)] * horizon for mask in spec.legal]
+        self.learners = []
+        for i, mask in enumerate(spec.legal):
+            q = np.array([self.query(i, h, uniform)[..., 0] for h in range(horizon)])
+            self.learners.append(LogBarrierState(mask, q / self.units[i], step))
+
+    def query(self, i, h, policies):
+        discount, values = self.spec.discounts[i], self.values[i, h + 1]
+        q = joint_q(self.rewards[h], self.transitions[h], i, discount, values)
+        return marginal(q, [policy[h] for policy in policies], i)
+
+    def iterate(self):
+        self.t += 1
+        horizon = self.spec.horizon
+        alpha = (horizon + 1) / (horizon + self.t)
+        policies = [learner.act() for learner in self.learners]
+        for i, (x, swaps) in enumerate(zip(policies, self.swaps, strict=True)):
+            utility, legal = np.empty_like(x), self.spec.legal[i][:, None, :]
+            for h in reversed(range(horizon)):
+                q = self.query(i, h, policies)
+                mean = (x[h] * q[..., 0]).sum(-1)
+                swaps[h] += alpha * (x[h][..., None] * q[:, None, :, 1] - swaps[h])
+                self.values[i, h, :, 0] += alpha * (mean - self.values[i, h, :, 0])
+                self.values[i, h, :, 1] = np.where(legal, swaps[h], -np.inf).max(-1).sum(-1)
+                utility[h] = (q[..., 0] - mean[:, None]) / self.units[i]
+            self.learners[i].observe(utility, self.t / (horizon + self.t))
+        return policies
+
+    @property
+    def gaps(self):
+        return (self.values[:, 0, :, 1] - self.values[:, 0, :, 0]) @ self.spec.initial
+
+
+def index_weights(horizon, rounds):
+    """`weights[t, j] = α_{t+1}^{j+1}`, by the products of equation (2)."""
+    alpha = (horizon + 1) / (horizon + np.arange(1, rounds + 1))
+    weights = np.zeros((rounds, rounds))
+    for t, j in itertools.product(range(rounds), repeat=2):
+        weights[t, j] = alpha[j] * np.prod(1 - alpha[j + 1 : t + 1]) * (j <= t)
+    return weights
+
+
+def true_gaps(game, iterates):
+    """The exact gaps of Algorithm 2's policy, by a recursion over all histories."""
+    spec, (rewards, transitions) = game.spec, game.to_arrays()
+    weights = index_weights(game.horizon, len(iterates))
+    x = [np.array(tables) for tables in zip(*iterates, strict=True)]
+
+    def worth(i, h, s, belief, deviates):
+        if h == game.horizon or spec.terminal[s]:
+            return 0.0
+        by_action = np.zeros((game.action_counts[i],) * 2)
+        for told in itertools.product(*(np.flatnonzero(mask[s]) for mask in spec.legal)):
+            seen = belief @ weights * math.prod(x[j][:, h, s, a] for j, a in enumerate(told))
+            for b in np.flatnonzero(spec.legal[i][s]) if deviates else [told[i]]:
+                row = (h, s, *told[:i], b, *told[i + 1 :])
+                later = [worth(i, h + 1, to, seen, deviates) for to in range(game.num_states)]
+                by_action[told[i], b] += seen.sum() * rewards[row][i]
+                by_action[told[i], b] += spec.discounts[i] * transitions[row] @ later
+        return by_action[:, spec.legal[i][s]].max(1).sum() if deviates else by_action.trace()
+
+    last = np.eye(len(iterates))[-1]
+    return np.array(
+        [
+            sum(
+                chance * (worth(i, 0, s, last, True) - worth(i, 0, s, last, False))
+                for s, chance in enumerate(game.initial)
+                if chance
+            )
+            for i in range(game.num_players)
+        ]
+    )

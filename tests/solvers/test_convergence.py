@@ -1,0 +1,140 @@
+import numpy as np
+import pytest
+
+import markov_ce as mc
+
+import games
+import referee
+from games import matrix_game, random_arrays, run
+
+
+@pytest.mark.parametrize(
+    ("seed", "counts", "horizon"), [(0, (2, 3), 2), (1, (4, 4), 5), (2, (2, 2, 3), 3)]
+)
+def test_theorem_2_holds_at_each_iteration_with_the_theory_step(seed, counts, horizon):
+    game = mc.make_game("garnet", actions=counts, horizon=horizon, seed=seed)
+    solution = run(game, 300, learner=mc.LogBarrier(step_size="theory"))
+    t, n, size = solution.history.iteration[1:], len(counts), max(counts)
+    bound = 8192 * horizon**3.5 * n * size**3 * np.log(t) ** 2 / t
+    assert (solution.history.gaps[1:].max(axis=1) <= bound).all()
+    # At this length any policy meets that bound, so also pin the step to the theorem's.
+    plain = referee.Run(game.spec, *game.to_arrays(), 1 / (128 * n * horizon**0.5 * size))
+    for _ in range(20):
+        last = plain.iterate()
+    np.testing.assert_allclose(solution.policy.iterates[19][0], last[0], rtol=0, atol=1e-12)
+
+
+def test_theorem_2_holds_where_uniform_play_would_break_it():
+    # The bound only falls below the reward range after 10⁷ rounds, but the swap regret bound of
+    # Theorem 4 behind it, 2A² log T / η, bites sooner: one player with two actions reaches it.
+    (agent,) = games.agents_of(matrix_game([[0.0], [1.0]]), mc.LogBarrier(step_size=1 / 57))
+    games.play([agent], 25_000)
+    bound = 2 / 25_001 * 2 * 2**2 * np.log(25_000) * 57  # α_T times the regret over w_T.
+    assert agent.gap <= bound < 0.5
+
+
+ZERO_SUM = np.random.default_rng(0).random((4, 4, 1)) * [1, -1]
+FAMILIES = {
+    "one-shot": lambda: matrix_game(games.PENNIES),
+    "repeated": lambda: matrix_game(games.PENNIES, horizon=5),
+    "symmetric": lambda: mc.make_game("chicken", horizon=3),
+    "zero-sum": lambda: matrix_game(ZERO_SUM),
+    "random": lambda: mc.make_game("garnet"),
+    "three players": lambda: mc.make_game("garnet", players=3, actions=3, seed=1),
+    "grid": lambda: games.grid_game(5),
+    "soccer": lambda: mc.make_game("soccer", horizon=6),
+}
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_the_default_gap_falls_at_least_about_as_one_over_t(family):
+    # T times the gap wanders by a factor of 3 or so, so a fit needs two decades.
+    history = run(FAMILIES[family](), 3000, keep_iterates=False).history[29:]
+    slope = np.polyfit(np.log(history.iteration), np.log(history.gaps.max(axis=1)), 1)[0]
+    assert slope < -0.85
+
+
+def test_soccer_is_solved_to_its_known_value():
+    game = mc.make_game("soccer")
+    solution = mc.solve(game, keep_iterates=False)
+    assert solution.converged
+    assert solution.gap <= 0.02
+    for player, holder in enumerate("AB"):
+        start = game.index(((1, 3), (2, 1), holder))
+        value, gaps = solution.state_values[player, 0, start], solution.state_gaps[:, 0, start]
+        # Each side can secure the minimax value, so neither falls short of it by more than its gap.
+        assert 0.43638 - gaps[player] <= value <= 0.43638 + gaps[1 - player]
+        assert gaps.max() < 0.04
+
+
+def test_a_unique_equilibrium_is_found():
+    solution = mc.solve(matrix_game(games.PENNIES), target_gap=1e-3)
+    assert solution.values == pytest.approx([2 / 3, 1 / 2], abs=5e-3)
+
+
+@pytest.mark.parametrize(("scale", "offset"), [(1e-12, 0), (1e12, 0), (3, -50), (1, 1e6)])
+def test_scaling_and_offsetting_rewards_does_the_same_to_the_values(scale, offset):
+    rewards, transitions = random_arrays(0)
+    plain, moved = (
+        mc.solve(mc.TabularGame.from_arrays(r, transitions, horizon=3, discount=0.9))
+        for r in (rewards, scale * rewards + offset)
+    )
+    assert moved.iterations == plain.iterations
+    np.testing.assert_allclose(moved.gaps / scale, plain.gaps, rtol=0, atol=1e-7)
+    worth = offset * np.array([2.71, 1.9, 1])[:, None]
+    np.testing.assert_allclose((moved.state_values - worth) / scale, plain.state_values, atol=1e-7)
+    np.testing.assert_allclose((moved.values - worth[0]) / scale, plain.values, atol=1e-7)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_huge_offset_leaves_the_gap_as_it_is(seed):
+    rewards, transitions = random_arrays(seed)
+    huge = 1e9 + 1e-3 * rewards
+    moved, plain = (
+        run(mc.TabularGame.from_arrays(r, transitions, horizon=20), 60) for r in (huge, huge - 1e9)
+    )
+    np.testing.assert_allclose(moved.gaps, plain.gaps, rtol=1e-6)
+    np.testing.assert_allclose(moved.values, plain.values + 2e10, rtol=1e-15)
+
+
+def test_rounding_never_passes_for_convergence_where_rewards_cannot_be_shifted():
+    rewards, transitions = random_arrays(0, states=2, counts=(2, 2))
+    transitions = np.pad(transitions, [(0, 1), (0, 0), (0, 0), (0, 1)])  # The end is never reached.
+    small = np.pad(rewards > 0.5, [(0, 1), (0, 0), (0, 0), (0, 0)]) / 8
+    plain, huge = (
+        mc.TabularGame.from_arrays(r, transitions, horizon=2, terminal=[0, 0, 1])
+        for r in (small, small + 1e15)
+    )
+    solution = run(huge, 8)
+    assert (solution.gaps >= referee.true_gaps(plain, solution.policy.iterates)).all()
+
+
+def test_one_huge_penalty_does_not_hide_the_other_payoffs():
+    payoffs = np.array([[-1, -1, -1], [0, 0, 0], [-1, -1, -10000]])
+    solution = mc.solve(matrix_game(np.stack([payoffs, payoffs], axis=-1)))
+    assert solution.values == pytest.approx([0, 0], abs=0.05)
+    assert np.min(solution.policy.iterates) >= 0
+
+
+DEGENERATE = {
+    "duplicate actions": np.array(games.CHICKEN)[[0, 1, 1]][:, [0, 0, 1]],
+    "ties": [[(1, 0), (1, 0)], [(1, 1), (0, 1)]],
+    "constant": np.full((2, 3, 2), 7.0),
+    "zero": np.zeros((2, 2, 2)),
+    "one action": [[(1, 2), (0, 3)]],
+    "one player": [[1], [3], [2]],
+}
+
+
+@pytest.mark.parametrize("name", DEGENERATE)
+def test_degenerate_games_have_true_finite_certificates(name):
+    game = matrix_game(DEGENERATE[name], horizon=2)
+    solution = mc.solve(game)
+    assert solution.converged
+    assert np.isfinite(solution.values).all()
+    assert (referee.true_gaps(game, solution.policy.iterates) <= solution.gaps + 1e-12).all()
+
+
+def test_a_game_that_is_over_at_once_is_worth_nothing():
+    solution = mc.solve(matrix_game(games.CHICKEN, terminal=[True]))
+    assert (solution.values.tolist(), solution.gap, solution.iterations) == ([0, 0], 0, 1)
