@@ -1,7 +1,7 @@
 """One player of Algorithm 1."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from markov_ce._support.arrays import Floats
 from markov_ce._support.distributions import policy_table
@@ -40,6 +40,11 @@ class Agent:
         prediction = first_prediction(oracle, None if seed is None else rng)
         self._oracle = oracle
         self._learner = learner.start(seat, prediction, rng)
+        if not (hasattr(self._learner, "act") and hasattr(self._learner, "observe")):
+            raise ValueError(
+                f"{type(learner).__name__}.start gave {self._learner!r}. "
+                "It must return a new object with act() and observe(utility, decay)."
+            )
         self._certificate = Certificate(seat)
         self._playing: Floats | None = None
 
@@ -89,6 +94,14 @@ class Agent:
     def state_gaps(self) -> Floats:
         """`gap`, for play that starts at each step and state: `[H, S]`."""
         return self._certificate.state_gaps + (0.0 if self.iterations else math.inf)
+
+
+def require_independent(agents: Sequence[Agent]) -> None:
+    if len({id(agent._learner) for agent in agents}) < len(agents):
+        raise ValueError(
+            "Two players would share one learner's state. Let its start() return a new object "
+            "each time, or give a list with a separate learner for each player."
+        )
 
 
 def require_room(seats: Iterable[Seat]) -> None:

@@ -12,9 +12,11 @@ told the policy's previous shared index, so `W − V` bounds the true gap from a
 
 import numpy as np
 
-from markov_ce._support.arrays import Bools, Floats
+from markov_ce._support.arrays import Bools, Floats, freeze
+from markov_ce._support.checks import first_index
 from markov_ce._support.kernels import kernel
 from markov_ce._support.threads import split
+from markov_ce._support.units import annuity, rounding_allowance
 from markov_ce.oracles.protocol import Oracle, Seat
 
 
@@ -26,11 +28,14 @@ class Certificate:
         self._seat = seat
         self._values = np.zeros((horizon + 1, states, 2))  # V and W, net of the reward offset.
         self._swaps = np.zeros((horizon, states, actions, actions))
-        self._offsets = offset_values(seat)
+        self._offsets = seat.reward_offset * annuity(seat.discount, horizon)
+        self._largest = max(abs(bound - seat.reward_offset) for bound in seat.reward_bounds)
+        self._half_updated = False
         self.rounds = 0
 
     def update(self, oracle: Oracle, policy: Floats) -> Floats:
         """Add the next round, in which the player played `policy`. Return its utilities."""
+        self._require_whole()
         seat, t = self._seat, self.rounds + 1
         horizon, states, actions = seat.shape
         alpha = (horizon + 1) / (horizon + t)  # Equation (1).
@@ -38,56 +43,63 @@ class Certificate:
         utility = np.empty(seat.shape)
         for h in reversed(range(horizon)):
             q = ask(oracle, t, h, self._values[h + 1])
+            self._half_updated = True
             step = (policy[h], seat.legal, self._swaps[h], self._values[h], utility[h])
             split(_update_step, states, 4 * states * actions**2, alpha, unit, q, *step)
-        self.rounds = t
+        self.rounds, self._half_updated = t, False
         return utility
 
     @property
     def value(self) -> float:
-        return float((self._seat.initial * self._values[0, :, 0]).sum() + self._offsets[0])
+        return float((self._seat.initial * self._tables[0, :, 0]).sum() + self._offsets[0])
 
     @property
     def gap(self) -> float:
-        gains = self._values[0, :, 1] - self._values[0, :, 0]
-        gain = max(float((self._seat.initial * gains).sum()), 0.0)
-        return gain + rounding_allowance(self._seat, self.rounds)
+        gains = self._tables[0, :, 1] - self._tables[0, :, 0]
+        return max(float((self._seat.initial * gains).sum()), 0.0) + self._allowance
 
     @property
     def state_values(self) -> Floats:
-        return self._values[:-1, :, 0] + self._offsets[:, None]
+        return self._tables[:-1, :, 0] + self._offsets[:, None]
 
     @property
     def state_gaps(self) -> Floats:
-        gains = np.maximum(self._values[:-1, :, 1] - self._values[:-1, :, 0], 0.0)
-        return gains + rounding_allowance(self._seat, self.rounds)
+        gains = self._tables[:-1, :, 1] - self._tables[:-1, :, 0]
+        return np.maximum(gains, 0.0) + self._allowance
+
+    @property
+    def _allowance(self) -> float:
+        return rounding_allowance(self._seat.horizon, self._largest, self.rounds)
+
+    @property
+    def _tables(self) -> Floats:
+        self._require_whole()
+        return self._values
+
+    def _require_whole(self) -> None:
+        if self._half_updated:
+            raise ValueError(
+                f"{self._seat.name} was cut off while it learned from round {self.rounds + 1}, so "
+                "its certificate is void. Evaluate the iterates so far, or start new agents."
+            )
 
 
 def ask(oracle: Oracle, t: int, h: int, values: Floats) -> Floats:
-    """Query any oracle, and check its answer's shape, which the kernels take on trust."""
-    q = np.ascontiguousarray(oracle.query(t, h, values), np.float64)
+    """Query any oracle, and check its answer, which the kernels take on trust."""
+    q = np.ascontiguousarray(oracle.query(t, h, freeze(values.view())), np.float64)
     shape = (*oracle.seat.legal.shape, values.shape[1])
     if q.shape != shape:
         raise ValueError(
             f"The oracle of {oracle.seat.name} answered with shape {q.shape}. "
             f"It must be (states, actions, columns) = {shape}."
         )
+    if not np.isfinite(q).all():
+        s, a, k = first_index(~np.isfinite(q))
+        raise ValueError(
+            f"The oracle of {oracle.seat.name} answered {q[s, a, k]} in round {t}, at step {h}, "
+            f"state {s}, action {a}. Answers must be finite, and 0 for illegal actions."
+        )
     return q
-
-
-def offset_values(seat: Seat) -> Floats:
-    """What the reward offset is worth from each step on, `[H]`."""
-    return seat.reward_offset * np.cumsum(seat.discount ** np.arange(seat.horizon))[::-1]
-
-
-def rounding_allowance(seat: Seat, rounds: int) -> float:
-    """What a gap adds for rounding: a few last places of the largest value a step and a round.
-
-    It is about 1e-12 of the reward range, so it only tells where rewards dwarf their differences
-    and cannot be shifted. There it stops rounding from passing for convergence.
-    """
-    largest = seat.horizon * max(abs(bound - seat.reward_offset) for bound in seat.reward_bounds)
-    return float(np.finfo(np.float64).eps) * largest * (8 * seat.horizon + rounds)
 
 
 @kernel

@@ -58,6 +58,17 @@ class Labels:
             )
         return index
 
+    def locate(self, state: Any) -> int:
+        """Read a state as the env does: an integer is an index, and anything else a label."""
+        if not isinstance(state, Integral):
+            return self.index(state)
+        if not 0 <= int(state) < len(self.states):
+            raise ValueError(
+                f"There is no state of index {state}. Indices run from 0 to "
+                f"{len(self.states) - 1}, and game.index(state) gives a state's."
+            )
+        return int(state)
+
     def place(self, row: int, h: int | None = None) -> str:
         """Describe a row of the tables: a state and a joint action, in C order."""
         shape = (len(self.states), *map(len, self.actions))

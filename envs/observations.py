@@ -6,6 +6,7 @@ import numpy as np
 from gymnasium import spaces
 from numpy.typing import NDArray
 
+from markov_ce._support.arrays import Ints
 from markov_ce._support.memory import require_memory
 from markov_ce.envs.spec import GameSpec
 
@@ -13,7 +14,12 @@ ObservationForm = Literal["one_hot", "index", "dict"]
 
 
 class Observer(Protocol):
+    nbytes: int
+
     def space(self) -> spaces.Space[Any]: ...
+
+    def batch(self, steps: Ints, states: Ints, masks: NDArray[np.int8]) -> Any:
+        """The observations of many steps and states, stacked."""
 
     def observe(self, h: int, state: int, mask: NDArray[np.int8]) -> tuple[Any, dict[str, Any]]:
         """One player's observation and info. The action mask goes in just one of the two."""
@@ -25,14 +31,20 @@ class OneHot:
     def __init__(self, spec: GameSpec) -> None:
         self._steps = spec.horizon + 1
         self._size = self._steps + spec.num_states
+        self.nbytes = 4 * self._size
         require_memory(
-            16 * self._size * (spec.num_players + 1),
+            4 * self.nbytes * (spec.num_players + 1),
             "This game's observations",
             "Shorten the horizon.",
         )
 
     def space(self) -> spaces.Box:
         return spaces.Box(0.0, 1.0, (self._size,), np.float32)
+
+    def batch(self, steps: Ints, states: Ints, masks: NDArray[np.int8]) -> NDArray[np.float32]:
+        vectors, rows = np.zeros((len(steps), self._size), np.float32), np.arange(len(steps))
+        vectors[rows, steps] = vectors[rows, self._steps + states] = 1.0
+        return vectors
 
     def encode(self, h: int, state: int) -> NDArray[np.float32]:
         vector = np.zeros(self._size, np.float32)
@@ -48,6 +60,10 @@ class Indices:
 
     def __init__(self, spec: GameSpec) -> None:
         self._sizes = [spec.horizon + 1, spec.num_states]
+        self.nbytes = 16
+
+    def batch(self, steps: Ints, states: Ints, masks: NDArray[np.int8]) -> Ints:
+        return np.stack([steps, states], axis=1)
 
     def space(self) -> spaces.MultiDiscrete:
         return spaces.MultiDiscrete(self._sizes)
@@ -62,6 +78,10 @@ class WithMask:
     def __init__(self, spec: GameSpec) -> None:
         self._one_hot = OneHot(spec)
         self._actions = max(spec.action_counts)
+        self.nbytes = self._one_hot.nbytes
+
+    def batch(self, steps: Ints, states: Ints, masks: NDArray[np.int8]) -> dict[str, Any]:
+        return {"observation": self._one_hot.batch(steps, states, masks), "action_mask": masks}
 
     def space(self) -> spaces.Dict:
         mask = spaces.Box(0, 1, (self._actions,), np.int8)

@@ -118,10 +118,13 @@ class MarkovGameEnv(ParallelEnv[str, Any, Any]):
     def reset(
         self, seed: int | None = None, options: Mapping[str, Any] | None = None
     ) -> tuple[ByAgent, ByAgent]:
-        """Start an episode, in `options["state"]` if that is given."""
+        """Start an episode, in `options["state"]` if that is given.
+
+        An integer there is an index, as in the infos. Anything else is one of `game.states`.
+        """
         chosen = None
         if options and "state" in options:
-            chosen = self.game.spec.labels.index(options["state"])
+            chosen = self.game.spec.labels.locate(options["state"])
         if seed is not None or self._rng is None:
             self._rng = stream(seed, "env")
         if chosen is None:

@@ -19,6 +19,12 @@ class Marginals(Protocol):
         Illegal actions and terminal states get 0. Several threads may ask at once.
         """
 
+    def advance(self, h: int, chances: Floats) -> Floats:
+        """The chances `[S]` of the states after step `h`, given those before it.
+
+        What is in a terminal state beforehand has left the game, and is dropped.
+        """
+
 
 @runtime_checkable
 class MarkovGame(Protocol):

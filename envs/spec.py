@@ -2,12 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 
-from markov_ce._support.arrays import Bools, Floats, FrozenArrays
+from markov_ce._support.arrays import Bools, Floats, FrozenArrays, freeze
 from markov_ce._support.checks import SUM_TOLERANCE, real_array, real_number
+from markov_ce._support.units import annuity, rounding_allowance
 from markov_ce.envs.labels import Labels
 
 
@@ -32,6 +34,8 @@ class GameSpec(FrozenArrays):
     reward_bounds
         Each player's least and greatest expected one-step reward, `[n, 2]`. They include 0 if
         the game has terminal states.
+    payoff_bounds
+        The same for the rewards that the env pays, which may depend on the next state.
     reward_scales
         The size of each player's typical rewards, `[n]`. The default target is 1% of it.
     reward_offsets
@@ -48,6 +52,7 @@ class GameSpec(FrozenArrays):
     initial: Floats
     discounts: Floats
     reward_bounds: Floats
+    payoff_bounds: Floats
     reward_scales: Floats
     reward_offsets: Floats
     fingerprint: str
@@ -69,6 +74,20 @@ class GameSpec(FrozenArrays):
         """The players' keys in the env and among the oracles."""
         return [f"player_{i}" for i in range(self.num_players)]
 
+    def allowed(self) -> list[Bools]:
+        """Where a policy may put weight: on legal actions, and anywhere once the game is over."""
+        return [freeze(legal | self.terminal[:, None]) for legal in self.legal]
+
+    def offset_values(self) -> Floats:
+        """What each player's reward offset is worth from each step on, `[n, H]`."""
+        annuities = [annuity(discount, self.horizon) for discount in self.discounts]
+        return self.reward_offsets[:, None] * annuities
+
+    def rounding_allowances(self, rounds: int) -> Floats:
+        """What each player's bound adds for rounding after this many rounds, `[n]`."""
+        largest = abs(self.reward_bounds - self.reward_offsets[:, None]).max(axis=1)
+        return largest * rounding_allowance(self.horizon, 1.0, rounds)
+
     def __repr__(self) -> str:
         return (
             f"GameSpec(players={self.num_players}, states={self.num_states}, "
@@ -79,6 +98,13 @@ class GameSpec(FrozenArrays):
 def initial_distribution(initial: Any, labels: Labels) -> Floats:
     """Read `initial`: a state, a mapping of states to probabilities, or a distribution `[S]`."""
     size = len(labels.states)
+    if isinstance(initial, Integral) and 0 <= int(initial) < size:
+        if labels.find(initial) not in (None, int(initial)):
+            raise ValueError(
+                f"initial={initial} is the name of one state and the index of another. "
+                "Give a dict of a state's name to 1, or a distribution."
+            )
+        initial = labels.states[int(initial)]
     if labels.find(initial) is not None or np.isscalar(initial):
         initial = {initial: 1.0}
     if isinstance(initial, Mapping):

@@ -13,38 +13,68 @@ from markov_ce.envs.registry import register_catalogue as _register_catalogue
 
 if _typing.TYPE_CHECKING:
     from markov_ce.agents.agent import Agent as Agent
+    from markov_ce.agents.learners.hedge import OptimisticHedge as OptimisticHedge
     from markov_ce.agents.learners.log_barrier import LogBarrier as LogBarrier
     from markov_ce.agents.learners.protocol import Learner as Learner
     from markov_ce.agents.learners.protocol import LearnerState as LearnerState
     from markov_ce.envs.catalogue import make_game as make_game
     from markov_ce.envs.parallel import parallel_env as parallel_env
     from markov_ce.envs.tabular.game import TabularGame as TabularGame
+    from markov_ce.evaluation.evaluate import evaluate as evaluate
+    from markov_ce.evaluation.exact import exact_gaps as exact_gaps
+    from markov_ce.evaluation.forward import occupancy as occupancy
+    from markov_ce.evaluation.lookup import lookup_table as lookup_table
+    from markov_ce.evaluation.result import Evaluation as Evaluation
     from markov_ce.evaluation.rollout import rollout as rollout
     from markov_ce.oracles.player import make_oracles as make_oracles
     from markov_ce.oracles.protocol import Oracle as Oracle
     from markov_ce.oracles.protocol import Seat as Seat
+    from markov_ce.oracles.sampled import make_sampled_oracles as make_sampled_oracles
+    from markov_ce.policies.joint import JointPolicy as JointPolicy
     from markov_ce.policies.mixture import MixturePolicy as MixturePolicy
+    from markov_ce.policies.product import ProductPolicy as ProductPolicy
+    from markov_ce.policies.protocol import Actor as Actor
+    from markov_ce.policies.protocol import Policy as Policy
+    from markov_ce.policies.tabulate import tabulate as tabulate
+    from markov_ce.solvers.lp.solve import solve_lp as solve_lp
+    from markov_ce.solvers.q_form import q_form as q_form
     from markov_ce.solvers.solution import Solution as Solution
     from markov_ce.solvers.solve import solve as solve
+    from markov_ce.solvers.v_learning import v_learning as v_learning
 
 __version__ = "0.1.0"
 
 # Each public name loads on first use, so that the command's --help waits for no compiler.
 _HOMES = {
+    "Actor": "policies.protocol",
     "Agent": "agents.agent",
+    "Evaluation": "evaluation.result",
+    "JointPolicy": "policies.joint",
     "Learner": "agents.learners.protocol",
     "LearnerState": "agents.learners.protocol",
     "LogBarrier": "agents.learners.log_barrier",
     "MixturePolicy": "policies.mixture",
+    "OptimisticHedge": "agents.learners.hedge",
     "Oracle": "oracles.protocol",
+    "Policy": "policies.protocol",
+    "ProductPolicy": "policies.product",
     "Seat": "oracles.protocol",
     "Solution": "solvers.solution",
     "TabularGame": "envs.tabular.game",
+    "evaluate": "evaluation.evaluate",
+    "exact_gaps": "evaluation.exact",
+    "lookup_table": "evaluation.lookup",
     "make_game": "envs.catalogue",
     "make_oracles": "oracles.player",
+    "make_sampled_oracles": "oracles.sampled",
+    "occupancy": "evaluation.forward",
     "parallel_env": "envs.parallel",
+    "q_form": "solvers.q_form",
     "rollout": "evaluation.rollout",
     "solve": "solvers.solve",
+    "solve_lp": "solvers.lp.solve",
+    "tabulate": "policies.tabulate",
+    "v_learning": "solvers.v_learning",
 }
 __all__ = list(_HOMES)
 

@@ -7,22 +7,26 @@ from numpy.typing import ArrayLike
 
 from markov_ce._support.arrays import Floats
 from markov_ce.envs.parallel import game_of
-from markov_ce.envs.protocol import Marginals
+from markov_ce.envs.spec import GameSpec
 from markov_ce.oracles.protocol import Seat
-from markov_ce.oracles.rounds import Rounds
+from markov_ce.oracles.rounds import ModelOf, Rounds
 
 
 def make_oracles(game_or_env: Any) -> dict[str, "PlayerOracle"]:
     """One exact oracle a player, keyed like the env's agents. Each call starts a new run."""
     game = game_of(game_or_env)
-    rounds = Rounds(game.spec, game.marginals)
-    return {name: PlayerOracle(rounds, i) for i, name in enumerate(game.spec.agent_names)}
+    return player_oracles(game.spec, game.marginals)
+
+
+def player_oracles(spec: GameSpec, model_of: ModelOf) -> dict[str, "PlayerOracle"]:
+    rounds = Rounds(spec, model_of)
+    return {name: PlayerOracle(rounds, i) for i, name in enumerate(spec.agent_names)}
 
 
 class PlayerOracle:
     """Answers one player's questions about round `t`, once every player is in that round."""
 
-    def __init__(self, rounds: Rounds[Marginals], player: int) -> None:
+    def __init__(self, rounds: Rounds, player: int) -> None:
         self._rounds = rounds
         self._player = player
         self._seat = rounds.seats[player]

@@ -26,6 +26,8 @@ class Seat(FrozenArrays):
         The player's discount.
     reward_bounds
         The player's least and greatest expected one-step reward.
+    reward_scale
+        The size of its typical rewards, which ignores outliers.
     reward_offset
         What the oracle takes off each reward. It is 0 unless the rewards are like `10⁹ + small`.
     """
@@ -39,6 +41,7 @@ class Seat(FrozenArrays):
     initial: Floats
     discount: float
     reward_bounds: tuple[float, float]
+    reward_scale: float
     reward_offset: float
 
     @property

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Sequence
-from typing import Any, Generic, TypeVar
+from typing import Any, Protocol
 
 from markov_ce._support.arrays import Floats, freeze
 from markov_ce._support.checks import whole_number
@@ -11,13 +11,20 @@ from markov_ce._support.memory import require_memory
 from markov_ce.envs.spec import GameSpec
 from markov_ce.oracles.protocol import Seat
 
-_Model = TypeVar("_Model")
+
+class Model(Protocol):
+    """Exact or estimated answers, as in `Marginals.expect`."""
+
+    def expect(self, player: int, h: int, values: Floats, *, rewards: bool = True) -> Floats: ...
 
 
-class Rounds(Generic[_Model]):
+ModelOf = Callable[[Sequence[Floats]], Model]
+
+
+class Rounds:
     """Keeps the players in step, and makes one model of each round's policies for all to ask."""
 
-    def __init__(self, spec: GameSpec, model_of: Callable[[Sequence[Floats]], _Model]) -> None:
+    def __init__(self, spec: GameSpec, model_of: ModelOf) -> None:
         require_memory(
             8 * spec.horizon * spec.num_states * sum(spec.action_counts),
             "One policy for each player",
@@ -27,7 +34,7 @@ class Rounds(Generic[_Model]):
         self._model_of = model_of
         self._policies = [freeze(seat.uniform()) for seat in self.seats]
         self._rounds = [0] * spec.num_players
-        self._model: tuple[int, _Model] | None = None
+        self._model: tuple[int, Model] | None = None
         self._lock = threading.Lock()
 
     def submit(self, player: int, t: int, policy: Floats) -> None:
@@ -41,7 +48,7 @@ class Rounds(Generic[_Model]):
         with self._lock:
             self._policies[player], self._rounds[player], self._model = policy, t, None
 
-    def model(self, t: int) -> _Model:
+    def model(self, t: int) -> Model:
         with self._lock:
             if self._model is None or self._model[0] != t:
                 self._require_round(t)
@@ -57,7 +64,8 @@ class Rounds(Generic[_Model]):
         if astray:
             raise ValueError(
                 f"Round {t} cannot be asked about while {' and '.join(astray[:5])}. "
-                "Let every agent act before any learns, and every agent learn before any acts."
+                "Take all oracles from one new make_oracles call. Then let every agent act before "
+                "any learns, and every agent learn before any acts again."
             )
 
     def __getstate__(self) -> dict[str, Any]:
@@ -80,5 +88,6 @@ def seat_of(spec: GameSpec, player: int) -> Seat:
         initial=spec.initial,
         discount=float(spec.discounts[player]),
         reward_bounds=(low, high),
+        reward_scale=float(spec.reward_scales[player]),
         reward_offset=float(spec.reward_offsets[player]),
     )

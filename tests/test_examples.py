@@ -28,6 +28,13 @@ def test_rollout(capsys):
     assert "step 0, stock 3" in capsys.readouterr().out
 
 
+def test_comparison(tmp_path):
+    figure, runs = runpy.run_path(str(ROOT / "examples" / "comparison.py"))["compare"](300, 300)
+    figure.savefig(tmp_path / "comparison.png")
+    default, theory, _, v_learning = (solution.gap for solution in runs.values())
+    assert default < min(theory, v_learning) / 10
+
+
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 CODE = {
     page.name: re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.S) for page in PAGES

@@ -17,8 +17,6 @@ LANES = 64
 
 _NEWTON_TOLERANCE = 1e-13
 _NEWTON_STEPS = 60
-# Caps the adaptive step at 1e9 where predictions are perfect.
-_LEAST_ERROR = 1e-18
 
 
 def to_blocks(cells: Floats, fill: float) -> Floats:
@@ -35,6 +33,7 @@ def log_barrier_round(
     utility: Floats,
     decay: float,
     fixed_step: float,
+    least_error: float,
     sums: Floats,
     errors: Floats,
     roots: Floats,
@@ -46,7 +45,7 @@ def log_barrier_round(
     """Observe `utility[cells, A]` and write the next `policy[cells, A]` (Algorithm 4).
 
     `sums` is `L`, which is −∞ in the columns of illegal actions, `errors` is `N`, `roots` is
-    `λ` and `predictions` is `m`. A `fixed_step` of 0 asks for the adaptive step.
+    `λ` and `predictions` is `m`. A `fixed_step` of 0 asks for the adaptive `1/√N`.
     """
     actions = utility.shape[1]
     gains, scores = np.zeros((actions, LANES)), np.empty((actions, LANES))
@@ -58,7 +57,9 @@ def log_barrier_round(
         for a in range(actions):
             total, prediction = sums[block, a], predictions[block, a]
             if fixed_step == 0.0:
-                _adapt(x[a], gains, prediction, matrix[a], decay, errors[block, a], steps, spare)
+                _adapt(x[a], gains, prediction, matrix[a], decay, errors[block, a], spare)
+                for k in range(LANES):
+                    steps[k] = 1.0 / np.sqrt(errors[block, a, k] + least_error)
             for b in range(actions):
                 for k in range(LANES):
                     paid = x[a, k] * gains[b, k]
@@ -96,10 +97,9 @@ def _adapt(
     row: Floats,
     decay: float,
     errors: Floats,
-    steps: Floats,
     spare: Floats,
 ) -> None:
-    """`N ← ρ²(N + ‖e‖²)` and `η = 1/√N`, for the miss `e` in the barrier's dual local norm."""
+    """`N ← ρ²(N + ‖e‖²)`, for the miss `e` in the barrier's dual local norm."""
     weight, mean, norm = spare[0], spare[1], spare[2]
     for k in range(LANES):
         weight[k] = mean[k] = norm[k] = 0.0
@@ -114,7 +114,6 @@ def _adapt(
             norm[k] += (row[b, k] * (share[k] * gains[b, k] - prediction[b, k] - mean[k])) ** 2
     for k in range(LANES):
         errors[k] = decay**2 * (errors[k] + norm[k])
-        steps[k] = 1.0 / np.sqrt(errors[k] + _LEAST_ERROR)
 
 
 @kernel

@@ -14,7 +14,7 @@ from markov_ce._support.arrays import Floats, freeze
 from markov_ce._support.threads import split
 from markov_ce.agents.learners.blocks import log_barrier_round, to_blocks
 from markov_ce.agents.learners.protocol import LearnerState
-from markov_ce.agents.learners.step_size import check_step_size
+from markov_ce.agents.learners.step_size import check_step_size, least_error
 from markov_ce.oracles.protocol import Seat
 
 
@@ -43,6 +43,7 @@ class LogBarrier:
 class _LogBarrierState:
     def __init__(self, seat: Seat, prediction: Floats, fixed_step: float) -> None:
         self._shape, self._fixed_step = seat.shape, fixed_step
+        self._least_error = least_error(seat)
         actions = seat.shape[2]
         self._played = to_blocks(seat.uniform(), fill=1 / actions)
         self._matrices = self._played[:, None].repeat(actions, axis=1)
@@ -70,6 +71,7 @@ class _LogBarrierState:
             np.ascontiguousarray(utility, np.float64).reshape(self._shape).reshape(-1, actions),
             decay,
             self._fixed_step,
+            self._least_error,
             self._sums,
             self._errors,
             self._roots,

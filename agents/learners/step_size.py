@@ -1,7 +1,9 @@
-"""Checking a learner's step size."""
+"""What the learners' step sizes have in common."""
 
 from collections.abc import Sequence
 from numbers import Real
+
+from markov_ce.oracles.protocol import Seat
 
 # Larger steps would overflow a learner's scores.
 _LARGEST = 1e100
@@ -17,3 +19,12 @@ def check_step_size(step_size: object, *, rules: Sequence[str]) -> None:
             f"step_size must be {', '.join(map(repr, rules))} or a positive number up to "
             f"{_LARGEST:g}, not {step_size!r}."
         )
+
+
+def least_error(seat: Seat) -> float:
+    """What an adaptive step adds to its squared errors, to stay finite when it predicts perfectly.
+
+    Utilities are divided by the range, so beside one huge penalty the others are tiny. The step
+    must be free to grow by as much.
+    """
+    return 1e-18 * (seat.reward_scale / seat.reward_range) ** 2

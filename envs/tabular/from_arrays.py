@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from numbers import Integral
 from typing import Any, TypeVar
 
 import numpy as np
@@ -10,7 +9,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from markov_ce._support.arrays import Bools, Floats
-from markov_ce._support.checks import SUM_TOLERANCE, first_index, real_array, whole_number
+from markov_ce._support.checks import ROUNDING, SUM_TOLERANCE, first_index, real_array, whole_number
 from markov_ce._support.memory import require_memory
 from markov_ce.envs.labels import Labels
 from markov_ce.envs.spec import GameSpec, initial_distribution, player_discounts
@@ -57,8 +56,6 @@ def read_arrays(
             transition_steps, lambda step, h: _successors(step, played, labels, h), _same_successors
         ),
     )
-    if isinstance(initial, Integral) and 0 <= int(initial) < states:
-        initial = {labels.states[int(initial)]: 1.0}  # An index, even if the labels are numbers.
     units = np.array(
         [
             reward_units(np.concatenate([r[i, played] for r in tables.rewards]), terminal.any())
@@ -73,6 +70,7 @@ def read_arrays(
         initial=initial_distribution(initial, labels),
         discounts=player_discounts(discount, len(counts)),
         reward_bounds=units[:, :2].copy(),
+        payoff_bounds=units[:, :2].copy(),
         reward_scales=units[:, 2].copy(),
         reward_offsets=units[:, 3].copy(),
         fingerprint=tables.fingerprint(counts),
@@ -178,7 +176,7 @@ def _legal_actions(legal: Any, terminal: Bools, labels: Labels) -> tuple[Bools, 
                 "Allow one, or make the state terminal."
             )
         # A policy needs a distribution in every state, even where the game is over.
-        mask[stuck, 0] = True
+        mask[stuck] = True
         masks.append(mask)
     return tuple(masks)
 
@@ -216,10 +214,16 @@ def _rewards(step: NDArray[Any], played: Bools, labels: Labels, h: int | None) -
 
 
 def _successors(step: Any, played: Bools, labels: Labels, h: int | None) -> Successors:
-    entries = sparse.coo_array(step if sparse.issparse(step) else step.reshape(len(played), -1))
-    kept = played[entries.row] & (entries.data != 0)
-    rows, states = entries.row[kept], entries.col[kept]
-    chances = entries.data[kept].astype(np.float64)
+    if sparse.issparse(step):
+        entries = step.tocoo()
+        rows, states, chances = entries.row, entries.col, entries.data
+    else:
+        dense = step.reshape(len(played), -1)
+        rows, states = dense.nonzero()
+        chances = dense[rows, states]
+    chances = chances.astype(np.float64, copy=False)
+    kept = played[rows] & ~((chances >= -ROUNDING) & (chances <= 0))
+    rows, states, chances = rows[kept], states[kept], chances[kept]
     faulty = ~(np.isfinite(chances) & (chances > 0))
     if faulty.any():
         (k,) = first_index(faulty)
@@ -233,11 +237,11 @@ def _successors(step: Any, played: Bools, labels: Labels, h: int | None) -> Succ
         (row,) = first_index(faulty)
         raise ValueError(
             f"The transition probabilities sum to {totals[row]:.9g} at {labels.place(row, h)}. "
-            "Make them sum to 1. To end the game, move to a terminal state."
+            "Make them sum to 1. To end the game, move to a terminal state (None, in a rule)."
         )
     # Rows that are right to rounding stay as they are, so a game survives `to_arrays` exactly.
-    chances /= np.where(abs(totals - 1) > 1e-14, totals, 1.0)[rows]
-    merged = sparse.csr_array((chances, (rows, states)), shape=entries.shape)
+    chances /= np.where(abs(totals - 1) > ROUNDING, totals, 1.0)[rows]
+    merged = sparse.csr_array((chances, (rows, states)), shape=(len(played), len(labels.states)))
     return Successors.of(merged.indptr, merged.indices, merged.data)
 
 

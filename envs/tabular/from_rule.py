@@ -3,14 +3,14 @@
 import itertools
 import math
 from array import array
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence, Set
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from markov_ce._support.checks import whole_number
+from markov_ce._support.checks import ROUNDING, whole_number
 from markov_ce._support.memory import require_memory
 from markov_ce.envs.spec import GameSpec
 from markov_ce.envs.tabular.from_arrays import read_arrays, table_bytes
@@ -32,7 +32,9 @@ def read_rule(
 ) -> tuple[GameSpec, Tables]:
     """The work of `TabularGame.from_rule`."""
     whole_number(horizon, "horizon", least=1)
-    start = start if isinstance(start, Mapping) else {_hashable(start, "start"): 1.0}
+    if not (callable(actions) and callable(step)):
+        raise ValueError("actions and step must be functions: actions(state), step(state, joint).")
+    start = start if isinstance(start, Mapping) else {_one_start(start): 1.0}
     if not start or None in start:
         raise ValueError("start must be a state other than None, or a dict of such to chances.")
     found = _Exploration(actions, step, whole_number(max_states, "max_states", least=1))
@@ -77,6 +79,8 @@ def read_rule(
         starts = np.searchsorted(rows[order], np.arange(size + 1))
         outcomes = Successors.of(starts, successors[order], shares[order])
         tables = replace(tables, outcomes=Outcomes(outcomes, np.ascontiguousarray(paid[:, order])))
+        seen = np.hstack([paid, spec.reward_bounds])
+        spec = replace(spec, payoff_bounds=np.stack([seen.min(axis=1), seen.max(axis=1)], axis=1))
     return spec, tables
 
 
@@ -151,33 +155,39 @@ class _Exploration:
             self._checked_bytes = needed
 
     def _record(self, state: Hashable, joint: tuple[Hashable, ...], row: tuple[int, ...]) -> None:
-        answer = self._step(state, joint)
-        # A generator runs here, so that an error in the user's own code stays their own.
-        triples = list(answer) if isinstance(answer, Iterable) else answer
-        try:
-            outcomes = [(float(p), to, array("d", paid), hash(to)) for p, to, paid in triples]
-            outcomes = [outcome for outcome in outcomes if outcome[0] != 0]
-        except (TypeError, ValueError):
-            outcomes = []
-        if not outcomes or any(
-            len(paid) != len(joint) or not all(map(math.isfinite, paid))
-            for _, _, paid, _ in outcomes
-        ):
-            raise ValueError(
-                f"step({state!r}, {joint!r}) gave {triples!r}. It must give a list of "
+        answer, recorded = self._step(state, joint), len(self.chances)
+
+        def fault(given: object) -> ValueError:
+            return ValueError(
+                f"step({state!r}, {joint!r}) gave {given!r}. It must give a list of "
                 "(probability, next_state, rewards), with probabilities that sum to 1, hashable "
-                f"states and {len(joint)} finite rewards each."
+                f"states, and a list of {len(joint)} finite rewards each."
             )
-        for chance, successor, paid, _ in outcomes:
-            self.rows.extend(row)
-            self.successors.append(self._number(successor))
-            self.chances.append(chance)
-            self.rewards.extend(paid)
+
+        # A generator runs outside the `try`, so that an error in the user's code stays their own.
+        for triple in answer if isinstance(answer, Iterable) else ():
+            try:
+                chance, successor, paid = triple
+                chance, rewards, _ = float(chance), array("d", paid), hash(successor)
+            except (TypeError, ValueError):
+                raise fault(triple) from None
+            ordered = not isinstance(paid, Mapping | Set)
+            if not (ordered and len(rewards) == len(joint) and all(map(math.isfinite, rewards))):
+                raise fault(triple)
+            if not -ROUNDING <= chance <= 0:
+                self.rows.extend(row)
+                self.successors.append(self._number(successor))
+                self.chances.append(chance)
+                self.rewards.extend(rewards)
+        if len(self.chances) == recorded:
+            raise fault(answer)
 
 
-def _hashable(state: Any, name: str) -> Hashable:
+def _one_start(state: Any) -> Hashable:
     try:
         hash(state)
     except TypeError:
-        raise ValueError(f"{name} is {state!r}. States must be hashable: use tuples.") from None
+        raise ValueError(
+            f"start is {state!r}. Give one hashable state, or a dict of states to probabilities."
+        ) from None
     return state

@@ -240,5 +240,8 @@ class TabularGame:
             raise ValueError(f"The players' policies must have the shapes {shapes}.")
         return TabularMarginals(self._spec, self._tables, policies)
 
+    def _joint_tables(self) -> Tables:
+        return self._tables
+
     def __repr__(self) -> str:
         return repr(self._spec).replace("GameSpec", type(self).__name__)

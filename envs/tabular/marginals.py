@@ -14,7 +14,7 @@ from markov_ce.envs.tabular.tables import Tables
 
 
 class TabularMarginals:
-    """The `Marginals` of a tabular game: one pass over a step's rows for every two columns."""
+    """The `Marginals` of a tabular game: one pass over a step's rows for every four columns."""
 
     def __init__(self, spec: GameSpec, tables: Tables, policies: Sequence[Floats]) -> None:
         self._spec = spec
@@ -38,17 +38,28 @@ class TabularMarginals:
             float(rewards),
             *successors.arrays,
             spec.discounts[player],
-            values,
+            freeze(values.view()),
             answer,
         )
         return answer
+
+    def advance(self, h: int, chances: Floats) -> Floats:
+        flows = joint_table([chances[:, None], *(policy[h] for policy in self._policies)])
+        return self._tables.at(h)[1].advance(flows, self._spec.num_states)
 
     def _others(self, player: int, h: int) -> Floats:
         """`π_-i,h` as a table `[S, joint actions of the others]`."""
         others = [policy[h] for i, policy in enumerate(self._policies) if i != player]
         if not others:
             return freeze(np.ones((self._spec.num_states, 1)))
-        return freeze(reduce(_outer, others))
+        return joint_table(others)
+
+
+def joint_table(tables: Sequence[Floats]) -> Floats:
+    """The row-wise product `[rows, A_1···A_n]` of one table `[rows, A_i]` a player."""
+    # Each kind of array, writable or not, would compile a kernel of its own.
+    views = [freeze(np.ascontiguousarray(table).view()) for table in tables]
+    return reduce(lambda left, right: freeze(_outer(left, right)), views)
 
 
 @kernel
@@ -81,30 +92,36 @@ def _expect(
     """`answer[s, a] = Σ_{a_-i} π_-i(a_-i | s) (r + γ P V)(s, a, a_-i)` (Remark 1).
 
     A joint action is (the earlier players', `a`, the later players'), and `later` counts the
-    last part. Columns go in pairs, as `V` and `W` do, with both sums held in registers.
+    last part. Columns go four at a time, or two for `V` and `W`, with their sums in registers.
     """
     _, actions, columns = answer.shape
-    earlier = others.shape[1] // later
-    for first in range(0, columns, 2):
-        one, two = np.uint64(first), np.uint64(min(first + 1, columns - 1))
+    earlier, wide = others.shape[1] // later, columns > 2
+    for first in range(0, columns, 4):
+        k0, k1 = np.uint64(first), np.uint64(min(first + 1, columns - 1))
+        k2, k3 = np.uint64(min(first + 2, columns - 1)), np.uint64(min(first + 3, columns - 1))
         for s in range(start, stop):
             for a in range(actions):
-                total_one = total_two = 0.0
+                reward = sum0 = sum1 = sum2 = sum3 = 0.0
                 for before in range(earlier):
                     base = ((s * earlier + before) * actions + a) * later
                     for after in range(later):
                         row = np.uint64(base + after)
-                        begin, end = starts[row], starts[row + np.uint64(1)]
-                        if begin == end:
+                        entry, end = starts[row], starts[row + np.uint64(1)]
+                        if entry == end:
                             continue
-                        next_one = next_two = 0.0
-                        while begin < end:
-                            next_one += probabilities[begin] * values[successors[begin], one]
-                            next_two += probabilities[begin] * values[successors[begin], two]
-                            begin += np.uint64(1)
-                        reward = reward_weight * (rewards[row] - offset)
                         chance = others[np.uint64(s), np.uint64(before * later + after)]
-                        total_one += chance * (reward + discount * next_one)
-                        total_two += chance * (reward + discount * next_two)
-                answer[s, a, one] = total_one
-                answer[s, a, two] = total_two
+                        reward += chance * (rewards[row] - offset)
+                        while entry < end:
+                            weight, successor = chance * probabilities[entry], successors[entry]
+                            sum0 += weight * values[successor, k0]
+                            sum1 += weight * values[successor, k1]
+                            if wide:
+                                sum2 += weight * values[successor, k2]
+                                sum3 += weight * values[successor, k3]
+                            entry += np.uint64(1)
+                reward *= reward_weight
+                answer[s, a, k0] = reward + discount * sum0
+                answer[s, a, k1] = reward + discount * sum1
+                if wide:
+                    answer[s, a, k2] = reward + discount * sum2
+                    answer[s, a, k3] = reward + discount * sum3

@@ -31,6 +31,12 @@ class Successors(FrozenArrays):
     def arrays(self) -> tuple[NDArray[Any], ...]:
         return self.starts, self.states, self.probabilities
 
+    def advance(self, flows: Floats, num_states: int) -> Floats:
+        """The chances `[S]` of the next states, given those of the rows."""
+        chances = np.zeros(num_states)
+        _advance(flows.ravel(), self.starts, self.states, self.probabilities, chances)
+        return chances
+
     def matrix(self, num_states: int) -> Any:
         """A SciPy matrix `[rows, S]` of these rows."""
         from scipy.sparse import csr_array
@@ -81,6 +87,16 @@ class Tables(FrozenArrays):
         arguments: Any = (states, actions, draws, *table, next_states, paid)
         fault = _sample(*arguments)
         return next_states, paid, fault
+
+
+@kernel
+def _advance(
+    flows: Floats, starts: Ints, successors: Ints, probabilities: Floats, chances: Floats
+) -> None:
+    for row in range(len(flows)):
+        if flows[row] > 0.0:
+            for entry in range(starts[row], starts[row + 1]):
+                chances[successors[entry]] += flows[row] * probabilities[entry]
 
 
 @kernel

@@ -15,8 +15,9 @@ def reward_units(rewards: Floats, has_terminal: bool) -> tuple[float, float, flo
     scale = high - low or 1.0
     # The range alone would let one huge penalty hide every other difference.
     deviations = abs(rewards - _lower_median(rewards)) if rewards.size else rewards
-    if deviations.any():
-        scale = min(scale, 4 * _lower_median(deviations[deviations > 0]))
+    beyond_rounding = deviations[deviations > 4 * np.spacing(max(-low, high))]
+    if beyond_rounding.size:
+        scale = min(scale, 4 * _lower_median(beyond_rounding))
     # A shift changes a game that can end early, and there `low` is within one range of 0.
     offset = low if abs(low) > _FAR_FROM_ZERO * (high - low) else 0.0
     return low, high, scale, offset

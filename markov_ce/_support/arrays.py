@@ -22,11 +22,16 @@ class FrozenArrays:
     """A base whose array attributes are read-only, also after pickling or copying."""
 
     def __post_init__(self) -> None:
-        for value in vars(self).values():
-            for item in value if isinstance(value, tuple) else (value,):
-                if isinstance(item, np.ndarray):
-                    freeze(item)
+        _freeze_within(tuple(vars(self).values()))
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
         FrozenArrays.__post_init__(self)
+
+
+def _freeze_within(value: object) -> None:
+    if isinstance(value, np.ndarray):
+        freeze(value)
+    elif isinstance(value, tuple):
+        for item in value:
+            _freeze_within(item)

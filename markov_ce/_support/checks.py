@@ -11,6 +11,8 @@ from numpy.typing import NDArray
 
 # How far from 1 a distribution may sum. It admits float32 input.
 SUM_TOLERANCE = 1e-6
+# A probability this close to 0, or a sum this close to 1, is right but for rounding.
+ROUNDING = 1e-14
 
 
 def whole_number(value: object, name: str, *, least: int) -> int:

@@ -3,17 +3,22 @@
 import numpy as np
 
 from markov_ce._support.arrays import Bools, Floats, freeze
-from markov_ce._support.checks import SUM_TOLERANCE, first_index, real_array
+from markov_ce._support.checks import ROUNDING, SUM_TOLERANCE, first_index, real_array
 from markov_ce._support.kernels import kernel
 
-# Rows this close to 1 are left as they are, so that checking twice changes nothing.
-_ROUNDING = 1e-14
 
-
-def policy_table(table: object, name: str, shape: tuple[int, ...], legal: Bools) -> Floats:
+def policy_table(
+    table: object,
+    name: str,
+    shape: tuple[int, ...],
+    legal: Bools | None,
+    *,
+    actions: tuple[int, ...] = (),
+) -> Floats:
     """Return `table` as a read-only array `[H, S, A]` of distributions on the legal actions.
 
-    It is copied unless it is already such an array and shares its memory with no other.
+    It is copied unless it is already such an array and shares its memory with no other. If
+    the last axis is a joint action, `actions` has the players' counts, for the messages.
     """
     array = real_array(table, name)
     if array.shape != shape:
@@ -23,10 +28,13 @@ def policy_table(table: object, name: str, shape: tuple[int, ...], legal: Bools)
     flags = array.flags
     if flags.writeable or not (flags.owndata and flags.c_contiguous and array.dtype == np.float64):
         array = freeze(array.astype(np.float64, order="C"))
+    if legal is None:
+        legal = freeze(np.ones(shape[1:], bool))
     error = _largest_error(array, legal)
     if error > SUM_TOLERANCE:
-        raise ValueError(f"{name} {_first_fault(array, legal)}")
-    return array if error <= _ROUNDING else freeze(array / array.sum(axis=-1, keepdims=True))
+        raise ValueError(f"{name} {_first_fault(array, legal, actions)}")
+    # Rows that are right to rounding stay as they are, so that checking twice changes nothing.
+    return array if error <= ROUNDING else freeze(array / array.sum(axis=-1, keepdims=True))
 
 
 @kernel
@@ -46,14 +54,15 @@ def _largest_error(table: Floats, legal: Bools) -> float:
     return np.inf if faults else error
 
 
-def _first_fault(table: Floats, legal: Bools) -> str:
+def _first_fault(table: Floats, legal: Bools, actions: tuple[int, ...]) -> str:
     for faulty, mend in (
         (~(np.isfinite(table) & (table >= 0)), "Probabilities must be finite and not negative."),
         ((table > 0) & ~legal, "That action is illegal there, so give it 0."),
     ):
         if faulty.any():
             h, s, a = first_index(faulty)
-            return f"gives {table[h, s, a]:.6g} to action {a} at step {h}, state {s}. {mend}"
+            action = tuple(map(int, np.unravel_index(a, actions))) if actions else a
+            return f"gives {table[h, s, a]:.6g} to action {action} at step {h}, state {s}. {mend}"
     totals = table.sum(axis=-1)
-    h, s = first_index(abs(totals - 1) > SUM_TOLERANCE - _ROUNDING)
+    h, s = first_index(abs(totals - 1) > SUM_TOLERANCE - ROUNDING)
     return f"sums to {totals[h, s]:.9g} at step {h}, state {s}. Each row must sum to 1."

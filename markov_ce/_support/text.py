@@ -1,25 +1,29 @@
 """Numbers and tables as plain text."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from decimal import ROUND_CEILING, Context
+from collections.abc import Mapping, Sequence
+from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 
 from rich.cells import cell_len
 
 
-def upper_bound(number: float) -> str:
-    """Three digits, rounded up so that a bound stays a bound."""
-    return f"{float(Context(3, ROUND_CEILING).create_decimal(repr(float(number)))):.3g}"
+def bound(number: float, *, upper: bool = True) -> str:
+    """Three digits, rounded outward so that a bound stays a bound."""
+    context = Context(3, ROUND_CEILING if upper else ROUND_FLOOR)
+    return f"{float(context.create_decimal(repr(float(number)))):#.3g}".rstrip(".")
 
 
-def number_format(numbers: Iterable[float], errors: Iterable[float]) -> Callable[[float], str]:
-    """One format for a column of numbers, with two digits of the largest of their errors."""
-    size = max(map(abs, numbers))
-    error = max(max(errors), 1e-14 * size) if any(errors) else 1e-4 * size
+def to_precision(number: float, error: float) -> str:
+    """`number`, down to the second digit of `error`."""
+    error = max(error, 1e-14 * abs(number)) if error > 0 else 1e-4 * abs(number)
     decimals = 1 - math.floor(math.log10(error)) if error else 0
-    if decimals > 12 or size >= 1e15:
-        return lambda number: f"{number:.6g}"
-    return lambda number: f"{number:z.{max(decimals, 0)}f}"
+    if decimals > 12 or abs(number) >= 1e15:
+        return f"{number:.6g}"
+    return f"{number:z.{max(decimals, 0)}f}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def text_table(columns: Mapping[str, Sequence[str]]) -> str:

@@ -4,17 +4,23 @@ A global pool would stall in a forked worker, and numba's own threading layers a
 forks or under users' threads. Outside `thread_pool`, everything here runs in the calling thread.
 """
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any, TypeVar
 
+import numba
+
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
 
 # The multiply-adds that repay handing a piece of a kernel to another thread.
 _LEAST_PIECE = 200_000
+
+# With fewer pairs of a state and a joint action, threads lose more to the GIL than they gain.
+_ROWS_WORTH_THREADS = 8_000
 
 # The pool, and how many threads the current task may keep busy, its own included.
 _allowance: ContextVar[tuple[ThreadPoolExecutor | None, int]] = ContextVar(
@@ -36,6 +42,12 @@ def thread_pool(threads: int) -> Iterator[None]:
     """Let `spread` and `split` use this many threads, the caller's included."""
     with ThreadPoolExecutor(max(threads - 1, 1), "markov-ce") as pool, _allowing(pool, threads):
         yield
+
+
+def default_threads(states: int, action_counts: Sequence[int]) -> int:
+    """All cores, if a game is large enough to gain."""
+    rows = states * math.prod(action_counts)
+    return numba.config.NUMBA_NUM_THREADS if rows >= _ROWS_WORTH_THREADS else 1
 
 
 def spread(function: Callable[[_Item], _Result], items: Sequence[_Item]) -> list[_Result]:

@@ -12,7 +12,6 @@ app = typer.Typer(
     add_completion=False,
     no_args_is_help=True,
     pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["--help", "-h"]},
 )
 
 
@@ -47,9 +46,28 @@ def solve(
         ),
     ] = None,
     max_iterations: Annotated[
-        int | None, typer.Option(help="Stop after this many iterations.", show_default="20000")
+        int | None,
+        typer.Option(
+            help="Stop after this many iterations, or episodes of v-learning.",
+            show_default="20000, or 100000",
+        ),
     ] = None,
-    step_size: Annotated[str, typer.Option(help="adaptive, theory or a number.")] = "adaptive",
+    method: Annotated[str, typer.Option(help="self-play, lp or v-learning.")] = "self-play",
+    learner: Annotated[
+        str | None,
+        typer.Option(help="For self-play: log-barrier or hedge.", show_default="log-barrier"),
+    ] = None,
+    step_size: Annotated[
+        str | None,
+        typer.Option(help="The learner's: adaptive, theory or a number.", show_default="adaptive"),
+    ] = None,
+    objective: Annotated[
+        str | None,
+        typer.Option(
+            help="For lp: welfare, egalitarian, republican, none, or weights such as 2,1.",
+            show_default="welfare",
+        ),
+    ] = None,
     episodes: Annotated[
         int, typer.Option(help="Episodes of the closing rollout. 0 skips it.")
     ] = 10_000,
@@ -65,20 +83,22 @@ def solve(
 
     Ctrl-C gives the result of the last whole iteration.
     """
-    from markov_ce.cli.games import game_from_words, literal
+    from markov_ce.cli.games import game_from_words
     from markov_ce.cli.messages import user_messages
+    from markov_ce.cli.methods import solver_of
     from markov_ce.cli.solve import run
 
     flags = [flag for parameter in context.command.params for flag in parameter.opts]
     with user_messages():
-        status = run(
-            game,
-            game_from_words([game, *context.args], horizon, flags),
+        solver = solver_of(
+            method,
+            seed,
             target_gap=target_gap,
             max_iterations=max_iterations,
-            step_size=literal(step_size),
-            episodes=episodes,
-            seed=seed,
-            as_json=json,
+            learner=learner,
+            step_size=step_size,
+            objective=objective,
         )
+        made = game_from_words([game, *context.args], horizon, flags)
+        status = run(game, made, solver, episodes=episodes, seed=seed or 0, as_json=json)
     raise typer.Exit(status)

@@ -1,61 +1,39 @@
 """The work of `markov-ce solve`."""
 
-import dataclasses
 import json
 import math
 import signal
-import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from typing import Any
 
 from rich.console import Console
 
 from markov_ce._support.checks import whole_number
-from markov_ce.agents.learners.log_barrier import LogBarrier
+from markov_ce._support.text import counted
 from markov_ce.cli.messages import say
+from markov_ce.cli.methods import Solver
 from markov_ce.envs.parallel import parallel_env
 from markov_ce.envs.protocol import MarkovGame
 from markov_ce.evaluation.rollout import Rollout, rollout
 from markov_ce.solvers.solution import Solution, report
-from markov_ce.solvers.solve import solve
 
 _INTERRUPTED = 128 + signal.SIGINT
 
 
 def run(
-    name: str,
-    game: MarkovGame,
-    *,
-    target_gap: float | None,
-    max_iterations: int | None,
-    step_size: Any,
-    episodes: int,
-    seed: int | None,
-    as_json: bool,
+    name: str, game: MarkovGame, solver: Solver, *, episodes: int, seed: int, as_json: bool
 ) -> int:
     """Solve, roll out and print. Return the exit status."""
     whole_number(episodes, "episodes", least=0)
-    with _patient_ctrl_c() as pressed:
-        solution = solve(
-            game,
-            target_gap=target_gap,
-            max_iterations=max_iterations,
-            learner=LogBarrier(step_size=step_size),
-            seed=seed,
-            progress=sys.stderr.isatty(),
-            callback=lambda record: pressed(),
-        )
-    interrupted = pressed()
-    if solution.stop_reason == "callback":
-        solution = dataclasses.replace(solution, stop_reason="interrupted")
+    whole_number(seed, "seed", least=0)
+    solution = solver(game)
+    interrupted = solution.stop_reason == "interrupted"
 
     played = None
     try:
         if episodes:
             with Console(stderr=True).status(f"Playing {episodes:,} episodes. Ctrl-C skips them."):
                 env = parallel_env(game)
-                played = rollout(env, solution.policy, episodes=episodes, seed=seed or 0)
+                played = rollout(env, solution.policy, episodes=episodes, seed=seed)
     except KeyboardInterrupt:
         interrupted = True
     except ValueError as error:  # The solution is still worth having.
@@ -65,27 +43,15 @@ def run(
     return _INTERRUPTED if interrupted else 0
 
 
-@contextmanager
-def _patient_ctrl_c() -> Iterator[Callable[[], bool]]:
-    """Note a first Ctrl-C, so that the iteration can finish. A second one ends the program."""
-    presses = []
-
-    def note(*_: object) -> None:
-        presses.append(True)
-        signal.signal(signal.SIGINT, signal.default_int_handler)
-
-    previous = signal.signal(signal.SIGINT, note)
-    try:
-        yield lambda: bool(presses)
-    finally:
-        signal.signal(signal.SIGINT, previous)
-
-
 def _as_text(name: str, solution: Solution[Any], played: Rollout | None) -> str:
     spec = solution.game.spec
     actions = " x ".join(map(str, spec.action_counts))
     title = f"{name}: states {spec.num_states:,}, actions {actions}, horizon {spec.horizon}"
-    more = {} if played is None else {f"rollout ({played.episodes:,} episodes)": played.cells()}
+    more = (
+        {}
+        if played is None
+        else {f"rollout ({counted(played.episodes, 'episode')})": played.cells()}
+    )
     return f"{title}\n{report(solution, **more)}"
 
 
@@ -93,6 +59,7 @@ def _as_json(name: str, solution: Solution[Any], played: Rollout | None) -> str:
     spec = solution.game.spec
     result = {
         "game": name,
+        "method": solution.method,
         "horizon": spec.horizon,
         "players": spec.labels.players,
         "gap": solution.gap,

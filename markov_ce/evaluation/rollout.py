@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from pettingzoo import AECEnv
 
 from markov_ce._support.arrays import Floats, FrozenArrays
 from markov_ce._support.checks import whole_number
 from markov_ce._support.memory import require_memory
-from markov_ce._support.text import number_format, text_table
+from markov_ce._support.text import counted, text_table, to_precision
 from markov_ce.envs.parallel import MarkovGameEnv, game_of, parallel_env
 from markov_ce.policies.protocol import Policy, check_policy
 
@@ -40,12 +41,14 @@ class Rollout(FrozenArrays):
 
     def cells(self) -> list[str]:
         """Each player's mean and error, as text."""
-        show = number_format(self.mean, np.nan_to_num(self.stderr))
-        return [f"{show(m)} ± {show(e)}" for m, e in zip(self.mean, self.stderr, strict=True)]
+        return [
+            to_precision(mean, error) + (f" ± {to_precision(error, error)}" if error >= 0 else "")
+            for mean, error in zip(self.mean, self.stderr, strict=True)
+        ]
 
     def __repr__(self) -> str:
         table = text_table({"player": self.players, "mean ± standard error": self.cells()})
-        return f"Rollout of {self.episodes:,} episodes\n{table}"
+        return f"Rollout of {counted(self.episodes, 'episode')}\n{table}"
 
 
 def rollout(env: Any, policy: Policy, *, episodes: int = 10_000, seed: int = 0) -> Rollout:
@@ -54,6 +57,8 @@ def rollout(env: Any, policy: Policy, *, episodes: int = 10_000, seed: int = 0) 
     `env` is from `parallel_env`, in any wrappers that keep its agents, actions and infos, or is a
     game. The same seed gives the same returns.
     """
+    if isinstance(env, AECEnv):
+        raise ValueError("rollout takes a parallel env, not an AEC one. Give parallel_env(game).")
     if not isinstance(getattr(env, "unwrapped", None), MarkovGameEnv):
         env = parallel_env(game_of(env))
     spec = env.unwrapped.game.spec

@@ -4,21 +4,24 @@ With `j_0 = T`, at step `h` all players draw the same index `j_h ≤ j_{h−1}`,
 `α_{j_{h−1}}^{j_h}` (equation 2). Each then draws an action of its own from iterate `j_h`.
 """
 
+import math
 from collections.abc import Iterable, Sequence
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from markov_ce._support.arrays import Floats, freeze
-from markov_ce._support.checks import whole_number
+from markov_ce._support.arrays import Bools, Floats, FrozenArrays
 from markov_ce._support.seeds import stream
+from markov_ce.envs.protocol import MarkovGame
 from markov_ce.envs.spec import GameSpec
 from markov_ce.policies import tables
 from markov_ce.policies.protocol import Actor
+from markov_ce.policies.rounds import UnrolledRounds
+from markov_ce.policies.unrolled import Unrolled
 
 
-class MixturePolicy:
+class MixturePolicy(FrozenArrays):
     """Algorithm 2's correlated policy. It is not Markov: the shared index has a memory.
 
     Parameters
@@ -32,7 +35,7 @@ class MixturePolicy:
         if not rounds:
             raise ValueError("iterates must be a list with at least one round of policies.")
         self._shapes = tables.shapes_of(rounds[0], "iterates[0]")
-        self._iterates = self._checked(rounds, [freeze(np.ones(s[1:], bool)) for s in self._shapes])
+        self._iterates = self._checked(rounds, None)
         self._fingerprint: str | None = None
 
     @classmethod
@@ -54,12 +57,16 @@ class MixturePolicy:
 
     def check(self, spec: GameSpec) -> None:
         """Raise unless this policy can play the game."""
-        tables.check_game(self._shapes, self._fingerprint, spec, "MixturePolicy(policy.iterates)")
+        tables.check_shapes(self._shapes, spec)
+        tables.check_fingerprint(self._fingerprint, spec, "MixturePolicy(policy.iterates)")
         if self._fingerprint is None:
-            self._checked(self._iterates, spec.legal)
+            self._checked(self._iterates, spec.allowed())
+
+    def _unroll(self, game: MarkovGame) -> Unrolled:
+        return UnrolledRounds(game, self._iterates)
 
     def _checked(
-        self, rounds: Sequence[Any], legal: Sequence[Any]
+        self, rounds: Sequence[Any], legal: Sequence[Bools] | None
     ) -> tuple[tuple[Floats, ...], ...]:
         return tuple(
             tables.player_tables(iterate, f"iterates[{k}]", self._shapes, legal)
@@ -72,31 +79,30 @@ class MixturePolicy:
 
 class MixtureActor:
     def __init__(self, iterates: Sequence[Floats], player: int, seed: int) -> None:
-        seed = whole_number(seed, "The seed that the actors share", least=0)
         self._iterates = iterates
         self._shape: tables.Shape = iterates[0].shape
-        self._shared = stream(seed, "shared index")
+        self._shared = tables.SharedDraws(seed, self._shape[0])
         self._private = stream(seed, "actions", player)
         self._log_totals = log_weight_totals(self._shape[0], len(iterates))
-        self._indices: list[int] = []
+        self._indices = [len(iterates) - 1]  # j_0, j_1 and so on, less 1.
 
     def reset(self) -> None:
-        # A whole episode's indices are drawn at once, so actors stay in step however it ends.
-        index, self._indices = len(self._iterates) - 1, []
-        for fall in self._shared.standard_exponential(self._shape[0]).tolist():
-            index = int(self._log_totals.searchsorted(self._log_totals[index] - fall))
-            self._indices.append(index)
+        self._shared.reset()
+        del self._indices[1:]
 
     def act(self, h: int, state: int) -> int:
-        if not self._indices:
-            raise ValueError("No episode has begun. Call the actor's reset() first.")
         tables.check_place(h, state, self._shape)
-        return tables.draw(self._iterates[self._indices[h]][h, state], self._private)
+        indices = self._indices
+        for step in range(len(indices) - 1, h + 1):
+            indices.append(draw_index(self._log_totals, indices[step], self._shared.at(step)))
+        return tables.draw(self._iterates[indices[h + 1]][h, state], self._private.random())
 
 
 def log_weight_totals(horizon: int, rounds: int) -> Floats:
-    """`log Σ_{j ≤ t} w_j = log C(H + t, H + 1)` for `t = 1..rounds` (equation 3).
-
-    `Pr[j_h ≤ j | j_{h−1} = t]` is the ratio of the totals at `j` and at `t`.
-    """
+    """`log Σ_{j ≤ t} w_j = log C(H + t, H + 1)` for `t = 1..rounds` (equation 3)."""
     return np.append(0.0, np.log1p((horizon + 1) / np.arange(1, rounds)).cumsum())
+
+
+def draw_index(log_totals: Floats, t: int, uniform: float) -> int:
+    """Draw `j ≤ t` by the weights `α_t^j`, whose sum up to `j` is the ratio of the two totals."""
+    return int(log_totals.searchsorted(log_totals[t] + math.log1p(-uniform)))

@@ -1,8 +1,10 @@
-"""What rollouts need from a policy."""
+"""What rollouts and evaluation need from a policy."""
 
 from typing import Protocol
 
+from markov_ce.envs.protocol import MarkovGame
 from markov_ce.envs.spec import GameSpec
+from markov_ce.policies.unrolled import Unrolled
 
 
 class Actor(Protocol):
@@ -26,7 +28,18 @@ def check_policy(policy: object, spec: GameSpec) -> None:
     if not hasattr(policy, "actor"):
         raise ValueError(
             f"A {type(policy).__name__} is no policy. Give solution.policy, or make a policy "
-            "such as MixturePolicy(iterates)."
+            "such as ProductPolicy(tables)."
         )
     if hasattr(policy, "check"):
         policy.check(spec)
+
+
+def unroll(policy: object, game: MarkovGame) -> Unrolled:
+    """A checked policy, in the form that evaluation reads."""
+    check_policy(policy, game.spec)
+    if not hasattr(policy, "_unroll"):
+        raise ValueError(
+            f"A {type(policy).__name__} can be rolled out, but it does not show its "
+            "probabilities. Give them to tabulate, ProductPolicy or JointPolicy."
+        )
+    return policy._unroll(game)

@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from markov_ce._support.arrays import Floats
+from markov_ce._support.arrays import Bools, Floats
 from markov_ce._support.checks import real_array, whole_number
 from markov_ce._support.distributions import policy_table
+from markov_ce._support.seeds import stream
 from markov_ce.envs.spec import GameSpec
 
 Shape = tuple[int, ...]
@@ -27,28 +28,32 @@ def shapes_of(tables: Any, name: str) -> list[Shape]:
 
 
 def player_tables(
-    tables: Any, name: str, shapes: Sequence[Shape], legal: Sequence[Any]
+    tables: Any, name: str, shapes: Sequence[Shape], legal: Sequence[Bools] | None = None
 ) -> tuple[Floats, ...]:
     """Check and freeze one table a player."""
     if not isinstance(tables, Sequence | np.ndarray) or len(tables) != len(shapes):
         raise ValueError(f"{name} must be a list of {len(shapes)} arrays, one a player.")
     return tuple(
-        policy_table(table, f"{name}[{i}]", shapes[i], legal[i]) for i, table in enumerate(tables)
+        policy_table(table, f"{name}[{i}]", shapes[i], None if legal is None else legal[i])
+        for i, table in enumerate(tables)
     )
 
 
-def check_game(shapes: Sequence[Shape], fingerprint: str | None, spec: GameSpec, copy: str) -> None:
-    """Refuse a game of another size, or another than the one that a policy was solved for."""
+def check_shapes(shapes: Sequence[Shape], spec: GameSpec) -> None:
     needed = [(spec.horizon, *legal.shape) for legal in spec.legal]
     if list(shapes) != needed:
         raise ValueError(
             f"This policy is for another game. Its (steps, states, actions) are {list(shapes)} "
             f"by player, and the game's are {needed}."
         )
+
+
+def check_fingerprint(fingerprint: str | None, spec: GameSpec, copy: str | None) -> None:
+    """Refuse any game but the one that a policy was solved for. `copy` frees the policy."""
     if fingerprint not in (None, spec.fingerprint):
+        mend = f"To play it here all the same, use {copy}." if copy else "Solve this game instead."
         raise ValueError(
-            "This policy was solved for another game, with other rewards or transitions. "
-            f"To play it here all the same, use {copy}."
+            f"This policy was solved for another game, with other rewards or transitions. {mend}"
         )
 
 
@@ -65,7 +70,27 @@ def check_place(h: int, state: int, shape: Shape) -> None:
         )
 
 
-def draw(chances: Floats, rng: np.random.Generator) -> int:
+def draw(chances: Floats, uniform: float) -> int:
     """One index, never one of chance 0. It is several times faster than `rng.choice`."""
     cumulative = chances.cumsum()
-    return int(cumulative.searchsorted(rng.random() * cumulative[-1], "right"))
+    return int(cumulative.searchsorted(uniform * cumulative[-1], "right"))
+
+
+class SharedDraws:
+    """Uniform numbers that are the same for all actors with the same seed.
+
+    A whole episode's are drawn at once, so the actors stay in step however it ends.
+    """
+
+    def __init__(self, seed: int, count: int) -> None:
+        self._rng = stream(whole_number(seed, "The seed that the actors share", least=0), "shared")
+        self._count = count
+        self._draws: list[float] = []
+
+    def reset(self) -> None:
+        self._draws = self._rng.random(self._count).tolist()
+
+    def at(self, h: int) -> float:
+        if not self._draws:
+            raise ValueError("No episode has begun. Call the actor's reset() first.")
+        return self._draws[h]

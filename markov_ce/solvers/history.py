@@ -1,25 +1,12 @@
 """The record of a run."""
 
 import time
-from collections.abc import Sequence
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from markov_ce._support.arrays import Floats, freeze
-
-
-class Certified(Protocol):
-    """One player's results so far."""
-
-    @property
-    def value(self) -> float: ...
-    @property
-    def gap(self) -> float: ...
-    @property
-    def state_values(self) -> Floats: ...
-    @property
-    def state_gaps(self) -> Floats: ...
 
 
 class Record(NamedTuple):
@@ -36,10 +23,11 @@ class History:
         self._began = time.perf_counter()
         self._records: list[Record] = []
 
-    def add(self, iteration: int, players: Sequence[Certified]) -> Record:
-        gaps = freeze(np.array([player.gap for player in players]))
-        values = freeze(np.array([player.value for player in players]))
-        self._records.append(Record(iteration, time.perf_counter() - self._began, gaps, values))
+    def add(self, iteration: int, gaps: ArrayLike, values: ArrayLike) -> Record:
+        seconds = time.perf_counter() - self._began
+        self._records.append(
+            Record(iteration, seconds, freeze(np.array(gaps)), freeze(np.array(values)))
+        )
         return self._records[-1]
 
     def table(self) -> np.recarray[Any, Any]:

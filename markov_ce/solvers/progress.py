@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from markov_ce._support.arrays import Floats
-from markov_ce._support.text import upper_bound
+from markov_ce._support.text import bound
 from markov_ce.solvers.history import Record
 
 
@@ -29,7 +29,7 @@ def progress_bar(
             gap, target = record.gaps[worst], targets[worst]
             # A gap that falls as 1/T has come this share of the way.
             share = max(target / gap if gap > target else 0.0, record.iteration / iterations)
-            text = f"iteration {record.iteration:,}  gap {upper_bound(gap)}  target {target:.3g}"
+            text = f"iteration {record.iteration:,}  gap {bound(gap)}  target {target:.3g}"
             bar.update(task, completed=share, description=text)
 
         yield show

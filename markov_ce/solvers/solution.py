@@ -7,12 +7,17 @@ from typing import Any, Generic, Literal, TypeVar
 import numpy as np
 
 from markov_ce._support.arrays import Floats, FrozenArrays
-from markov_ce._support.text import number_format, text_table, upper_bound
+from markov_ce._support.text import bound, counted, text_table, to_precision
 from markov_ce.envs.protocol import MarkovGame
+from markov_ce.evaluation.result import Evaluation
+from markov_ce.solvers.history import History
 
 _Policy = TypeVar("_Policy", covariant=True)
+_Solved = TypeVar("_Solved")
 
-StopReason = Literal["target", "max_iterations", "memory_limit", "callback", "interrupted"]
+StopReason = Literal[
+    "target", "max_iterations", "memory_limit", "callback", "interrupted", "solved"
+]
 
 _WHY: dict[StopReason, str] = {
     "target": "every player's gap is within its target",
@@ -20,7 +25,9 @@ _WHY: dict[StopReason, str] = {
     "memory_limit": "the stored iterates reached the memory limit",
     "callback": "the callback asked to stop",
     "interrupted": "the run was interrupted",
+    "solved": "each stage was solved, with its equilibrium selected stage by stage",
 }
+_ITERATION_OF = {"solve_lp": "backward pass", "v_learning": "episode"}
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -31,6 +38,8 @@ class Solution(FrozenArrays, Generic[_Policy]):
     ----------
     game
         The game that was solved.
+    method
+        The name of the function that solved it.
     values
         Each player's expected return under the policy, `[n]`.
     gaps
@@ -40,12 +49,13 @@ class Solution(FrozenArrays, Generic[_Policy]):
     state_values, state_gaps
         `values` and `gaps` for play that starts at each step and state, `[n, H, S]`.
     stop_reason
-        "target", "max_iterations", "memory_limit", "callback" or "interrupted".
+        "target", "max_iterations", "memory_limit", "callback", "interrupted" or "solved".
     history
         A NumPy record array with the columns `iteration`, `seconds`, `gaps` and `values`.
     """
 
     game: MarkovGame
+    method: str
     values: Floats
     gaps: Floats
     targets: Floats
@@ -79,16 +89,39 @@ class Solution(FrozenArrays, Generic[_Policy]):
         return report(self)
 
 
+def solution_of(
+    game: MarkovGame,
+    method: str,
+    policy: _Solved,
+    evaluation: Evaluation,
+    targets: Floats,
+    stop_reason: StopReason,
+    history: History,
+) -> Solution[_Solved]:
+    """The solution of a method whose certificate comes from `evaluate`."""
+    return Solution(
+        game=game,
+        method=method,
+        values=evaluation.values,
+        gaps=evaluation.gaps,
+        targets=targets,
+        state_values=evaluation.state_values,
+        state_gaps=evaluation.state_gaps,
+        stop_reason=stop_reason,
+        history=history.table(),
+        _policy=policy,
+    )
+
+
 def report(solution: Solution[Any], **more: Sequence[str]) -> str:
     """Why the run stopped, and a table by player, with any further columns."""
     verdict = "Converged" if solution.converged else "Stopped"
-    count = f"{solution.iterations:,} iteration{'s' * (solution.iterations != 1)}"
-    show = number_format(solution.values, solution.game.spec.reward_scales / 1000)
+    count = counted(solution.iterations, _ITERATION_OF.get(solution.method, "iteration"))
     columns = {
         "player": solution.game.spec.labels.players,
-        "value": [show(value) for value in solution.values],
-        "certified gap": [upper_bound(gap) for gap in solution.gaps],
-        "target": [f"{target:.3g}" for target in solution.targets],
+        "value": list(map(to_precision, solution.values, solution.game.spec.reward_scales / 1000)),
+        "certified gap": [bound(gap) for gap in solution.gaps],
+        "target": [f"{target:#.3g}".rstrip(".") for target in solution.targets],
     }
     return (
         f"{verdict} after {count} in {solution.history['seconds'][-1]:.1f} s: "

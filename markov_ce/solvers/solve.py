@@ -1,34 +1,29 @@
 """Algorithm 1: independent agents, each on its own oracle, until all are certified."""
 
 import itertools
-import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-import numba
 import numpy as np
 
 from markov_ce._support.checks import whole_number
-from markov_ce._support.threads import spread, thread_pool
-from markov_ce.agents.agent import Agent, require_room
+from markov_ce._support.threads import default_threads, spread, thread_pool
+from markov_ce.agents.agent import Agent, require_independent, require_room
+from markov_ce.agents.certificate import Certificate
 from markov_ce.agents.learners.log_barrier import LogBarrier
 from markov_ce.agents.learners.protocol import Learner
 from markov_ce.envs.parallel import game_of
-from markov_ce.envs.spec import GameSpec
 from markov_ce.oracles.player import make_oracles
 from markov_ce.oracles.protocol import Oracle
 from markov_ce.oracles.rounds import seat_of
 from markov_ce.policies.mixture import MixturePolicy
 from markov_ce.solvers.audit import Audit, seated
-from markov_ce.solvers.history import Certified, History, Record
+from markov_ce.solvers.history import History
 from markov_ce.solvers.progress import progress_bar
 from markov_ce.solvers.solution import Solution
-from markov_ce.solvers.stopping import Limits, warn_if_missed
+from markov_ce.solvers.stopping import Callback, Limits, warn_if_missed
 
 _ADAPTIVE = LogBarrier()
-
-# With fewer pairs of a state and a joint action, threads lose more to the GIL than they gain.
-_ROWS_WORTH_THREADS = 8_000
 
 
 def solve(
@@ -43,7 +38,7 @@ def solve(
     memory_limit: float | None = None,
     threads: int | None = None,
     progress: bool = False,
-    callback: Callable[[Record], object] | None = None,
+    callback: Callback | None = None,
 ) -> Solution[MixturePolicy]:
     """Learn a correlated equilibrium, and certify how close it is.
 
@@ -65,7 +60,7 @@ def solve(
         Unused oracles for the agents, keyed as `make_oracles` keys them. The solution's values
         and gaps then come from exact oracles that follow the run.
     keep_iterates
-        Without them memory does not grow, but the solution has no policy.
+        Without them only the history grows, but the solution has no policy.
     memory_limit
         Stop before the iterates pass this many bytes. The default is 4 GB, or half the free
         memory if that is less.
@@ -81,16 +76,19 @@ def solve(
     limits = Limits.checked(spec, target_gap, max_iterations, memory_limit, keep_iterates)
     learners = _one_each(learner, spec.num_players)
     require_room(seat_of(spec, player) for player in range(spec.num_players))
+    if threads is None:
+        threads = default_threads(spec.num_states, spec.action_counts)
     history, iterates = History(), []
 
     with (
-        thread_pool(_thread_count(threads, spec)),
+        thread_pool(whole_number(threads, "threads", least=1)),
         progress_bar(progress, limits.targets, limits.iterations) as show,
     ):
         seats = seated(make_oracles(game) if oracles is None else oracles, spec)
         agents = [Agent(*pair, seed=seed) for pair in zip(seats, learners, strict=True)]
+        require_independent(agents)
         audit = None if oracles is None else Audit(game)
-        players: Sequence[Certified] = agents if audit is None else audit.certificates
+        players: Sequence[Agent | Certificate] = agents if audit is None else audit.certificates
         for t in itertools.count(1):
             policies = tuple(spread(Agent.act, agents))
             spread(Agent.learn, agents)
@@ -98,25 +96,25 @@ def solve(
                 audit.follow(t, policies)
             if keep_iterates:
                 iterates.append(policies)
-            record = history.add(t, players)
+            record = history.add(t, [p.gap for p in players], [p.value for p in players])
             show(record)
-            asked_to_stop = callback is not None and callback(record)
-            reason = limits.reached(record)
-            if reason or asked_to_stop:
+            if reason := limits.reached(record, callback):
                 break
 
+    assert reason is not None
     solution: Solution[MixturePolicy] = Solution(
         game=game,
+        method="solve",
         values=record.values,
         gaps=record.gaps,
         targets=limits.targets,
         state_values=np.stack([player.state_values for player in players]),
         state_gaps=np.stack([player.state_gaps for player in players]),
-        stop_reason=reason or "callback",
+        stop_reason=reason,
         history=history.table(),
         _policy=MixturePolicy._solved(iterates, spec) if keep_iterates else None,
     )
-    warn_if_missed(solution)
+    warn_if_missed(solution, "Raise max_iterations or target_gap, or use solve_lp on a small game.")
     return solution
 
 
@@ -128,10 +126,3 @@ def _one_each(learner: Learner | Sequence[Learner], players: int) -> Sequence[Le
             f"learner has {len(learner)} entries. Give one learner, or {players}, one a player."
         )
     return learner
-
-
-def _thread_count(threads: int | None, spec: GameSpec) -> int:
-    if threads is not None:
-        return whole_number(threads, "threads", least=1)
-    rows = spec.num_states * math.prod(spec.action_counts)
-    return numba.config.NUMBA_NUM_THREADS if rows >= _ROWS_WORTH_THREADS else 1

@@ -1,6 +1,7 @@
 """When a run stops, and what to tell a user whose target was missed."""
 
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -9,10 +10,12 @@ import numpy as np
 from markov_ce._support.arrays import Floats
 from markov_ce._support.checks import real_number, whole_number
 from markov_ce._support.memory import free_memory
-from markov_ce._support.text import upper_bound
+from markov_ce._support.text import bound
 from markov_ce.envs.spec import GameSpec
 from markov_ce.solvers.history import Record
 from markov_ce.solvers.solution import Solution, StopReason
+
+Callback = Callable[[Record], object]
 
 DEFAULT_ITERATIONS = 20_000
 DEFAULT_MEMORY = 4 * 10**9
@@ -52,25 +55,38 @@ class Limits:
             storable if keep_iterates else np.inf,
         )
 
-    def reached(self, record: Record) -> StopReason | None:
+    def reached(self, record: Record, callback: Callback | None) -> StopReason | None:
+        """Show the record to the callback, and say why the run stops here, if it does."""
+        answer = callback and callback(record)
         if self.targets.any() and (record.gaps <= self.targets).all():
             return "target"
         if record.iteration >= self.iterations:
             return "max_iterations"
-        return "memory_limit" if record.iteration >= self.storable else None
+        if record.iteration >= self.storable:
+            return "memory_limit"
+        # Only a boolean counts: a callback that writes a log may return the length written.
+        return "callback" if answer is True or answer is np.True_ else None
 
 
-def warn_if_missed(solution: Solution[Any]) -> None:
+def warn_if_missed(solution: Solution[Any], advice: str) -> None:
+    """Warn of a run that a limit stopped. `advice` is for one that simply ran out."""
     if solution.stop_reason == "memory_limit":
         advice = "Raise memory_limit, or pass keep_iterates=False if you need no policy."
-    elif solution.stop_reason == "max_iterations" and solution.targets.any():
-        advice = "Raise max_iterations or target_gap, and use the adaptive step if you did not."
-    else:
+    elif solution.converged or solution.stop_reason == "callback" or not solution.targets.any():
         return
     worst = int(np.argmax(solution.gaps - solution.targets))
+    if (
+        solution.game.spec.rounding_allowances(solution.iterations)[worst]
+        > solution.targets[worst]
+        > 0
+    ):
+        advice = (
+            "That is below the rounding of this game's largest rewards. Raise target_gap. If a "
+            "huge penalty forbids an action, make the action illegal instead."
+        )
     warnings.warn(
-        f"The run stopped at {solution.stop_reason}, in iteration {solution.iterations:,}, with a "
-        f"gap of {upper_bound(solution.gaps[worst])} for {solution.game.spec.labels.players[worst]}"
+        f"The run stopped ({solution.stop_reason}) in iteration {solution.iterations:,}, with a "
+        f"gap of {bound(solution.gaps[worst])} for {solution.game.spec.labels.players[worst]}"
         f" against a target of {solution.targets[worst]:.3g}. {advice}",
         stacklevel=3,
     )

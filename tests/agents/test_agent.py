@@ -150,3 +150,36 @@ def test_extreme_step_sizes_still_give_distributions(step):
     agents = agents_of(awkward_game(0, counts=(6, 5)), mc.LogBarrier(step_size=step))
     np.testing.assert_allclose(play(agents, 50)[-1][0].sum(-1), 1)
     assert math.isfinite(agents[0].gap)
+
+
+class Tampered(Recorder):
+    def __init__(self, oracle, tamper):
+        super().__init__(oracle)
+        self.tamper = tamper
+
+    def query(self, t, h, values):
+        answer = self.oracle.query(t, h, values)
+        if (t, h) == (1, 0):
+            self.tamper(values, answer)
+        return answer
+
+
+def interrupt(values, answer):
+    raise KeyboardInterrupt
+
+
+@pytest.mark.parametrize(
+    ("tamper", "error", "message"),
+    [
+        (interrupt, KeyboardInterrupt, None),
+        (lambda values, answer: values.fill(0), ValueError, "read-only"),
+        (lambda values, answer: answer[2, 1].fill(np.nan), ValueError, "step 0, state 2, action 1"),
+    ],
+)
+def test_a_round_that_goes_wrong_half_way_never_leaves_a_false_certificate(tamper, error, message):
+    first, second = mc.make_oracles(random_game(0)).values()
+    agents = [mc.Agent(oracle, mc.LogBarrier()) for oracle in (Tampered(first, tamper), second)]
+    with pytest.raises(error, match=message):
+        play(agents, 1)
+    with pytest.raises(ValueError, match="certificate is void"):
+        agents[0].learn()

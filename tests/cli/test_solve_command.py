@@ -36,6 +36,19 @@ def test_json_is_the_librarys_result():
     assert printed["rollout"]["mean"] == list(played.mean)
 
 
+@pytest.mark.parametrize(
+    ("flags", "solve"),
+    [
+        ("--learner hedge", lambda game: mc.solve(game, learner=mc.OptimisticHedge())),
+        ("--method lp --objective 2,-1", lambda game: mc.solve_lp(game, objective=[2, -1])),
+        ("--method v-learning --max-iterations 50", lambda game: mc.v_learning(game, episodes=50)),
+    ],
+)
+def test_each_method_and_learner(flags, solve):
+    printed = json.loads(command(f"solve garnet {flags} --episodes 10 --json").stdout)
+    assert printed["values"] == list(solve(mc.make_game("garnet")).values)
+
+
 def test_the_table_has_values_gaps_and_rollouts():
     lines = command("solve chicken --episodes 50").stdout.splitlines()
     assert lines[1].startswith("Converged after")
@@ -50,7 +63,7 @@ def test_the_table_has_values_gaps_and_rollouts():
 def test_a_missed_target_warns_on_standard_error_only():
     result = command("solve garnet --max-iterations 2 --episodes 1 --json")
     assert json.loads(result.stdout)["converged"] is False
-    assert "Warning: The run stopped at max_iterations" in result.stderr
+    assert "Warning: The run stopped (max_iterations)" in result.stderr
 
 
 @pytest.mark.parametrize(
@@ -69,6 +82,11 @@ def test_a_missed_target_warns_on_standard_error_only():
         ("chicken --step-size fast", "step_size must be"),
         ("chicken --step-size -1", "step_size must be"),
         ("chicken --target-gap nan", "target_gap must be"),
+        ("chicken -horizon 3", "Did you mean '--horizon'"),
+        ("chicken --method v_learning", "Did you mean 'v-learning'"),
+        ("chicken --learner hedgee", "Did you mean 'hedge'"),
+        ("chicken --method lp --learner hedge", "--learner does not apply to --method lp"),
+        ("chicken --objective welfare", "--objective does not apply"),
         ("chicken --episodes -1", "episodes must be"),
     ],
 )

@@ -93,20 +93,26 @@ def test_replace_changes_only_what_it_is_given():
         awkward_game(0).replace(horizon=2)
 
 
-def test_numbers_as_labels_are_never_read_as_indices():
+def test_numbers_as_labels_are_never_mistaken_for_indices():
     game = make(*random_arrays(0), horizon=1, state_names=[2, 10, 0], initial=10)
     assert (game.initial.tolist(), game.index(0)) == ([0, 1, 0], 2)
-    assert game.replace(initial=2).initial.tolist() == [1, 0, 0]
+    assert game.replace(initial={2: 1}).initial.tolist() == [1, 0, 0]
+    with pytest.raises(ValueError, match="the name of one state and the index of another"):
+        game.replace(initial=2)
+    assert mc.parallel_env(game).reset(options={"state": 2})[1]["player_0"]["state"] == 2
     with pytest.raises(ValueError, match="1 is not a state"):
         game.index(1)
 
 
 def test_the_default_start_is_the_first_state_whatever_its_label():
-    game = make(*random_arrays(0), horizon=1, state_names=[5, 0, 7])
+    game = make(*random_arrays(0), horizon=1, state_names=[5, 6, 7])
     assert game.initial.tolist() == [1, 0, 0]
 
 
-@pytest.mark.parametrize("row", [[0.1, 0.2, 0.7000000000000002], np.full(3, 1 / 3, np.float32)])
+@pytest.mark.parametrize(
+    "row",
+    [[0.1, 0.2, 0.7000000000000002], [0.9, 0.1, 1 - 0.9 - 0.1], np.full(3, 1 / 3, np.float32)],
+)
 def test_rows_that_are_right_to_rounding_are_accepted(row):
     rewards, transitions = random_arrays(0)
     transitions[1, 0, 2] = row
@@ -193,6 +199,7 @@ def test_a_game_that_cannot_fit_is_refused_with_its_size():
         ([0, 1, 2, 3], 0.03),  # The range is the smaller.
         ([0, 1, 2, 3, -10000], 0.04),  # The deviations from the median are 1, 1, 2 and 10001.
         ([5, 5, 5], 0.01),
+        ([0.3, 0.1 + 0.2, 0.3, 0.1 + 0.2, 0.3, 1.3], 0.01),  # Rounding is no deviation.
     ],
 )
 def test_the_default_target_ignores_outliers(payoffs, target):
@@ -215,3 +222,10 @@ def test_sample_draws_from_the_tables():
     )
     np.testing.assert_allclose(np.bincount(states) / draws, transitions[1, 2, 1, 2], atol=0.01)
     assert (paid == rewards[1, 2, 1, 2]).all()
+
+
+@pytest.mark.parametrize("dtype", [np.float16, ">f8", bool, np.uint8])
+def test_any_real_dtype_gives_the_same_game(dtype):
+    rewards, moves = np.eye(2)[..., None], np.eye(2)[[[0, 1], [1, 1]]]
+    game = make(rewards.astype(dtype), moves.astype(dtype), horizon=1)
+    assert game.spec.fingerprint == make(rewards, moves, horizon=1).spec.fingerprint

@@ -53,6 +53,8 @@ def test_a_game_that_never_ends_has_no_terminal_state():
         ({"start": [1]}, "hashable"),
         ({"start": None}, "start must be"),
         ({"start": {1: 0.5}}, "sum to 0.5"),
+        ({"actions": [["take"], ["watch"]]}, "must be functions"),
+        ({"step": lambda s, a: [(1, s, {0: 5.0, 1: -5.0})]}, "a list of 2 finite rewards"),
         ({"horizon": 0}, "horizon"),
         ({"actions": lambda s: ["take", "wait"]}, r"actions\(1\) gave"),
         ({"actions": lambda s: None}, r"actions\(1\) gave None"),
@@ -82,3 +84,12 @@ def test_an_error_in_the_users_rule_stays_their_own():
 
     with pytest.raises(TypeError, match="NoneType"):
         make(1, actions, broken, horizon=1)
+
+
+def test_a_rule_may_reuse_its_list_of_rewards():
+    def reusing(state, joint):
+        rewards = [0]
+        for rewards[0] in (0, 10):
+            yield 0.5, state, rewards
+
+    assert make("s", lambda s: [["go"]], reusing, horizon=1).to_arrays()[0].item() == 5

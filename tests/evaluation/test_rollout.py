@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from pettingzoo.utils import BaseParallelWrapper
+from pettingzoo.utils import BaseParallelWrapper, parallel_to_aec
 
 import markov_ce as mc
 
@@ -70,7 +70,7 @@ def test_the_standard_error_is_that_of_the_mean():
     game = matrix_game([[1e9], [1e9 + 2]])
     coin = mc.MixturePolicy([[[[[0.5, 0.5]]]]])
     assert mc.rollout(game, coin, episodes=2500).stderr == pytest.approx([0.02], rel=0.01)
-    assert "± nan" in str(mc.rollout(game, coin, episodes=1))
+    assert "nan" not in str(mc.rollout(game, coin, episodes=1))
 
 
 def test_a_rollout_follows_its_seed():
@@ -112,5 +112,7 @@ def test_bad_arguments_are_refused():
     solution = run(game, 1)
     with pytest.raises(ValueError, match=r"Give solution\.policy"):
         mc.rollout(game, solution)
+    with pytest.raises(ValueError, match="not an AEC one"):
+        mc.rollout(parallel_to_aec(mc.parallel_env(game)), solution.policy)
     with pytest.raises(ValueError, match="episodes"):
         mc.rollout(game, solution.policy, episodes=0)

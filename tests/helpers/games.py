@@ -7,6 +7,8 @@ import numpy as np
 
 import markov_ce as mc
 
+import referee
+
 # Four runs of a literal, slow reading of the paper: explicit weights, bisection, a linear solve.
 TRACES = json.loads((Path(__file__).parents[1] / "data" / "traces.json").read_text())
 
@@ -78,6 +80,19 @@ def random_tables(game, seed):
     rng = np.random.default_rng([seed, 2])
     weights = [rng.random((game.horizon, *mask.shape)) ** 3 * mask for mask in game.spec.legal]
     return [w / w.sum(axis=-1, keepdims=True) for w in weights]
+
+
+def random_joint(game, seed):
+    """A random Markov correlated policy, as a mixture of three products."""
+    return sum(referee.product(random_tables(game, 3 * seed + k)) for k in range(3)) / 3
+
+
+POLICIES = {
+    "product": lambda game: mc.ProductPolicy(random_tables(game, 0)),
+    "joint": lambda game: mc.JointPolicy(random_joint(game, 0)),
+    "mixture": lambda game: mc.MixturePolicy([random_tables(game, k) for k in range(4)]),
+    "visits": lambda game: mc.v_learning(game, episodes=40).policy,
+}
 
 
 def agents_of(game, learner=None, **options):

@@ -156,3 +156,21 @@ def true_gaps(game, iterates):
             for i in range(game.num_players)
         ]
     )
+
+
+def product(tables):
+    """The joint table `[H, S, A_1..A_n]` of independent players."""
+    joint = tables[0]
+    for table in tables[1:]:
+        joint = np.einsum("hs...,hsb->hs...b", joint, table)
+    return joint
+
+
+def markov_values(game, joint):
+    """The values `[n, H, S]` of a joint table."""
+    rewards, transitions = game.to_arrays()
+    values = np.zeros((game.horizon + 1, game.num_states, game.num_players))
+    for h in reversed(range(game.horizon)):
+        q = rewards[h] + transitions[h] @ values[h + 1] * game.spec.discounts
+        values[h] = (joint[h, ..., None] * q).sum(axis=tuple(range(1, q.ndim - 1)))
+    return np.moveaxis(values[:-1], -1, 0)

@@ -24,9 +24,9 @@ def test_theorem_2_holds_at_each_iteration_with_the_theory_step(seed, counts, ho
     np.testing.assert_allclose(solution.policy.iterates[19][0], last[0], rtol=0, atol=1e-12)
 
 
-def test_theorem_2_holds_where_uniform_play_would_break_it():
-    # The bound only falls below the reward range after 10⁷ rounds, but the swap regret bound of
-    # Theorem 4 behind it, 2A² log T / η, bites sooner: one player with two actions reaches it.
+def test_theorem_4_holds_where_uniform_play_would_break_it():
+    # Theorem 2's bound falls below the reward range only after 10⁷ rounds. The swap regret bound
+    # behind it, 2A² log T / η, bites sooner: one player with two actions reaches it.
     (agent,) = games.agents_of(matrix_game([[0.0], [1.0]]), mc.LogBarrier(step_size=1 / 57))
     games.play([agent], 25_000)
     bound = 2 / 25_001 * 2 * 2**2 * np.log(25_000) * 57  # α_T times the regret over w_T.
@@ -138,3 +138,12 @@ def test_degenerate_games_have_true_finite_certificates(name):
 def test_a_game_that_is_over_at_once_is_worth_nothing():
     solution = mc.solve(matrix_game(games.CHICKEN, terminal=[True]))
     assert (solution.values.tolist(), solution.gap, solution.iterations) == ([0, 0], 0, 1)
+
+
+def test_a_penalty_of_a_billion_does_not_stall_the_learner():
+    rewards, transitions = mc.make_game("garnet").to_arrays()
+    rewards[:, 3, 0, 0] = -1e9
+    assert mc.solve(mc.TabularGame.from_arrays(rewards, transitions), max_iterations=2000).converged
+    rewards[:, 3, 0, 0] = -1e13
+    with pytest.warns(UserWarning, match="make the action illegal"):
+        mc.solve(mc.TabularGame.from_arrays(rewards, transitions), max_iterations=5)

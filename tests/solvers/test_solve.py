@@ -59,6 +59,7 @@ def test_a_callback_sees_each_iteration_and_can_stop_the_run():
     seen = []
     solution = mc.solve(random_game(0), callback=lambda r: seen.append(r) or r.iteration == 4)
     assert (solution.iterations, solution.stop_reason) == (4, "callback")
+    assert run(random_game(0), 3, callback=lambda record: len(str(record))).iterations == 3
     np.testing.assert_array_equal([record.gaps for record in seen], solution.history.gaps)
 
 
@@ -121,8 +122,8 @@ def test_a_solution_prints_its_table_and_why_it_stopped():
     assert lines[0].endswith("the iteration limit was reached.")
     assert lines[1:] == [
         "player               value  certified gap  target",
-        "[bold]Zoë  1000000003.7500          0.251       0",
-        "列         1000000003.7500          0.251       0",
+        "[bold]Zoë  1000000003.7500          0.251    0.00",
+        "列         1000000003.7500          0.251    0.00",
     ]
 
 
@@ -130,8 +131,16 @@ def test_a_solution_survives_pickling():
     solution = mc.solve(awkward_game(0))
     twin = pickle.loads(pickle.dumps(solution))
     assert str(twin) == str(solution)
+    assert not twin.policy.iterates[0][0].flags.writeable
     means = [mc.rollout(s.game, s.policy, episodes=20).mean.tolist() for s in (solution, twin)]
     assert means[0] == means[1]
+
+
+class Selfish:
+    act = observe = None
+
+    def start(self, seat, prediction, rng):
+        return self
 
 
 @pytest.mark.parametrize(
@@ -146,6 +155,8 @@ def test_a_solution_survives_pickling():
         ({"learner": [mc.LogBarrier()]}, "learner has 1 entries"),
         ({"learner": mc.LogBarrier}, r"such as LogBarrier\(\)"),
         ({"learner": "hedge"}, "is no learner"),
+        ({"learner": Selfish()}, "would share one learner's state"),
+        ({"learner": type("Mute", (), {"start": lambda *_: None})()}, "Mute.start gave None"),
         ({"oracles": {}}, "oracles must be a dict"),
         ({"oracles": mc.make_oracles(matrix_game(CHICKEN))}, "not that player's oracle"),
     ],

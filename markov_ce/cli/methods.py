@@ -1,0 +1,100 @@
+"""The solver that a command line asks for."""
+
+import dataclasses
+import inspect
+import signal
+import sys
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from markov_ce._support.checks import unknown_name
+from markov_ce.agents.learners.hedge import OptimisticHedge
+from markov_ce.agents.learners.log_barrier import LogBarrier
+from markov_ce.cli.games import literal
+from markov_ce.cli.messages import say
+from markov_ce.envs.protocol import MarkovGame
+from markov_ce.solvers.solution import Solution
+
+Solver = Callable[[MarkovGame], Solution[Any]]
+
+_LEARNERS: dict[str, Any] = {"log-barrier": LogBarrier, "hedge": OptimisticHedge}
+
+
+def solver_of(method: str, seed: int | None, **flags: Any) -> Solver:
+    """Flags that are None were not given. Any other must be one of the method's."""
+    if method not in _METHODS:
+        raise unknown_name("method", method, _METHODS)
+    given = {name: value for name, value in flags.items() if value is not None}
+    for name in given:
+        if name not in inspect.signature(_METHODS[method]).parameters:
+            raise ValueError(f"--{name.replace('_', '-')} does not apply to --method {method}.")
+    return _METHODS[method](seed, **given)
+
+
+def _self_play(
+    seed: int | None,
+    target_gap: float | None = None,
+    max_iterations: int | None = None,
+    learner: str = "log-barrier",
+    step_size: str = "adaptive",
+) -> Solver:
+    from markov_ce.solvers.solve import solve
+
+    if learner not in _LEARNERS:
+        raise unknown_name("learner", learner, _LEARNERS)
+    made = _LEARNERS[learner](step_size=literal(step_size))
+    return partial(
+        _watched,
+        solve,
+        learner=made,
+        target_gap=target_gap,
+        max_iterations=max_iterations,
+        seed=seed,
+    )
+
+
+def _lp(seed: int | None, objective: str = "welfare") -> Solver:
+    from markov_ce.solvers.lp.solve import solve_lp
+
+    return partial(solve_lp, objective=None if objective == "none" else literal(objective))
+
+
+def _v_learning(
+    seed: int | None, target_gap: float | None = None, max_iterations: int = 100_000
+) -> Solver:
+    from markov_ce.solvers.v_learning import v_learning
+
+    return partial(
+        _watched, v_learning, episodes=max_iterations, target_gap=target_gap, seed=seed or 0
+    )
+
+
+_METHODS: dict[str, Callable[..., Solver]] = {
+    "self-play": _self_play,
+    "lp": _lp,
+    "v-learning": _v_learning,
+}
+
+
+def _watched(
+    solver: Callable[..., Solution[Any]], game: MarkovGame, **options: Any
+) -> Solution[Any]:
+    """Run with a progress bar. A first Ctrl-C lets the iteration finish, and a second does not."""
+    presses = []
+
+    def note(*_: object) -> None:
+        presses.append(True)
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        say("Stopping at the next certificate. Ctrl-C again quits with no result.")
+
+    previous = signal.signal(signal.SIGINT, note)
+    try:
+        solution = solver(
+            game, progress=sys.stderr.isatty(), callback=lambda _: bool(presses), **options
+        )
+    finally:
+        signal.signal(signal.SIGINT, previous)
+    if solution.stop_reason == "callback":
+        return dataclasses.replace(solution, stop_reason="interrupted")
+    return solution

@@ -1,0 +1,80 @@
+"""How far any policy is from a correlated equilibrium."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from markov_ce._support.arrays import Floats
+from markov_ce._support.checks import whole_number
+from markov_ce._support.memory import require_memory
+from markov_ce._support.threads import default_threads, spread, thread_pool
+from markov_ce.envs.parallel import game_of
+from markov_ce.envs.spec import GameSpec
+from markov_ce.evaluation.backward import C, D, Prospects, V, W, prospects
+from markov_ce.evaluation.forward import drawn_parts
+from markov_ce.evaluation.result import Deviation, Evaluation
+from markov_ce.policies.protocol import Policy, unroll
+
+
+def evaluate(game: Any, policy: Policy, *, deviations: int = 5) -> Evaluation:
+    """Each player's value under `policy`, and bounds on what it could gain by deviating.
+
+    It reads only the game and the policy. For a Markov policy the bounds are exact.
+
+    Parameters
+    ----------
+    game
+        A game, or its env with no wrappers.
+    policy
+        A `ProductPolicy`, a `JointPolicy`, or any solution's policy.
+    deviations
+        How many of the most gainful deviations to list.
+    """
+    game = game_of(game)
+    spec, play = game.spec, unroll(policy, game)
+    listed = whole_number(deviations, "deviations", least=0)
+    threads = default_threads(spec.num_states, spec.action_counts)
+    parts = len(play.parts(0).states)
+    at_once = min(threads, spec.num_players) * (max(spec.action_counts) + 12)
+    require_memory(8 * parts * (spec.horizon + at_once), "This evaluation", "Use fewer iterates.")
+    with thread_pool(threads):
+        drawn = list(drawn_parts(spec, play))
+        found = spread(lambda i: prospects(spec, play, drawn, i), range(spec.num_players))
+
+    by_state = np.stack([own.values for own in found])
+    gains = by_state - by_state[..., V, None]
+    at_start = np.maximum(np.einsum("isk,s->ik", gains[:, 0], spec.initial), 0.0)
+    rounds = np.bincount(play.parts(0).states).max()
+    allowances = np.zeros(spec.num_players) if play.markov else spec.rounding_allowances(rounds)
+    gaps = at_start[:, W] + allowances
+    offsets = spec.offset_values()
+    return Evaluation(
+        players=spec.labels.players,
+        exact=play.markov,
+        values=by_state[:, 0, :, V] @ spec.initial + offsets[:, 0],
+        gaps=gaps,
+        gaps_lower=gaps if play.markov else np.maximum(at_start[:, D] - allowances, 0.0),
+        cce_gaps=np.minimum(at_start[:, C] + allowances, gaps),
+        state_values=by_state[..., V] + offsets[..., None],
+        state_gaps=np.maximum(gains[..., W], 0.0) + allowances[:, None, None],
+        deviations=_most_gainful(spec, found, listed),
+        one_step_gains=np.stack([own.regrets for own in found]) if play.markov else None,
+        best_responses=tuple(own.rule for own in found) if play.markov else None,
+        nash_conv=float(gaps.sum()) if play.markov and play.independent else None,
+    )
+
+
+def _most_gainful(spec: GameSpec, found: Sequence[Prospects], count: int) -> tuple[Deviation, ...]:
+    labels, noise = spec.labels, spec.rounding_allowances(0)
+
+    def of_player(player: int, gains: Floats) -> Iterator[Deviation]:
+        gainful = np.flatnonzero(gains > noise[player])
+        for entry in gainful[np.argsort(-gains.ravel()[gainful], kind="stable")[:count]]:
+            h, s, a = map(int, np.unravel_index(entry, gains.shape))
+            told, better = (labels.actions[player][b] for b in (a, found[player].rule[h, s, a]))
+            gain = float(gains[h, s, a])
+            yield Deviation(labels.players[player], h, labels.states[s], told, better, gain)
+
+    entries = [entry for i, own in enumerate(found) for entry in of_player(i, own.gains)]
+    return tuple(sorted(entries, key=lambda entry: -entry.gain)[:count])

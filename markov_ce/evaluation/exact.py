@@ -1,0 +1,121 @@
+"""The exact gap of a policy with a shared index, by a recursion over all histories.
+
+The deviator sees the states, all past joint actions and its own recommendations, but never the
+index. So each history carries unnormalised weights on where play has arrived. What the deviator
+plays moves the state and tells it nothing more, so histories branch on the joint action told.
+"""
+
+import math
+from functools import cache
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from markov_ce._support.arrays import Floats, Ints
+from markov_ce.envs.parallel import game_of
+from markov_ce.envs.protocol import MarkovGame
+from markov_ce.envs.tabular.joint import tables_of
+from markov_ce.evaluation.evaluate import evaluate
+from markov_ce.policies.protocol import Policy, unroll
+from markov_ce.policies.unrolled import Parts, Unrolled, draw_parts
+
+# About ten seconds and a gigabyte.
+_MOST_WORK = 2e8
+_WORK_OF_A_CALL = 3000
+_MOST_STEPS = 100
+
+
+def exact_gaps(game: Any, policy: Policy) -> Floats:
+    """Each player's exact gain from its best deviation, `[n]`.
+
+    Unless the policy is Markov, the work is exponential in the horizon, and a game that is not
+    tiny is refused at once. `evaluate` gives bounds at any size.
+    """
+    game = game_of(game)
+    play = unroll(policy, game)
+    if play.markov:
+        return evaluate(game, policy).gaps
+    tree = _Histories(game, play)
+    tree.require_small()
+    spec, first = game.spec, play.parts(0)
+    gains = np.zeros(spec.num_players)
+    for s in np.flatnonzero(spec.initial * ~spec.terminal).tolist():
+        deviating, obeying = tree.worth(0, s, first.starts[first.states == s][:, None])[:, :, 0]
+        gains += spec.initial[s] * (deviating - obeying)
+    return np.maximum(gains, 0.0)
+
+
+class _Histories:
+    def __init__(self, game: MarkovGame, play: Unrolled) -> None:
+        self._spec, self._play = game.spec, play
+        self._tables = tables_of(game, "exact_gaps")
+        self._joint_actions = math.prod(game.spec.action_counts)
+        self._matrix = cache(lambda h: self._tables.at(h)[1].matrix(self._spec.num_states))
+        self._cell = cache(self._read_cell)
+
+    def require_small(self) -> None:
+        spec, width = self._spec, self._joint_actions
+        paths, histories, work = 1.0 * (spec.initial > 0), 0.0, 0.0
+        with np.errstate(over="ignore", invalid="ignore"):
+            for h in range(min(spec.horizon, _MOST_STEPS)):
+                paths = np.where(spec.terminal, 0.0, paths)
+                here = paths * np.float64(width) ** h
+                parts = np.bincount(self._play.parts(h).states)
+                histories += here.sum()
+                work += float(here @ (parts + width * sum(spec.action_counts)))
+                work += _WORK_OF_A_CALL * paths.sum()
+                rows, successors = self._matrix(h).nonzero()
+                links = (np.ones(len(rows), bool), (successors, rows // width))
+                paths = sparse.csr_array(links, shape=(spec.num_states,) * 2) @ paths
+                if not work < 1e6 * _MOST_WORK:
+                    break
+        if not work <= _MOST_WORK or spec.horizon > _MOST_STEPS:
+            raise ValueError(
+                f"exact_gaps would go through at least {histories:.3g} histories of up to "
+                f"{spec.horizon} steps, in at least {work:.3g} operations. Its limits are "
+                f"{_MOST_STEPS} steps and {_MOST_WORK:.0e} operations. Use evaluate for bounds."
+            )
+
+    def worth(self, h: int, s: int, arrivals: Floats) -> Floats:
+        """The weighted values `[2, n, N]`, deviating and obeying, of `arrivals[parts, N]`."""
+        spec = self._spec
+        parts, joint, rewards, moves = self._cell(h, s)
+        drawn = draw_parts(parts, arrivals, 1)
+        chances = joint.T @ drawn
+        # What is played decides the reward and the move. What was told decides their weights.
+        payers, worths = (
+            [rewards],
+            [np.broadcast_to(chances, (2, spec.num_players, *chances.shape))],
+        )
+        for successor, column in moves:
+            following = self._cell(h + 1, successor)[0].keys
+            landing = following.searchsorted(parts.keys, "right") - 1
+            beliefs = np.zeros((len(following), *chances.shape))
+            np.add.at(beliefs, landing, joint[:, :, None] * drawn[:, None])
+            later = self.worth(h + 1, successor, beliefs.reshape(len(following), -1))
+            payers.append(spec.discounts[:, None] * column)
+            worths.append(later.reshape(2, spec.num_players, *chances.shape))
+
+        total = np.empty((2, spec.num_players, arrivals.shape[1]))
+        for i, legal in enumerate(spec.legal):
+            split = (math.prod(spec.action_counts[:i]), legal.shape[1], -1)
+            swaps = obeying = 0.0
+            for payer, worth in zip(payers, worths, strict=True):
+                told = worth[0, i].T.reshape(arrivals.shape[1], *split)
+                swaps = swaps + np.einsum("nxay,xby->nab", told, payer[i].reshape(split))
+                obeying = obeying + payer[i] @ worth[1, i]
+            total[:, i] = np.asarray(swaps)[..., legal[s]].max(axis=2).sum(axis=1), obeying
+        return total
+
+    def _read_cell(self, h: int, s: int) -> tuple[Parts, Floats, Floats, list[tuple[int, Floats]]]:
+        """A state's own parts and their joint actions, its rewards, and where it can lead."""
+        spec, every = self._spec, self._play.parts(h)
+        own: Ints = np.flatnonzero(every.states == s)
+        parts = Parts(np.zeros_like(own), every.keys[own], every.rates[own], every.starts[own])
+        rows = slice(s * self._joint_actions, (s + 1) * self._joint_actions)
+        rewards = self._tables.at(h)[0][:, rows] - spec.reward_offsets[:, None]
+        moves = self._matrix(h)[rows]
+        live = [to for to in np.unique(moves.indices) if not spec.terminal[to]]
+        onward = [(to, moves[:, [to]].toarray()[:, 0]) for to in live if h + 1 < spec.horizon]
+        return parts, self._play.joint(h, own), rewards, onward

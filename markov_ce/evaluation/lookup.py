@@ -1,0 +1,48 @@
+"""A Markov policy as rows that people can read."""
+
+import itertools
+import math
+from collections.abc import Hashable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from markov_ce._support.memory import require_memory
+from markov_ce.envs.parallel import game_of
+from markov_ce.policies.protocol import Policy, unroll
+
+_BYTES_OF_A_ROW = 150
+
+
+class Row(NamedTuple):
+    step: int
+    state: Hashable
+    actions: tuple[Hashable, ...]
+    probability: float
+
+
+def lookup_table(game: Any, policy: Policy) -> list[Row]:
+    """A row `(step, state, actions, probability)`, by name, for each joint action that is played.
+
+    Terminal states have no rows. `pandas.DataFrame` takes the list as it is.
+    """
+    game = game_of(game)
+    spec, play = game.spec, unroll(policy, game)
+    if not play.markov:
+        raise ValueError(
+            f"A {type(policy).__name__} is not Markov, so no table by step and state describes it. "
+            "solve_lp gives a Markov policy, and occupancy gives any policy's chances."
+        )
+    live, rows = np.flatnonzero(~spec.terminal), list[Row]()
+    mend = "Read the policy's arrays instead."
+    require_memory(_BYTES_OF_A_ROW * math.prod(spec.action_counts), "This table", mend)
+    names = list(itertools.product(*spec.labels.actions))
+    for h in range(spec.horizon if len(live) else 0):
+        joint = play.joint(h, live)
+        steps_left = spec.horizon - h
+        require_memory(
+            _BYTES_OF_A_ROW * int(np.count_nonzero(joint)) * steps_left, "This table", mend
+        )
+        for k, a in np.argwhere(joint).tolist():
+            rows.append(Row(h, spec.labels.states[live[k]], names[a], float(joint[k, a])))
+    return rows

@@ -1,0 +1,113 @@
+"""Markov policies whose players' actions are correlated."""
+
+from collections.abc import Iterator
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from markov_ce._support.arrays import Floats, FrozenArrays, Ints, freeze
+from markov_ce._support.checks import first_index, real_array
+from markov_ce._support.distributions import policy_table
+from markov_ce.envs.protocol import MarkovGame
+from markov_ce.envs.spec import GameSpec
+from markov_ce.envs.tabular.joint import joint_values, tables_of
+from markov_ce.policies import tables
+from markov_ce.policies.protocol import Actor
+from markov_ce.policies.unrolled import Parts, Unrolled
+
+
+class JointPolicy(FrozenArrays):
+    """A mediator draws a joint action, given the step and the state, and tells each its own part.
+
+    Parameters
+    ----------
+    joint
+        The probabilities `[H, S, A_1, ..., A_n]`.
+    """
+
+    def __init__(self, joint: ArrayLike) -> None:
+        array = real_array(joint, "joint")
+        if array.ndim < 3 or array.size == 0:
+            raise ValueError(f"joint has shape {array.shape}. It must be (H, S, A_1, ..., A_n).")
+        flat = array.reshape(*array.shape[:2], -1)
+        self._flat = policy_table(flat, "joint", flat.shape, None, actions=array.shape[2:])
+        self._shape: tables.Shape = array.shape
+        self._fingerprint: str | None = None
+
+    @classmethod
+    def _solved(cls, joint: Floats, spec: GameSpec) -> Self:
+        policy = cls(joint)
+        policy._fingerprint = spec.fingerprint
+        return policy
+
+    @property
+    def joint(self) -> Floats:
+        return freeze(self._flat.reshape(self._shape))
+
+    def actor(self, player: int, seed: int) -> Actor:
+        """One player's part. It holds the whole table, and repeats the mediator's draws."""
+        tables.check_player(player, len(self._shape) - 2)
+        own = np.indices(self._shape[2:], sparse=True)[player]
+        return JointActor(self._flat, np.broadcast_to(own, self._shape[2:]).ravel(), seed)
+
+    def check(self, spec: GameSpec) -> None:
+        """Raise unless this policy can play the game."""
+        tables.check_shapes([(*self._shape[:2], count) for count in self._shape[2:]], spec)
+        tables.check_fingerprint(self._fingerprint, spec, "JointPolicy(policy.joint)")
+        for player, allowed in enumerate(spec.allowed()):
+            others = tuple(2 + i for i in range(spec.num_players) if i != player)
+            illegal = self.joint.any(axis=others) & ~allowed
+            if illegal.any():
+                h, s, a = first_index(illegal)
+                raise ValueError(
+                    f"joint gives weight to action {a} of {spec.labels.players[player]} at step "
+                    f"{h}, state {s}. That action is illegal there, so give it 0."
+                )
+
+    def _unroll(self, game: MarkovGame) -> Unrolled:
+        return _UnrolledJoint(game, self.joint)
+
+    def __repr__(self) -> str:
+        return f"JointPolicy(shape={self._shape})"
+
+
+class JointActor:
+    def __init__(self, joint: Floats, own_actions: Ints, seed: int) -> None:
+        self._joint, self._own_actions = joint, own_actions
+        self._shared = tables.SharedDraws(seed, len(joint))
+
+    def reset(self) -> None:
+        self._shared.reset()
+
+    def act(self, h: int, state: int) -> int:
+        tables.check_place(h, state, self._joint.shape)
+        return int(self._own_actions[tables.draw(self._joint[h, state], self._shared.at(h))])
+
+
+class _UnrolledJoint:
+    markov, independent = True, False
+
+    def __init__(self, game: MarkovGame, joint: Floats) -> None:
+        self._game, self._joint = game, joint
+        self._tables = tables_of(game, "A JointPolicy")
+
+    def parts(self, h: int) -> Parts:
+        states = np.arange(self._game.spec.num_states)
+        return Parts(states, np.zeros_like(states), np.ones(len(states)), np.ones(len(states)))
+
+    def joint(self, h: int, parts: Ints) -> Floats:
+        return self._joint[h, parts].reshape(len(parts), -1)
+
+    def advance(self, h: int, drawn: Floats) -> Floats:
+        flows = drawn[:, None] * self._joint[h].reshape(len(drawn), -1)
+        return self._tables.at(h)[1].advance(flows, len(drawn))
+
+    def utilities(self, player: int, h: int, later: Floats) -> Iterator[tuple[Floats, Floats]]:
+        states, actions = self._game.spec.legal[player].shape
+        joint = np.moveaxis(self._joint[h], 1 + player, 1).reshape(states, actions, -1)
+        q = np.moveaxis(joint_values(self._game, player, h, later), 1 + player, -2)
+        told = joint.sum(axis=2)
+        others = joint / np.where(told > 0, told, 1.0)[..., None]
+        expected = others @ q.reshape(states, others.shape[2], -1)
+        yield freeze(told), expected.reshape(states, actions, actions, -1)

@@ -1,0 +1,61 @@
+"""Markov policies whose players act independently."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from markov_ce._support.arrays import Floats, FrozenArrays
+from markov_ce._support.seeds import stream
+from markov_ce.envs.protocol import MarkovGame
+from markov_ce.envs.spec import GameSpec
+from markov_ce.policies import tables as checks
+from markov_ce.policies.protocol import Actor
+from markov_ce.policies.rounds import UnrolledRounds
+from markov_ce.policies.unrolled import Unrolled
+
+
+class ProductPolicy(FrozenArrays):
+    """Each player draws its own action, given the step and the state.
+
+    Parameters
+    ----------
+    tables
+        One array of probabilities `[H, S, A_i]` a player.
+    """
+
+    def __init__(self, tables: Sequence[ArrayLike]) -> None:
+        self._shapes = checks.shapes_of(tables, "tables")
+        self._tables = checks.player_tables(tables, "tables", self._shapes)
+
+    @property
+    def tables(self) -> Sequence[Floats]:
+        return self._tables
+
+    def actor(self, player: int, seed: int) -> Actor:
+        """One player's part, which holds only that player's table."""
+        checks.check_player(player, len(self._tables))
+        return ProductActor(self._tables[player], stream(seed, "actions", player))
+
+    def check(self, spec: GameSpec) -> None:
+        """Raise unless this policy can play the game."""
+        checks.check_shapes(self._shapes, spec)
+        checks.player_tables(self._tables, "tables", self._shapes, spec.allowed())
+
+    def _unroll(self, game: MarkovGame) -> Unrolled:
+        return UnrolledRounds(game, [self._tables])
+
+    def __repr__(self) -> str:
+        return f"ProductPolicy({len(self._tables)} players)"
+
+
+class ProductActor:
+    def __init__(self, table: Floats, rng: np.random.Generator) -> None:
+        self._table, self._rng = table, rng
+
+    def reset(self) -> None:
+        pass
+
+    def act(self, h: int, state: int) -> int:
+        checks.check_place(h, state, self._table.shape)
+        return checks.draw(self._table[h, state], self._rng.random())

@@ -1,0 +1,53 @@
+"""Rounds of product policies, unrolled. One round is a Markov policy; many are Algorithm 2's."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from markov_ce._support.arrays import Floats, Ints
+from markov_ce._support.memory import require_memory
+from markov_ce._support.threads import spread
+from markov_ce.envs.protocol import MarkovGame
+from markov_ce.envs.tabular.marginals import joint_table
+from markov_ce.policies.unrolled import Parts
+
+
+class UnrolledRounds:
+    """Part `t·S + s` is round `t` in state `s`. It needs only the game's marginals."""
+
+    independent = True
+
+    def __init__(self, game: MarkovGame, iterates: Sequence[Sequence[Floats]]) -> None:
+        self._game, self._iterates = game, iterates
+        horizon, states, rounds = game.spec.horizon, game.spec.num_states, len(iterates)
+        require_memory(40 * rounds * states, "Reading this policy", "Use fewer iterates.")
+        self._states = states
+        self.markov = rounds == 1
+        keys = np.arange(rounds).repeat(states)
+        rates = (horizon + 1) / (horizon + 1 + keys)  # Equation (1).
+        self._parts = Parts(
+            np.tile(np.arange(states), rounds), keys, rates, 1.0 * (keys == keys[-1])
+        )
+
+    def parts(self, h: int) -> Parts:
+        return self._parts
+
+    def joint(self, h: int, parts: Ints) -> Floats:
+        rounds, states = np.divmod(parts, self._states)
+        cuts = np.flatnonzero(np.diff(rounds)) + 1
+        runs = zip(rounds[np.append(0, cuts)], np.split(states, cuts), strict=True)
+        return np.concatenate([joint_table([x[h, s] for x in self._iterates[t]]) for t, s in runs])
+
+    def advance(self, h: int, drawn: Floats) -> Floats:
+        by_round = drawn.reshape(-1, self._states)
+
+        def advance_round(t: int) -> Floats:
+            return self._game.marginals(self._iterates[t]).advance(h, by_round[t])
+
+        return np.concatenate(spread(advance_round, range(len(by_round))))
+
+    def utilities(self, player: int, h: int, later: Floats) -> Iterator[tuple[Floats, Floats]]:
+        by_round = later.reshape(len(self._iterates), self._states, -1)
+        for iterate, values in zip(self._iterates, by_round, strict=True):
+            q = self._game.marginals(iterate).expect(player, h, values)
+            yield iterate[player][h], q[:, None]

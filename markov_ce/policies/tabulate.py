@@ -1,0 +1,58 @@
+"""Turning a trained network into a table."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from markov_ce._support.arrays import Floats
+from markov_ce._support.checks import real_array
+from markov_ce._support.distributions import policy_table
+from markov_ce._support.memory import require_memory
+from markov_ce.envs.parallel import MarkovGameEnv, game_of, parallel_env
+from markov_ce.policies.product import ProductPolicy
+
+_BATCH_BYTES = 2**27
+
+
+def tabulate(env: Any, fn: Callable[[int, Any, Any], Any]) -> ProductPolicy:
+    """The policy that plays `fn` at every step and state.
+
+    Parameters
+    ----------
+    env
+        An env from `parallel_env` with no wrappers, or a game.
+    fn
+        `fn(player, observations, masks)` gives probabilities `[B, max A]` for a batch of `B`
+        observations, in the env's form, and their `int8` masks `[B, max A]`. `player` is an index.
+        Weight on a padded or masked action goes to the action that the env would really play.
+    """
+    game = game_of(env)
+    env = parallel_env(game) if env is game else env
+    spec = game.spec
+    cells = spec.horizon * spec.num_states * max(spec.action_counts)
+    require_memory(8 * cells * (spec.num_players + 3), "This policy", "Shorten the horizon.")
+    return ProductPolicy([_table(env, fn, player) for player in range(spec.num_players)])
+
+
+def _table(env: MarkovGameEnv, fn: Callable[[int, Any, Any], Any], player: int) -> Floats:
+    spec, masks = env.game.spec, env._masks[player]
+    name, own = f"fn's answer for {spec.labels.players[player]}", spec.action_counts[player]
+    table = np.tile(masks / masks.sum(axis=1, keepdims=True), (spec.horizon, 1, 1))
+    cells = np.argwhere(np.tile(~spec.terminal, (spec.horizon, 1)))
+    size = max(_BATCH_BYTES // env._observer.nbytes, 1)
+    for start in range(0, len(cells), size):
+        steps, states = cells[start : start + size].T
+        observations = env._observer.batch(steps, states, masks[states])
+        answer = real_array(fn(player, observations, masks[states]), name)
+        if answer.shape not in ((len(states), own), (len(states), masks.shape[1])):
+            raise ValueError(
+                f"{name} has shape {answer.shape}. It must be one row of probabilities for each "
+                f"observation: {(len(states), masks.shape[1])}."
+            )
+        table[steps, states] = np.pad(answer, ((0, 0), (0, masks.shape[1] - answer.shape[1])))
+
+    table = policy_table(table, name, table.shape, masks > 0 if env._strict else None)
+    played = table * masks
+    played[:, np.arange(spec.num_states), masks.argmax(axis=1)] += (table - played).sum(axis=-1)
+    return played[..., :own]

@@ -1,0 +1,1 @@
+"""Backward induction with a linear program for each stage: centralised, and exact."""

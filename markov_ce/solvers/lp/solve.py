@@ -1,0 +1,125 @@
+"""The backward pass."""
+
+import dataclasses
+import math
+from typing import Any
+
+import numpy as np
+
+from markov_ce._support.arrays import Bools, Floats
+from markov_ce._support.memory import require_memory
+from markov_ce.envs.parallel import game_of
+from markov_ce.envs.spec import GameSpec
+from markov_ce.envs.tabular.joint import joint_values, played_rows, tables_of
+from markov_ce.evaluation.evaluate import evaluate
+from markov_ce.policies.joint import JointPolicy
+from markov_ce.solvers.history import History
+from markov_ce.solvers.lp.objectives import Objective, Stages, scorer_of
+from markov_ce.solvers.lp.program import SETTINGS, StageProgram
+from markov_ce.solvers.solution import Solution, solution_of
+from markov_ce.solvers.stopping import targets_of, warn_if_missed
+
+
+def solve_lp(game_or_env: Any, *, objective: Objective = "welfare") -> Solution[JointPolicy]:
+    """Find an exact Markov correlated equilibrium, by a linear program for each step and state.
+
+    The objective selects **stage by stage**, from the last step back. That need not give the best
+    equilibrium of the whole game, where a worse later stage can sustain a better earlier one.
+
+    Parameters
+    ----------
+    objective
+        "welfare" maximises the sum of the players' values, "egalitarian" the least of them and
+        "republican" the greatest. A list holds a weight for each player. A function
+        `objective(h, state, payoffs[A_1..A_n, n])` gives a weight for each joint action, where
+        the payoffs include the later steps. None accepts any equilibrium.
+    """
+    game = game_of(game_or_env)
+    spec, history = game.spec, History()
+    played = played_rows(tables_of(game, "solve_lp")).reshape(spec.num_states, -1)
+    scorer, program = scorer_of(objective, spec), StageProgram(spec)
+    needed = 8 * played.size * (2 * spec.horizon + 6 * spec.num_players + 12)
+    require_memory(needed, "This game's joint policy", "Use a shorter horizon, or solve.")
+
+    live, offsets = np.flatnonzero(~spec.terminal), spec.offset_values()
+    joint = np.zeros((spec.horizon, *played.shape))
+    joint[:, spec.terminal, 0] = 1.0
+    values = np.zeros((spec.num_players, spec.num_states, 1))
+    for h in reversed(range(spec.horizon)):
+        q = np.stack([joint_values(game, i, h, own) for i, own in enumerate(values)], axis=1)
+        q = q.reshape(spec.num_states, spec.num_players, -1)
+        stages = Stages(h, live, q[live], offsets[:, h])
+        joint[h, live] = _select(stages, scorer(stages), played[live], program, spec)
+        values = np.einsum("sij,sj->is", q, joint[h])[..., None]
+
+    policy = JointPolicy._solved(joint.reshape(*joint.shape[:2], *spec.action_counts), spec)
+    exact, rounding = evaluate(game, policy, deviations=0), spec.rounding_allowances(0)
+    bounds = dataclasses.replace(
+        exact, gaps=exact.gaps + rounding, state_gaps=exact.state_gaps + rounding[:, None, None]
+    )
+    history.add(1, bounds.gaps, bounds.values)
+    targets = targets_of(spec, None)
+    solution = solution_of(game, "solve_lp", policy, bounds, targets, "solved", history)
+    warn_if_missed(solution, "Use solve, which can go on until it meets the target.")
+    return solution
+
+
+def _select(
+    stages: Stages, scores: Floats, played: Bools, program: StageProgram, spec: GameSpec
+) -> Floats:
+    """Each stage's best equilibrium, `[stage, joint action]`."""
+    scores = _to_unit_range(scores, played)
+    joint = np.zeros(played.shape)
+
+    # No mixture beats a pure equilibrium that tops every term, so such a stage needs no program.
+    ceiling = scores.max(axis=3).min(axis=2).max(axis=1)
+    tops = scores.min(axis=2).max(axis=1) >= ceiling[:, None]
+    best_pure = tops & _pure_equilibria(stages.q, played, spec)
+    easy = best_pure.any(axis=1)
+    joint[easy, best_pure[easy].argmax(axis=1)] = 1.0
+
+    def solve(rows: Any, terms: Floats) -> Floats:
+        for settings in SETTINGS if len(rows) == 1 else SETTINGS[:1]:
+            found, trouble = program.solve(stages.q[rows], played[rows], terms, settings)
+            if not trouble:
+                return found
+        if len(rows) > 1:
+            return np.vstack(
+                [solve([row], own[None]) for row, own in zip(rows, terms, strict=True)]
+            )
+        state = spec.labels.states[stages.states[rows[0]]]
+        raise ValueError(
+            f"HiGHS did not solve the stage at step {stages.h}, state {state!r}: {trouble}. "
+            "Its payoffs may span too many orders of magnitude. Use solve instead."
+        )
+
+    hard = np.flatnonzero(~easy)
+    for start in range(0, len(hard), program.batch):
+        rows = hard[start : start + program.batch]
+        found = np.stack([solve(rows, terms) for terms in scores[rows].swapaxes(0, 1)], axis=1)
+        worth = np.einsum("sckj,scj->sck", scores[rows], found).min(axis=2)
+        joint[rows] = found[np.arange(len(rows)), worth.argmax(axis=1)]
+    return joint
+
+
+def _to_unit_range(scores: Floats, played: Bools) -> Floats:
+    """Move each stage's scores onto [0, 1], with 0 where nothing is played."""
+    where, axes = played[:, None, None], (1, 2, 3)
+    least = scores.min(axes, keepdims=True, where=where, initial=np.inf)
+    above = np.where(where, scores - least, 0.0)
+    span = above.max(axes, keepdims=True)
+    return above / np.where(span > 0, span, 1.0)
+
+
+def _pure_equilibria(q: Floats, played: Bools, spec: GameSpec) -> Bools:
+    stable = played.copy()
+    for i, count in enumerate(spec.action_counts):
+        shape = (
+            len(q),
+            math.prod(spec.action_counts[:i]),
+            count,
+            math.prod(spec.action_counts[i + 1 :]),
+        )
+        own = np.where(played, q[:, i], -np.inf).reshape(shape)
+        stable &= (own == own.max(axis=2, keepdims=True)).reshape(played.shape)
+    return stable

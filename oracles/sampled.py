@@ -1,0 +1,67 @@
+"""Oracles that estimate their answers from a generative model (Remark 1)."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from markov_ce._support.arrays import Floats, Ints
+from markov_ce._support.checks import whole_number
+from markov_ce._support.seeds import stream
+from markov_ce.envs.parallel import game_of
+from markov_ce.envs.protocol import MarkovGame
+from markov_ce.oracles.player import PlayerOracle, player_oracles
+
+# How many numbers to hold at once.
+_BATCH = 2**20
+
+
+def make_sampled_oracles(game_or_env: Any, *, draws: int, seed: int = 0) -> dict[str, PlayerOracle]:
+    """Oracles like those of `make_oracles`, which only sample the game and never read its tables.
+
+    Each answer is the mean of `draws` plays of every state and own action. An agent's `gap` on
+    such an oracle is an estimate, and may be too low. `solve(oracles=...)` reports a true bound.
+    """
+    game = game_of(game_or_env)
+    draws = whole_number(draws, "draws", least=1)
+    # One stream a player, so that no answer depends on the order in which players ask.
+    streams = [stream(seed, "oracle", player) for player in range(game.spec.num_players)]
+    return player_oracles(game.spec, partial(_Estimates, game, draws, streams))
+
+
+class _Estimates:
+    def __init__(
+        self,
+        game: MarkovGame,
+        draws: int,
+        streams: Sequence[np.random.Generator],
+        policies: Sequence[Floats],
+    ) -> None:
+        self._game, self._draws, self._streams = game, draws, streams
+        self._policies = tuple(policies)
+
+    def expect(self, player: int, h: int, values: Floats, *, rewards: bool = True) -> Floats:
+        """All columns of `values` share the draws, so that most noise cancels in `W − V`."""
+        spec, rng = self._game.spec, self._streams[player]
+        live, legal = np.flatnonzero(~spec.terminal), spec.legal[player]
+        totals = np.zeros((*legal.shape, values.shape[1]))
+        plays = len(live) * self._draws
+        size = max(_BATCH // (sum(spec.action_counts) + values.shape[1]), 1)
+        for start in range(0, plays, size):
+            states = live[np.arange(start, min(start + size, plays)) // self._draws]
+            # The player's own actions all meet the same draws of the others'.
+            joint = np.stack([_draw(policy[h, states], rng) for policy in self._policies], axis=1)
+            for action in range(legal.shape[1]):
+                joint[:, player], able = action, legal[states, action]
+                successors, paid = self._game.sample(h, states[able], joint[able], rng)
+                returns = spec.discounts[player] * values[successors]
+                returns += rewards * (paid[:, player, None] - spec.reward_offsets[player])
+                for k, column in enumerate(returns.T):
+                    totals[:, action, k] += np.bincount(states[able], column, len(legal))
+        return totals / self._draws
+
+
+def _draw(chances: Floats, rng: np.random.Generator) -> Ints:
+    cumulative = chances.cumsum(axis=1)
+    return (cumulative <= rng.random((len(chances), 1)) * cumulative[:, -1:]).sum(axis=1)

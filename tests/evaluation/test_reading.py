@@ -1,0 +1,46 @@
+import numpy as np
+import pytest
+
+import markov_ce as mc
+
+from games import POLICIES, awkward_game, run
+
+
+@pytest.mark.parametrize("kind", POLICIES)
+def test_occupancy_and_values_are_those_of_play(kind):
+    game, episodes = awkward_game(4), 4000
+    policy, env = POLICIES[kind](game), mc.parallel_env(game)
+    actors = [policy.actor(player, seed=0) for player in range(2)]
+    chances = mc.occupancy(game, policy)
+    counts = np.zeros_like(chances)
+    for episode in range(episodes):
+        info = env.reset(seed=episode)[1]["player_0"]
+        for actor in actors:
+            actor.reset()
+        while env.agents and not game.spec.terminal[info["state"]]:
+            joint = [actor.act(info["step"], info["state"]) for actor in actors]
+            counts[(info["step"], info["state"], *joint)] += 1
+            info = env.step(dict(zip(env.agents, joint, strict=True)))[4]["player_0"]
+    expected = episodes * chances
+    assert (abs(counts - expected) <= 4 * np.sqrt(expected) + (expected > 0)).all()
+
+    by_step = (chances[..., None] * game.to_arrays()[0]).sum(axis=(1, 2, 3))
+    values = (by_step * game.spec.discounts ** np.arange(3)[:, None]).sum(axis=0)
+    assert mc.evaluate(game, policy).values == pytest.approx(values, abs=1e-12)
+
+
+def test_a_markov_policy_reads_as_named_rows():
+    game = mc.make_game("chicken")
+    rows = mc.lookup_table(game, mc.solve_lp(game).policy)
+    assert rows[0]._fields == ("step", "state", "actions", "probability")
+    assert {row.actions: row.probability for row in rows} == pytest.approx(
+        {("swerve", "swerve"): 0.5, ("swerve", "dare"): 0.25, ("dare", "swerve"): 0.25}
+    )
+    product = mc.ProductPolicy([[[[0, 1]]], [[[1, 0]]]])
+    assert mc.lookup_table(game, product) == [(0, 0, ("dare", "swerve"), 1)]
+
+
+def test_a_policy_with_a_memory_has_no_lookup_table():
+    game = mc.make_game("chicken")
+    with pytest.raises(ValueError, match=r"not Markov.*solve_lp"):
+        mc.lookup_table(game, run(game, 2).policy)
