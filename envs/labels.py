@@ -1,5 +1,6 @@
 """The names of a game's players, states and actions."""
 
+import math
 from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
@@ -17,6 +18,8 @@ class Labels:
     players: tuple[str, ...]
     states: Sequence[Hashable]
     actions: tuple[Sequence[Hashable], ...]
+    # By state and player, in games whose states number their own actions.
+    state_actions: Sequence[Sequence[Sequence[Hashable]]] | None = None
 
     @classmethod
     def checked(
@@ -69,11 +72,24 @@ class Labels:
             )
         return int(state)
 
+    def action(self, state: int, player: int, action: int) -> Hashable:
+        if self.state_actions is None:
+            return self.actions[player][action]
+        own = self.state_actions[state][player]
+        return own[action] if action < len(own) else action
+
+    def joint_action(self, state: int, joint: int) -> tuple[Hashable, ...]:
+        """The labels of a joint action, numbered in C order."""
+        labels = []
+        for player in reversed(range(len(self.players))):
+            joint, action = divmod(joint, len(self.actions[player]))
+            labels.append(self.action(state, player, action))
+        return tuple(reversed(labels))
+
     def place(self, row: int, h: int | None = None) -> str:
         """Describe a row of the tables: a state and a joint action, in C order."""
-        shape = (len(self.states), *map(len, self.actions))
-        state, *joint = map(int, np.unravel_index(row, shape))
-        actions = tuple(names[a] for names, a in zip(self.actions, joint, strict=True))
+        state, joint = divmod(int(row), math.prod(map(len, self.actions)))
+        actions = self.joint_action(state, joint)
         step = "" if h is None else f"step {h}, "
         return f"{step}state {self.states[state]!r}, joint action {actions!r}"
 

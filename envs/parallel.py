@@ -13,8 +13,7 @@ from markov_ce._support.checks import unknown_name
 from markov_ce._support.seeds import stream
 from markov_ce.envs.observations import OBSERVERS, ObservationForm, Observer, OneHot
 from markov_ce.envs.protocol import MarkovGame
-
-_RENDER_MODES = ["human", "ansi"]
+from markov_ce.envs.rendering import render_modes, state_image, state_text
 
 ByAgent = dict[str, Any]
 
@@ -40,7 +39,8 @@ def parallel_env(
     illegal_action
         Whether a masked action is played as the first legal one, or raises.
     render_mode
-        "human" prints a line at each step, and "ansi" returns it from `render`.
+        "human" prints each step, and "ansi" returns that text from `render`. A game on a grid
+        also has "rgb_array".
     max_cycles
         Kept for PettingZoo's tools. It does not change the game's horizon.
     """
@@ -50,8 +50,8 @@ def parallel_env(
         raise unknown_name("observation", observation, OBSERVERS)
     if illegal_action not in ("first_legal", "raise"):
         raise unknown_name("illegal_action", illegal_action, ["first_legal", "raise"])
-    if render_mode not in (None, *_RENDER_MODES):
-        raise unknown_name("render_mode", render_mode, _RENDER_MODES)
+    if render_mode not in (None, *render_modes(game.spec)):
+        raise unknown_name("render_mode", render_mode, render_modes(game.spec))
     observer = OBSERVERS[observation](game.spec)
     return MarkovGameEnv(game, observer, illegal_action == "raise", render_mode, max_cycles)
 
@@ -88,7 +88,7 @@ class MarkovGameEnv(ParallelEnv[str, Any, Any]):
         spec = game.spec
         width = max(spec.action_counts)
         self.game = game
-        self.metadata = {"name": "markov_ce", "render_modes": list(_RENDER_MODES)}
+        self.metadata = {"name": "markov_ce", "render_modes": render_modes(spec), "render_fps": 2}
         self.render_mode = render_mode
         self.max_cycles = spec.horizon if max_cycles is None else max_cycles
         self.possible_agents = spec.agent_names
@@ -159,10 +159,11 @@ class MarkovGameEnv(ParallelEnv[str, Any, Any]):
         self._require_reset()
         return self._one_hot.encode(self._step, self._state)
 
-    def render(self) -> str | None:
+    def render(self) -> Any:
         self._require_reset()
-        spec = self.game.spec
-        text = f"step {self._step} of {spec.horizon}: {spec.labels.states[self._state]}"
+        if self.render_mode == "rgb_array":
+            return state_image(self.game.spec, self._state)
+        text = state_text(self.game.spec, self._step, self._state)
         if self.render_mode == "human":
             print(text)
         return text if self.render_mode == "ansi" else None

@@ -1,21 +1,19 @@
-"""The catalogue's envs in PettingZoo's registry, as `markov_ce/<game>-v0`."""
+"""Games in PettingZoo's registry, as `markov_ce/<game>-v0`."""
 
 from functools import partial
 from typing import Any
 
 import pettingzoo
 
-from markov_ce.envs.catalogue import CATALOGUE, make_game
 
-
-def register_catalogue() -> None:
+def register_envs(name: str) -> None:
     if hasattr(pettingzoo, "register"):  # Older releases have no registry.
-        for name in CATALOGUE:
-            pettingzoo.register("parallel", f"markov_ce/{name}-v0", partial(_parallel, name))
-            pettingzoo.register("aec", f"markov_ce/{name}-v0", partial(_aec, name))
+        pettingzoo.register("parallel", f"markov_ce/{name}-v0", partial(_parallel, name))
+        pettingzoo.register("aec", f"markov_ce/{name}-v0", partial(_aec, name))
 
 
 def _parallel(name: str, /, **options: Any) -> Any:
+    from markov_ce.envs.catalogue import make_game
     from markov_ce.envs.parallel import parallel_env
 
     of_env = {key: options.pop(key) for key in parallel_env.__kwdefaults__ or {} if key in options}

@@ -43,6 +43,8 @@ class GameSpec(FrozenArrays):
         like `10⁹ + small`. It is 0 in ordinary games, and in all that have terminal states.
     fingerprint
         Equal for games with the same rewards, transitions, legal actions and terminal states.
+    boards
+        For a game on a grid, each state as text: rows of cells, split by spaces.
     """
 
     horizon: int
@@ -56,6 +58,7 @@ class GameSpec(FrozenArrays):
     reward_scales: Floats
     reward_offsets: Floats
     fingerprint: str
+    boards: tuple[str, ...] | None = None
 
     @property
     def num_players(self) -> int:

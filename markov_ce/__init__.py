@@ -9,7 +9,7 @@ True
 import importlib as _importlib
 import typing as _typing
 
-from markov_ce.envs.registry import register_catalogue as _register_catalogue
+from markov_ce.envs import catalogue as _catalogue  # noqa: F401  (It fills PettingZoo's registry.)
 
 if _typing.TYPE_CHECKING:
     from markov_ce.agents.agent import Agent as Agent
@@ -18,7 +18,11 @@ if _typing.TYPE_CHECKING:
     from markov_ce.agents.learners.protocol import Learner as Learner
     from markov_ce.agents.learners.protocol import LearnerState as LearnerState
     from markov_ce.envs.catalogue import make_game as make_game
+    from markov_ce.envs.catalogue import register_game as register_game
+    from markov_ce.envs.importers.openspiel import from_openspiel as from_openspiel
+    from markov_ce.envs.importers.pettingzoo import from_pettingzoo as from_pettingzoo
     from markov_ce.envs.parallel import parallel_env as parallel_env
+    from markov_ce.envs.readers.load import load_game as load_game
     from markov_ce.envs.tabular.game import TabularGame as TabularGame
     from markov_ce.evaluation.evaluate import evaluate as evaluate
     from markov_ce.evaluation.exact import exact_gaps as exact_gaps
@@ -63,6 +67,9 @@ _HOMES = {
     "TabularGame": "envs.tabular.game",
     "evaluate": "evaluation.evaluate",
     "exact_gaps": "evaluation.exact",
+    "from_openspiel": "envs.importers.openspiel",
+    "from_pettingzoo": "envs.importers.pettingzoo",
+    "load_game": "envs.readers.load",
     "lookup_table": "evaluation.lookup",
     "make_game": "envs.catalogue",
     "make_oracles": "oracles.player",
@@ -70,6 +77,7 @@ _HOMES = {
     "occupancy": "evaluation.forward",
     "parallel_env": "envs.parallel",
     "q_form": "solvers.q_form",
+    "register_game": "envs.catalogue",
     "rollout": "evaluation.rollout",
     "solve": "solvers.solve",
     "solve_lp": "solvers.lp.solve",
@@ -88,6 +96,3 @@ def __getattr__(name: str) -> _typing.Any:
 
 def __dir__() -> list[str]:
     return [*__all__, "__version__"]
-
-
-_register_catalogue()

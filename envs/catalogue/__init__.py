@@ -1,37 +1,67 @@
-"""The games that come with the library."""
+"""The games that can be made by name."""
 
 import inspect
 import pkgutil
+import re
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from markov_ce._support.checks import unknown_name
+from markov_ce.envs.registry import register_envs
 
-if TYPE_CHECKING:
-    from markov_ce.envs.tabular.game import TabularGame
-
-# Named rather than imported, so that listing the games loads no compiler.
-CATALOGUE = {
-    "chicken": "matrix:chicken",
-    "garnet": "garnet:garnet",
-    "soccer": "soccer:soccer",
+# Each game's module is named rather than imported, so that `import markov_ce` loads no compiler.
+_MODULES = {
+    "soccer": "soccer",
+    "small_soccer": "small_soccer",
+    "grid_game_1": "grid_games",
+    "grid_game_2": "grid_games",
+    "grid_chicken": "grid_games",
+    "coin_game": "coin_game",
+    "distancing": "distancing",
+    "pricing": "pricing",
+    "garnet": "garnet",
+    "prisoners_dilemma": "matrix",
+    "chicken": "matrix",
+    "aumann": "matrix",
+    "shapley": "matrix",
+    "moulin_vial": "matrix",
+    "unequal_pennies": "matrix",
 }
+_REGISTERED: dict[str, Callable[..., Any]] = {}
 
 
-def make_game(name: str, /, **options: Any) -> "TabularGame":
-    """Make a game of the catalogue. Every game takes `horizon` and `discount`."""
-    known = game_options(name)
-    for option in options:
-        if option not in known:
-            raise unknown_name(f"{name} option", option, known)
-    return _maker(name)(**options)
+def make_game(name: str, /, **options: Any) -> Any:
+    """Make a game of the catalogue. Every built-in game takes `horizon` and `discount`."""
+    parameters = inspect.signature(maker_of(name)).parameters
+    if all(parameter.kind != parameter.VAR_KEYWORD for parameter in parameters.values()):
+        for option in options:
+            if option not in parameters:
+                raise unknown_name(f"{name} option", option, parameters)
+    return maker_of(name)(**options)
 
 
-def game_options(name: str) -> list[str]:
-    return list(inspect.signature(_maker(name)).parameters)
+def register_game(name: str, make: Callable[..., Any]) -> None:
+    """Add a game to `make_game` and to PettingZoo's registry. `make(**options)` returns it."""
+    if not isinstance(name, str) or not re.fullmatch(r"\w[\w-]*", name) or not callable(make):
+        raise ValueError(
+            "Give a name of letters, digits, _ and -, and a function that makes a game."
+        )
+    if name in _MODULES:
+        raise ValueError(f"{name!r} is a built-in game. Choose another name.")
+    if name not in _REGISTERED:
+        register_envs(name)
+    _REGISTERED[name] = make
 
 
-def _maker(name: str) -> Callable[..., "TabularGame"]:
-    if not isinstance(name, str) or name not in CATALOGUE:
-        raise unknown_name("game", name, CATALOGUE)
-    return pkgutil.resolve_name(f"{__name__}.{CATALOGUE[name]}")
+def game_names() -> list[str]:
+    return [*_MODULES, *_REGISTERED]
+
+
+def maker_of(name: str) -> Callable[..., Any]:
+    if name not in game_names():
+        raise unknown_name("game", name, game_names())
+    return _REGISTERED.get(name) or pkgutil.resolve_name(f"{__name__}.{_MODULES[name]}:{name}")
+
+
+for _name in _MODULES:
+    register_envs(_name)

@@ -8,13 +8,9 @@ from scipy import sparse
 
 from markov_ce._support.arrays import Ints
 from markov_ce._support.checks import whole_number
-from markov_ce._support.memory import require_memory
 from markov_ce._support.seeds import stream
-from markov_ce.envs.tabular.from_arrays import table_bytes
+from markov_ce.envs.tabular.from_arrays import MOST_PLAYERS, require_table_room
 from markov_ce.envs.tabular.game import TabularGame
-
-# NumPy before version 2 allows 32 axes, and the tables need three beside the players'.
-_MOST_PLAYERS = 29
 
 
 def garnet(
@@ -27,7 +23,7 @@ def garnet(
     discount: float = 1.0,
     seed: int = 0,
 ) -> TabularGame:
-    """A random game with rewards uniform on [0, 1].
+    """A random game, with rewards uniform on [0, 1].
 
     Each state and joint action has `branching` distinct successors (3, or all if there are
     fewer), with probabilities from uniform cuts of [0, 1]. `actions` is one count for all
@@ -41,13 +37,7 @@ def garnet(
     if branching > states:
         raise ValueError(f"branching is {branching}. It cannot exceed states, which is {states}.")
     rows = states * math.prod(counts)
-    require_memory(
-        2 * table_bytes(rows, len(counts), rows * branching),
-        "This game",
-        "Use fewer states, actions or players.",
-    )
-    if len(counts) > _MOST_PLAYERS:
-        raise ValueError(f"players is {len(counts)}. A table holds at most {_MOST_PLAYERS}.")
+    require_table_room(states, counts, branching)
 
     rng = stream(seed, "garnet")
     rewards = rng.random((states, *counts, len(counts)))
@@ -62,7 +52,7 @@ def garnet(
 
 def _action_counts(players: int | None, actions: int | Sequence[int]) -> list[int]:
     if players is not None and whole_number(players, "players", least=1) > 10_000:
-        raise ValueError(f"players is {players}. A table holds at most {_MOST_PLAYERS}.")
+        raise ValueError(f"players is {players}. A table holds at most {MOST_PLAYERS}.")
     each = actions if isinstance(actions, list | tuple) else [actions] * (players or 2)
     if not each or len(each) != (players or len(each)):
         raise ValueError(f"actions is {actions!r}. Give one count, or one for each player.")

@@ -1,26 +1,77 @@
-"""Two-player matrix games, played once or repeated with no memory."""
+"""Two-player matrix games, played once or repeated.
+
+With `memory`, the state is the last joint action. Welfare is the sum of the players' payoffs.
+"""
 
 from collections.abc import Sequence
-
-import numpy as np
+from typing import Any
 
 from markov_ce.envs.tabular.game import TabularGame
 
 
-def chicken(*, horizon: int = 1, discount: float = 1.0) -> TabularGame:
+def prisoners_dilemma(
+    *, horizon: int = 10, discount: float = 1.0, memory: bool = True
+) -> TabularGame:
+    """The repeated prisoner's dilemma. Backward induction defects throughout, for −2 a step."""
+    payoffs = [[(-1, -1), (-3, 0)], [(0, -3), (-2, -2)]]
+    return _repeated(payoffs, [["cooperate", "defect"]] * 2, horizon, discount, memory)
+
+
+def chicken(*, horizon: int = 1, discount: float = 1.0, memory: bool = False) -> TabularGame:
     """Chicken. The welfare of its correlated equilibria runs from 7.2 to 10.5."""
     payoffs = [[(6, 6), (2, 7)], [(7, 2), (0, 0)]]
-    return _matrix_game(payoffs, ["swerve", "dare"], horizon, discount)
+    return _repeated(payoffs, [["swerve", "dare"]] * 2, horizon, discount, memory)
 
 
-def _matrix_game(
-    payoffs: Sequence[Sequence[tuple[int, int]]], actions: list[str], horizon: int, discount: float
+def aumann(*, horizon: int = 1, discount: float = 1.0, memory: bool = False) -> TabularGame:
+    """Correlation beats every Nash equilibrium (Aumann 1974). Welfare runs from 4 to 20/3."""
+    payoffs = [[(5, 1), (0, 0)], [(4, 4), (1, 5)]]
+    return _repeated(payoffs, [["top", "bottom"], ["left", "right"]], horizon, discount, memory)
+
+
+def shapley(*, horizon: int = 1, discount: float = 1.0, memory: bool = False) -> TabularGame:
+    """The game on which fictitious play cycles (Shapley 1964). Welfare runs from 2/3 to 1."""
+    payoffs = [[(0, 0), (1, 0), (0, 1)], [(0, 1), (0, 0), (1, 0)], [(1, 0), (0, 1), (0, 0)]]
+    return _repeated(payoffs, [["rock", "scissors", "paper"]] * 2, horizon, discount, memory)
+
+
+def moulin_vial(*, horizon: int = 1, discount: float = 1.0, memory: bool = False) -> TabularGame:
+    """A coarse equilibrium beats the only correlated one (Moulin and Vial 1978).
+
+    The top left pays 3 each. The uniform diagonal pays 10/3, and is a coarse equilibrium only.
+    """
+    payoffs = [[(3, 3), (1, 1), (4, 1)], [(1, 4), (5, 2), (0, 0)], [(1, 1), (0, 0), (2, 5)]]
+    actions = [["top", "middle", "bottom"], ["left", "centre", "right"]]
+    return _repeated(payoffs, actions, horizon, discount, memory)
+
+
+def unequal_pennies(
+    *, horizon: int = 1, discount: float = 1.0, memory: bool = False
 ) -> TabularGame:
-    return TabularGame.from_arrays(
-        [payoffs],
-        np.ones((1, len(actions), len(actions), 1)),
+    """Matching pennies with unequal stakes. Its only equilibrium is (1/6, 1/3, 1/6, 1/3)."""
+    payoffs = [[(2, 0), (0, 1)], [(0, 1), (1, 0)]]
+    return _repeated(payoffs, [["heads", "tails"]] * 2, horizon, discount, memory)
+
+
+def _repeated(
+    payoffs: Sequence[Sequence[tuple[int, int]]],
+    actions: list[list[str]],
+    horizon: int,
+    discount: float,
+    memory: bool,
+) -> TabularGame:
+    if memory not in (True, False):
+        raise ValueError(f"memory must be True or False, not {memory!r}.")
+
+    def step(state: Any, joint: tuple[str, str]) -> list[tuple[float, Any, tuple[int, int]]]:
+        paid = payoffs[actions[0].index(joint[0])][actions[1].index(joint[1])]
+        return [(1.0, joint if memory else state, paid)]
+
+    return TabularGame.from_rule(
+        "start" if memory else 0,
+        lambda state: actions,
+        step,
         horizon=horizon,
         discount=discount,
         player_names=["row", "column"],
-        action_names=[actions, actions],
     )

@@ -1,25 +1,26 @@
-"""Markov soccer (Littman 1994)."""
+"""Markov soccer."""
 
 from collections.abc import Iterator
 
+from markov_ce.envs.catalogue.grids import DIRECTIONS, Cell, draw, moved
 from markov_ce.envs.tabular.game import TabularGame
 
-Cell = tuple[int, int]
 State = tuple[Cell, Cell, str]  # Where A is, where B is, and who has the ball.
 
 ROWS, COLUMNS = 4, 5
 GOAL_ROWS = (1, 2)
 GOAL_COLUMNS = {"A": -1, "B": COLUMNS}
-MOVES = {"N": (-1, 0), "S": (1, 0), "E": (0, 1), "W": (0, -1), "stand": (0, 0)}
+MOVES = [*DIRECTIONS, "stand"]
 KICK_OFFS: list[State] = [((1, 3), (2, 1), holder) for holder in "AB"]
 
 
 def soccer(*, horizon: int = 10, discount: float = 1.0) -> TabularGame:
-    """Two players on a 4×5 pitch, whose moves are carried out in random order.
+    """Soccer on a 4×5 pitch (Littman 1994).
 
-    A move onto the other player fails and hands them the ball. Carrying the ball off the middle
-    rows, A to the left or B to the right, pays +1 and −1 and restarts play with the ball drawn
-    evenly. With the ball at kick-off, its holder is worth 0.43638 over 10 steps.
+    Moves are carried out in random order. A move onto the other player fails and hands them the
+    ball. Carrying the ball off the middle rows, A to the left or B to the right, pays +1 and −1
+    and restarts play with the ball drawn evenly. With the ball at kick-off, its holder is worth
+    0.43638 over 10 steps.
     """
     return TabularGame.from_rule(
         dict.fromkeys(KICK_OFFS, 0.5),
@@ -28,6 +29,7 @@ def soccer(*, horizon: int = 10, discount: float = 1.0) -> TabularGame:
         horizon=horizon,
         discount=discount,
         player_names=["A", "B"],
+        board=_board,
     )
 
 
@@ -45,8 +47,7 @@ def _play(state: State, moves: dict[str, str], order: tuple[str, str]) -> tuple[
     """The state after both moves, and who scored."""
     cells, holder = {"A": state[0], "B": state[1]}, state[2]
     for mover, other in (order, order[::-1]):
-        down, right = MOVES[moves[mover]]
-        row, column = cells[mover][0] + down, cells[mover][1] + right
+        row, column = moved(cells[mover], moves[mover])
         if holder == mover and row in GOAL_ROWS and column == GOAL_COLUMNS[mover]:
             return state, mover
         if (row, column) == cells[other]:
@@ -54,3 +55,9 @@ def _play(state: State, moves: dict[str, str], order: tuple[str, str]) -> tuple[
         elif 0 <= row < ROWS and 0 <= column < COLUMNS:
             cells[mover] = row, column
     return (cells["A"], cells["B"], holder), None
+
+
+def _board(state: State) -> list[list[str]]:
+    a, b, holder = state
+    pitch = draw(ROWS, COLUMNS, [(a, "A"), (b, "B"), (a if holder == "A" else b, "*")])
+    return [["a", *row, "b"] if r in GOAL_ROWS else ["#", *row, "#"] for r, row in enumerate(pitch)]

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import replace
 from typing import Any, TypeVar
 
 import numpy as np
@@ -9,7 +10,14 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from markov_ce._support.arrays import Bools, Floats
-from markov_ce._support.checks import ROUNDING, SUM_TOLERANCE, first_index, real_array, whole_number
+from markov_ce._support.checks import (
+    LARGEST_REWARD,
+    ROUNDING,
+    SUM_TOLERANCE,
+    first_index,
+    real_array,
+    whole_number,
+)
 from markov_ce._support.memory import require_memory
 from markov_ce.envs.labels import Labels
 from markov_ce.envs.spec import GameSpec, initial_distribution, player_discounts
@@ -18,8 +26,8 @@ from markov_ce.envs.tabular.units import reward_units
 
 _Table = TypeVar("_Table")
 
-# Sums and squares of rewards up to this size stay finite.
-_LARGEST_REWARD = 1e150
+# NumPy before version 2 allows 32 axes, and the tables need three beside the players'.
+MOST_PLAYERS = 29
 _SMALLER = "Use fewer states, actions or players, or sparse transitions."
 
 
@@ -35,6 +43,7 @@ def read_arrays(
     player_names: Iterable[str] | None,
     state_names: Iterable[Hashable] | None,
     action_names: Iterable[Iterable[Hashable]] | None,
+    state_actions: Sequence[Sequence[Sequence[Hashable]]] | None = None,
 ) -> tuple[GameSpec, Tables]:
     """The work of `TabularGame.from_arrays`."""
     reward_steps, reward_horizon = _reward_steps(rewards)
@@ -47,6 +56,7 @@ def read_arrays(
     labels = Labels.checked(
         states, counts, players=player_names, states=state_names, actions=action_names
     )
+    labels = replace(labels, state_actions=state_actions)
     terminal = _mask(terminal, "terminal", (states,), default=False)
     legal = _legal_actions(legal, terminal, labels)
     played = _played_rows(legal, terminal)
@@ -78,7 +88,16 @@ def read_arrays(
     return spec, tables
 
 
-def table_bytes(rows: int, players: int, entries: int) -> int:
+def require_table_room(states: int, action_counts: Sequence[int], branching: int = 1) -> None:
+    """Refuse to start on arrays for `from_arrays` if they and the game cannot both fit."""
+    rows, players = states * math.prod(action_counts), len(action_counts)
+    needed = 2 * _table_bytes(rows, players, rows * branching)
+    require_memory(needed, "This game", "Use fewer states, actions or players.")
+    if players > MOST_PLAYERS:
+        raise ValueError(f"This game has {players} players. A table holds at most {MOST_PLAYERS}.")
+
+
+def _table_bytes(rows: int, players: int, entries: int) -> int:
     """An estimate of the memory that building one step's tables takes, copies included."""
     return rows * (16 * players + 48) + entries * 48
 
@@ -137,7 +156,7 @@ def _common_horizon(given: int | None, of_rewards: int | None, of_transitions: i
 
 def _require_room(shape: tuple[int, ...], reward_steps: int, transition_steps: Any) -> None:
     rows, players = math.prod(shape), len(shape) - 1
-    needed = max(reward_steps, len(transition_steps)) * table_bytes(rows, players, 0)
+    needed = max(reward_steps, len(transition_steps)) * _table_bytes(rows, players, 0)
     if sparse.issparse(transition_steps[0]):
         entries = sum(step.nnz for step in transition_steps)
     else:
@@ -145,7 +164,7 @@ def _require_room(shape: tuple[int, ...], reward_steps: int, transition_steps: A
         needed += rows * shape[0] * transition_steps.itemsize * (not transition_steps.flags.forc)
         require_memory(needed, "This game", _SMALLER)
         entries = int(np.count_nonzero(transition_steps))
-    require_memory(needed + table_bytes(0, players, entries), "This game", _SMALLER)
+    require_memory(needed + _table_bytes(0, players, entries), "This game", _SMALLER)
 
 
 def _mask(mask: Any, name: str, shape: tuple[int, ...], *, default: bool) -> Bools:
@@ -202,12 +221,12 @@ def _each_step(
 def _rewards(step: NDArray[Any], played: Bools, labels: Labels, h: int | None) -> Floats:
     table = step.reshape(len(played), -1).T.astype(np.float64, order="C")
     table[:, ~played] = 0.0
-    faulty = ~(abs(table) <= _LARGEST_REWARD)
+    faulty = ~(abs(table) <= LARGEST_REWARD)
     if faulty.any():
         player, row = first_index(faulty)
         raise ValueError(
             f"The reward of {labels.players[player]} is {table[player, row]} at "
-            f"{labels.place(row, h)}. Rewards must be finite, and within ±{_LARGEST_REWARD:g}. "
+            f"{labels.place(row, h)}. Rewards must be finite, and within ±{LARGEST_REWARD:g}. "
             "To forbid an action, make it illegal."
         )
     return table

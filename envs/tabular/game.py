@@ -15,10 +15,12 @@ from numpy.typing import ArrayLike
 from markov_ce._support.arrays import Floats, Ints
 from markov_ce._support.checks import whole_number
 from markov_ce._support.memory import require_memory
+from markov_ce.envs.boards import BoardRule
 from markov_ce.envs.protocol import Marginals
 from markov_ce.envs.spec import GameSpec, initial_distribution, player_discounts
+from markov_ce.envs.tabular.exploration import MAX_STATES, ActionsRule, StepRule
 from markov_ce.envs.tabular.from_arrays import read_arrays
-from markov_ce.envs.tabular.from_rule import ActionsRule, StepRule, read_rule
+from markov_ce.envs.tabular.from_rule import read_rule
 from markov_ce.envs.tabular.marginals import TabularMarginals
 from markov_ce.envs.tabular.tables import Tables
 
@@ -97,8 +99,9 @@ class TabularGame:
         *,
         horizon: int,
         discount: ArrayLike = 1.0,
-        max_states: int = 100_000,
+        max_states: int = MAX_STATES,
         player_names: Iterable[str] | None = None,
+        board: BoardRule | None = None,
     ) -> Self:
         """Make a game by visiting every state that a rule can reach.
 
@@ -117,6 +120,8 @@ class TabularGame:
             As in `from_arrays`.
         max_states
             The search stops with an error beyond this many states.
+        board
+            For rendering a game on a grid: `board(state)` gives rows of cells, each a short string.
         """
         return cls(
             *read_rule(
@@ -126,6 +131,7 @@ class TabularGame:
                 horizon=horizon,
                 discount=discount,
                 max_states=max_states,
+                board=board,
                 player_names=player_names,
             )
         )
@@ -169,6 +175,14 @@ class TabularGame:
     def actions(self) -> tuple[Sequence[Hashable], ...]:
         """Each player's action labels, in the order of their indices."""
         return self._spec.labels.actions
+
+    def actions_at(self, state: Hashable) -> tuple[dict[int, Hashable], ...]:
+        """For each player, its legal actions in one of `states`: their labels by their indices."""
+        s, labels = self.index(state), self._spec.labels
+        return tuple(
+            {a: labels.action(s, player, a) for a in np.flatnonzero(legal[s]).tolist()}
+            for player, legal in enumerate(self._spec.legal)
+        )
 
     def index(self, state: Hashable) -> int:
         """The index of one of `states`."""

@@ -1,6 +1,7 @@
 """Checks of users' arguments. Each failure is a ValueError that names the place and the mend."""
 
 import difflib
+import importlib
 import math
 from collections.abc import Iterable
 from numbers import Integral, Real
@@ -13,6 +14,8 @@ from numpy.typing import NDArray
 SUM_TOLERANCE = 1e-6
 # A probability this close to 0, or a sum this close to 1, is right but for rounding.
 ROUNDING = 1e-14
+# Sums and squares of rewards up to this size stay finite.
+LARGEST_REWARD = 1e150
 
 
 def whole_number(value: object, name: str, *, least: int) -> int:
@@ -56,4 +59,15 @@ def unknown_name(kind: str, name: object, choices: Iterable[str]) -> ValueError:
     choices = list(choices)
     nearest = difflib.get_close_matches(str(name).lower(), choices, n=1)
     hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
-    return ValueError(f"Unknown {kind} {name!r}.{hint} Choose from: {', '.join(choices)}.")
+    listed = ", ".join(choices[:30]) + ", ..." * (len(choices) > 30)
+    return ValueError(f"Unknown {kind} {name!r}.{hint} Choose from: {listed}.")
+
+
+def import_extra(module: str, extra: str, purpose: str) -> Any:
+    try:
+        return importlib.import_module(module)
+    except ImportError:
+        raise ValueError(
+            f"{purpose} needs {module}. Install markov-ce with its {extra} extra: in a clone, "
+            f"pip install '.[{extra}]' or uv sync --extra {extra}."
+        ) from None

@@ -1,6 +1,7 @@
 """Numbers and tables as plain text."""
 
 import math
+import re
 from collections.abc import Mapping, Sequence
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 
@@ -22,6 +23,11 @@ def to_precision(number: float, error: float) -> str:
     return f"{number:z.{max(decimals, 0)}f}"
 
 
+def printable(text: str) -> str:
+    """Spell out line breaks and control codes, so that a name from a file stays on its line."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f]", lambda code: repr(code[0])[1:-1], text)
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
@@ -30,7 +36,7 @@ def text_table(columns: Mapping[str, Sequence[str]]) -> str:
     """Columns under their headings: the first flush left, the others flush right."""
     padded: list[list[str]] = []
     for heading, cells in columns.items():
-        texts = [heading, *cells]
+        texts = [heading, *map(printable, cells)]
         width = max(map(cell_len, texts))
         gaps = [" " * (width - cell_len(text)) for text in texts]
         padded.append([g + t if padded else t + g for g, t in zip(gaps, texts, strict=True)])

@@ -1,11 +1,13 @@
 """The command's arguments. Heavy imports wait inside the commands, so --help answers at once."""
 
+import inspect
+import io
+import sys
 from typing import Annotated
 
 import typer
 
 from markov_ce import __version__
-from markov_ce.envs.catalogue import CATALOGUE
 
 app = typer.Typer(
     help="Find correlated equilibria of Markov games, and certify how close they are.",
@@ -28,13 +30,20 @@ def _main(
         typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
     ] = False,
 ) -> None:
-    pass
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A name must print in any encoding.
+        sys.stdout.reconfigure(errors="backslashreplace")
 
 
 @app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})
 def solve(
     context: typer.Context,
-    game: Annotated[str, typer.Argument(metavar="GAME", help=f"One of {', '.join(CATALOGUE)}.")],
+    game: Annotated[
+        str,
+        typer.Argument(
+            metavar="GAME",
+            help="One of 'markov-ce games', a file (.nfg .csv .xlsx .npz), or openspiel:NAME.",
+        ),
+    ],
     horizon: Annotated[
         int | None, typer.Option(help="The number of steps.", show_default="the game's own")
     ] = None,
@@ -81,6 +90,8 @@ def solve(
 
     The game's own options follow it, as in: solve garnet --states 50 --actions 3,2 --game-seed 7
 
+    A file takes --initial and --discount. An OpenSpiel game takes --discount and --max-states.
+
     Ctrl-C gives the result of the last whole iteration.
     """
     from markov_ce.cli.games import game_from_words
@@ -88,7 +99,6 @@ def solve(
     from markov_ce.cli.methods import solver_of
     from markov_ce.cli.solve import run
 
-    flags = [flag for parameter in context.command.params for flag in parameter.opts]
     with user_messages():
         solver = solver_of(
             method,
@@ -99,6 +109,19 @@ def solve(
             step_size=step_size,
             objective=objective,
         )
-        made = game_from_words([game, *context.args], horizon, flags)
+        made = game_from_words([game, *context.args], horizon, _solve_flags())
         status = run(game, made, solver, episodes=episodes, seed=seed or 0, as_json=json)
     raise typer.Exit(status)
+
+
+@app.command()
+def games() -> None:
+    """List the catalogue, with each game's options and their defaults."""
+    from markov_ce.cli.games import catalogue_text
+
+    print(catalogue_text(_solve_flags()))
+
+
+def _solve_flags() -> list[str]:
+    names = inspect.signature(solve).parameters
+    return [f"--{name.replace('_', '-')}" for name in names if name not in ("context", "game")]

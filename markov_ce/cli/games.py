@@ -1,12 +1,19 @@
-"""Making a game from the words of a command line."""
+"""Games at the command line: making one from words, and listing the catalogue."""
 
 import ast
-from collections.abc import Sequence
+import inspect
+import textwrap
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 from markov_ce._support.checks import unknown_name
-from markov_ce.envs.catalogue import game_options, make_game
+from markov_ce.envs.catalogue import game_names, maker_of
+from markov_ce.envs.importers.openspiel import from_openspiel
 from markov_ce.envs.protocol import MarkovGame
+from markov_ce.envs.readers.load import load_game
+from markov_ce.envs.tabular.exploration import MAX_STATES
 
 
 def game_from_words(words: Sequence[str], horizon: int | None, taken: Sequence[str]) -> MarkovGame:
@@ -14,12 +21,8 @@ def game_from_words(words: Sequence[str], horizon: int | None, taken: Sequence[s
     name, rest = words[0], iter(words[1:])
     if name.startswith("-"):
         raise ValueError(f"Name the game before {name}, as in: solve garnet --states 50.")
-    flags = {}
-    for option in game_options(name):
-        flag = f"--{option.replace('_', '-')}"
-        if option != "horizon":
-            flags[f"--game-{flag[2:]}" if flag in taken else flag] = option
-
+    make = _maker(name)
+    flags = _flags(make, taken)
     options: dict[str, Any] = {} if horizon is None else {"horizon": horizon}
     for word in rest:
         flag, joined, value = word.partition("=")
@@ -28,13 +31,69 @@ def game_from_words(words: Sequence[str], horizon: int | None, taken: Sequence[s
         value = value if joined else next(rest, "")
         if not value or value.startswith("--"):
             raise ValueError(f"{flag} needs a value.")
-        options[flags[flag]] = literal(value)
-    return make_game(name, **options)
+        is_text = flags[flag].annotation == str | None
+        options[flags[flag].name] = value if is_text else literal(value)
+    return make(**options)
+
+
+def catalogue_text(taken: Sequence[str]) -> str:
+    entries = []
+    for name in game_names():
+        make = maker_of(name)
+        summary = (inspect.getdoc(make) or "").partition("\n")[0]
+        flags = {"--horizon": inspect.signature(make).parameters.get("horizon")}
+        flags |= _flags(make, taken)
+        defaults = [
+            flag if option.default in (None, option.empty) else f"{flag}={option.default}"
+            for flag, option in flags.items()
+            if option is not None
+        ]
+        lines = [
+            *textwrap.wrap(summary, 76),
+            *textwrap.wrap(" ".join(defaults), 76, break_on_hyphens=False),
+        ]
+        entries.append("\n    ".join([name, *lines]))
+    return "\n".join(entries)
 
 
 def literal(word: str) -> Any:
-    """A number, or numbers split by commas. Any other word stays text."""
+    """A number, True or False, or several split by commas. Any other word stays text."""
     try:
-        return ast.literal_eval(word)
+        return ast.literal_eval({"true": "True", "false": "False"}.get(word, word))
     except (ValueError, SyntaxError, TypeError):
         return word
+
+
+def _flags(make: Callable[..., Any], taken: Sequence[str]) -> dict[str, inspect.Parameter]:
+    flags = {}
+    for name, option in inspect.signature(make).parameters.items():
+        flag = f"--{name.replace('_', '-')}"
+        if name != "horizon":
+            flags[f"--game-{flag[2:]}" if flag in taken else flag] = option
+    return flags
+
+
+def _maker(name: str) -> Callable[..., MarkovGame]:
+    if name.startswith("openspiel:"):
+        return partial(_openspiel, name.removeprefix("openspiel:"))
+    return partial(_file, name) if Path(name).stem != name else maker_of(name)
+
+
+def _file(
+    path: str, horizon: int | None = None, initial: str | None = None, discount: Any = None
+) -> MarkovGame:
+    game, start = load_game(path, horizon=horizon), None
+    if initial is not None:
+        by_text = {str(state): state for state in game.states}
+        if initial not in by_text:
+            raise unknown_name("state", initial, by_text)
+        start = {by_text[initial]: 1.0}
+    return game.replace(initial=start, discount=discount)
+
+
+def _openspiel(
+    name: str, horizon: int | None = None, discount: Any = 1.0, max_states: int = MAX_STATES
+) -> MarkovGame:
+    if horizon is None:
+        raise ValueError("An OpenSpiel game needs --horizon, the number of joint moves.")
+    return from_openspiel(name, horizon=horizon, discount=discount, max_states=max_states)

@@ -8,9 +8,11 @@ from contextlib import contextmanager
 import typer
 from numba.core import event
 
+from markov_ce._support.text import printable
+
 
 def say(message: object) -> None:
-    print(message, file=sys.stderr, flush=True)
+    print(printable(str(message)), file=sys.stderr, flush=True)
 
 
 @contextmanager

@@ -72,7 +72,9 @@ def _most_gainful(spec: GameSpec, found: Sequence[Prospects], count: int) -> tup
         gainful = np.flatnonzero(gains > noise[player])
         for entry in gainful[np.argsort(-gains.ravel()[gainful], kind="stable")[:count]]:
             h, s, a = map(int, np.unravel_index(entry, gains.shape))
-            told, better = (labels.actions[player][b] for b in (a, found[player].rule[h, s, a]))
+            told, better = (
+                labels.action(s, player, b) for b in (a, int(found[player].rule[h, s, a]))
+            )
             gain = float(gains[h, s, a])
             yield Deviation(labels.players[player], h, labels.states[s], told, better, gain)
 

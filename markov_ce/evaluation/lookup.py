@@ -1,6 +1,5 @@
 """A Markov policy as rows that people can read."""
 
-import itertools
 import math
 from collections.abc import Hashable
 from typing import Any, NamedTuple
@@ -36,7 +35,6 @@ def lookup_table(game: Any, policy: Policy) -> list[Row]:
     live, rows = np.flatnonzero(~spec.terminal), list[Row]()
     mend = "Read the policy's arrays instead."
     require_memory(_BYTES_OF_A_ROW * math.prod(spec.action_counts), "This table", mend)
-    names = list(itertools.product(*spec.labels.actions))
     for h in range(spec.horizon if len(live) else 0):
         joint = play.joint(h, live)
         steps_left = spec.horizon - h
@@ -44,5 +42,12 @@ def lookup_table(game: Any, policy: Policy) -> list[Row]:
             _BYTES_OF_A_ROW * int(np.count_nonzero(joint)) * steps_left, "This table", mend
         )
         for k, a in np.argwhere(joint).tolist():
-            rows.append(Row(h, spec.labels.states[live[k]], names[a], float(joint[k, a])))
+            rows.append(
+                Row(
+                    h,
+                    spec.labels.states[live[k]],
+                    spec.labels.joint_action(live[k], a),
+                    float(joint[k, a]),
+                )
+            )
     return rows

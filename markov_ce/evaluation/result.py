@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from markov_ce._support.arrays import Floats, FrozenArrays, Ints
-from markov_ce._support.text import bound, text_table, to_precision
+from markov_ce._support.text import bound, printable, text_table, to_precision
 
 
 class Deviation(NamedTuple):
@@ -84,7 +84,7 @@ class Evaluation(FrozenArrays):
             columns["at most"] = [bound(gap) for gap in self.gaps]
             columns["CCE gap at most"] = [bound(gap) for gap in self.cce_gaps]
         lines = [
-            f"{d.player} gains {d.gain:.3g} at step {d.step}, state {d.state!r}: "
+            f"{printable(d.player)} gains {d.gain:.3g} at step {d.step}, state {d.state!r}: "
             f"told {d.told!r}, play {d.better!r}"
             for d in self.deviations
         ]

@@ -3,12 +3,14 @@ import os
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from typer.testing import CliRunner
 
 import markov_ce as mc
 from markov_ce.cli.app import app
+from markov_ce.envs.catalogue import game_names
 
 from games import run
 
@@ -87,6 +89,11 @@ def test_a_missed_target_warns_on_standard_error_only():
         ("chicken --learner hedgee", "Did you mean 'hedge'"),
         ("chicken --method lp --learner hedge", "--learner does not apply to --method lp"),
         ("chicken --objective welfare", "--objective does not apply"),
+        ("absent.nfg", "absent.nfg: No such file"),
+        ("game.txt", "must end in one of"),
+        ("openspiel:markov_socer --horizon 2", "Did you mean 'markov_soccer'"),
+        ("openspiel:markov_soccer", "needs --horizon"),
+        ("openspiel:tic_tac_toe --horizon 2", "turn-based"),
         ("chicken --episodes -1", "episodes must be"),
     ],
 )
@@ -143,3 +150,25 @@ def test_ctrl_c_at_a_terminal_gives_the_last_whole_iteration():
     os.close(terminal)
     assert (process.returncode, printed["stop_reason"]) == (130, "interrupted")
     assert printed["gaps"] == list(run(mc.make_game("garnet"), printed["iterations"]).gaps)
+
+
+def test_games_lists_the_catalogue_with_its_options():
+    listing = command("games").stdout
+    assert [line for line in listing.splitlines() if line[0] != " "] == game_names()
+    assert "--game-seed=0" in listing
+    assert "(Littman 1994)" in listing
+
+
+def test_a_file_keeps_its_names_and_takes_a_start(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("game.csv").write_text(
+        'state,"a_[b]Zoë\x1b","u_[b]Zoë\x1b",to_state\ndelta,,1,\n1,,2,007\n007,,5,007\n', "utf-8"
+    )
+    lines = command("solve game.csv --horizon 2 --initial 007 --discount 0.5 --episodes 2").stdout
+    assert lines.splitlines()[3].split()[:2] == ["[b]Zoë\\x1b", "7.5000"]
+    assert "Give horizon=, or --horizon" in command("solve game.csv").stderr
+
+
+def test_an_openspiel_game():
+    printed = command("solve openspiel:matrix_pd --horizon 1 --method lp --episodes 0 --json")
+    assert json.loads(printed.stdout)["values"] == [1, 1]

@@ -1,7 +1,10 @@
 import numpy as np
+import pettingzoo
 import pytest
 
 import markov_ce as mc
+
+import games
 
 
 @pytest.fixture(scope="module")
@@ -44,9 +47,123 @@ def test_soccer_rules(soccer, state, moves, expected):
     assert outcomes(soccer, state, moves) == expected
 
 
-def test_chicken_payoffs():
-    rewards, _ = mc.make_game("chicken").to_arrays()
-    assert rewards.tolist() == [[[[[6, 6], [2, 7]], [[7, 2], [0, 0]]]]]
+@pytest.mark.parametrize(
+    ("name", "payoffs"),
+    [
+        ("chicken", games.CHICKEN),
+        ("aumann", games.AUMANN),
+        ("shapley", games.SHAPLEY),
+        ("moulin_vial", games.MOULIN_VIAL),
+        ("unequal_pennies", games.PENNIES),
+    ],
+)
+def test_the_one_shot_games_are_those_whose_answers_the_lp_tests_hold(name, payoffs):
+    assert mc.make_game(name).spec.fingerprint == games.matrix_game(payoffs).spec.fingerprint
+
+
+def test_the_repeated_prisoners_dilemma_unravels():
+    game = mc.make_game("prisoners_dilemma", horizon=7)
+    assert outcomes(game, "start", ("defect", "cooperate")) == {(("defect", "cooperate"), 0)}
+    assert mc.solve_lp(game).values.tolist() == [-14, -14]
+
+
+def test_small_soccer():
+    game, start = mc.make_game("small_soccer"), ((0, 2), (0, 1), "B")
+    assert game.num_states == 4 * 7 * 2 + 1
+    assert outcomes(game, start, ("stand", "W")) == {(None, 100)}  # An own goal.
+    assert outcomes(game, start, ("stand", "E")) == {(((0, 2), (0, 1), "A"), 0)}
+    assert outcomes(game, start, ("W", "stand")) == {(start, 0)}
+    assert outcomes(game, ((1, 1), (0, 2), "B"), ("stand", "E")) == {(None, -100)}
+    solution = mc.solve_lp(game)
+    first = solution.policy.joint[0, 0]
+    assert solution.values[1] == pytest.approx(-solution.values[0])
+    assert 0.2 < first[1].sum() < 0.8  # Both go south only some of the time.
+    assert 0.2 < first[:, 1].sum() < 0.8
+
+
+@pytest.mark.parametrize(
+    ("name", "objective", "values"),
+    [
+        ("grid_game_1", "welfare", [97.03, 97.03]),
+        ("grid_game_2", [1, 0], [98.01, 49.005]),
+        ("grid_game_2", [0, 1], [49.005, 98.01]),
+        ("grid_chicken", "welfare", [115.93, 115.93]),
+    ],
+)
+def test_the_grid_games_known_values(name, objective, values):
+    found = mc.solve_lp(mc.make_game(name), objective=objective).values
+    assert found == pytest.approx(values, abs=0.005)
+
+
+def test_the_grid_games_rules():
+    corners, race, chicken = (
+        ((2, 0), (2, 2)),
+        mc.make_game("grid_game_2"),
+        mc.make_game("grid_chicken"),
+    )
+    assert [list(own.values()) for own in race.actions_at(corners)] == [["N", "E"], ["N", "W"]]
+    assert outcomes(race, corners, ("E", "W")) == {(corners, -1)}
+    assert outcomes(race, ((1, 0), (1, 1)), ("E", "W")) == {(((1, 1), (1, 0)), 0)}
+    assert outcomes(chicken, "opening", ("E", "W")) == {(corners, -25)}
+    assert outcomes(chicken, corners, ("E", "W")) == {(corners, -50)}
+
+
+def test_the_coin_game():
+    game, state = mc.make_game("coin_game", horizon=1), ((0, 0), (1, 2), (0, 2), "A")
+    assert {paid for _, paid in outcomes(game, state, ("W", "S"))} == {1}
+    assert {paid for _, paid in outcomes(game, state, ("W", "N"))} == {-1}
+    after = outcomes(game, state, ("S", "N"))
+    assert (len(after), {paid for _, paid in after}) == (14, {-2})
+    # With one step left each takes any coin within reach, which pays nothing on average.
+    assert mc.solve_lp(game).values == pytest.approx([0, 0], abs=1e-12)
+
+
+def test_distancing():
+    game = mc.make_game("distancing", horizon=1)
+    assert outcomes(game, "safe", "DDDDCCCC") == {("safe", 24)}
+    assert outcomes(game, "safe", "ADDDDDCC") == {("distancing", 1)}
+    assert outcomes(game, "distancing", "BBBACCDD") == {("distancing", -94)}
+    assert outcomes(game, "distancing", "AABBCCDD") == {("safe", -98)}
+    assert mc.solve_lp(game).values.tolist() == [48] * 8
+
+
+def test_pricing():
+    game = mc.make_game("pricing", horizon=2)
+    prices, margin = game.actions[0], (1.92498 - 1.47293) / 10
+    assert prices == pytest.approx(np.linspace(1.47293 - margin, 1.92498 + margin, 15), abs=1e-4)
+    ((after, profit),) = outcomes(game, game.states[0], (prices[3], prices[9]))
+    appeal = np.exp((2 - np.array(after)) / 0.25)
+    assert after == (prices[3], prices[9])
+    assert profit == pytest.approx((after[0] - 1) * appeal[0] / (1 + appeal.sum()), abs=1e-4)
+    played = {p for row in mc.lookup_table(game, mc.solve_lp(game).policy) for p in row.actions}
+    assert max(abs(price - 1.47293) for price in played) < prices[1] - prices[0]
+
+
+def test_users_can_register_their_own(monkeypatch):
+    monkeypatch.setattr("markov_ce.envs.catalogue._REGISTERED", {})
+    mc.register_game("mine", lambda stake=1: games.matrix_game([[(stake, 0)]]))
+    assert mc.solve(mc.make_game("mine", stake=5)).values.tolist() == [5, 0]
+    if hasattr(pettingzoo, "make"):
+        assert pettingzoo.make("parallel", "markov_ce/mine-v0", stake=2).max_num_agents == 2
+    with pytest.raises(ValueError, match="Did you mean 'stake'"):
+        mc.make_game("mine", steak=5)
+    with pytest.raises(ValueError, match="built-in"):
+        mc.register_game("soccer", dict)
+    with pytest.raises(ValueError, match="a name of letters"):
+        mc.register_game("my game", dict)
+
+
+def test_a_grid_renders_as_text_and_as_a_picture():
+    text, picture = (
+        mc.parallel_env(mc.make_game("small_soccer"), render_mode=m) for m in ("ansi", "rgb_array")
+    )
+    text.reset(), picture.reset()
+    assert text.render().splitlines()[1:] == ["a  B* A  b", "a  .  .  b"]
+    centres = picture.render()[24::48, 24::48].tolist()
+    assert centres[0][1:3] == [[255, 255, 255], [0, 114, 178]]  # The ball, and A.
+    assert centres[1][1] == centres[1][2] != centres[1][0] != centres[1][3]
+    picture.step({"player_0": 4, "player_1": 3})
+    assert (picture.agents, picture.render().shape) == ([], (96, 192, 3))
 
 
 @pytest.mark.parametrize("branching", [1, 3, 12])

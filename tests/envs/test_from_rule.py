@@ -93,3 +93,24 @@ def test_a_rule_may_reuse_its_list_of_rewards():
             yield 0.5, state, rewards
 
     assert make("s", lambda s: [["go"]], reusing, horizon=1).to_arrays()[0].item() == 5
+
+
+def test_actions_that_are_indices_keep_their_numbers():
+    game = make(0, lambda s: [[2, 0] if s else [1]], lambda s, a: [(1, 1, a)], horizon=1)
+    assert game.actions == ((0, 1, 2),)
+    assert game.to_arrays()[0][0, :, :, 0].tolist() == [[0, 1, 0], [0, 0, 2]]
+
+
+def test_states_with_labels_of_their_own_do_not_widen_the_tables():
+    def roads(town):
+        return [[f"to {(town + k) % 500}" for k in (1, 2)]] * 2
+
+    def drive(town, joint):
+        return [(1, int(joint[0][3:]), [joint[0] == joint[1]] * 2)]
+
+    game = make(0, roads, drive, horizon=1)
+    assert (game.num_states, game.action_counts) == (500, (2, 2))
+    assert game.actions_at(7) == ({0: "to 8", 1: "to 9"},) * 2
+    policy = mc.ProductPolicy([np.tile([1, 0], (1, 500, 1)), np.tile([0, 1], (1, 500, 1))])
+    assert mc.evaluate(game, policy).deviations[0][2:5] == (0, "to 1", "to 2")
+    assert mc.lookup_table(game, policy)[1].actions == ("to 2", "to 3")

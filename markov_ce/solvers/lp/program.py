@@ -25,6 +25,8 @@ SETTINGS: list[dict[str, str | float]] = [
 
 # An answer that leaves a player this share of its reward scale to gain is no answer.
 _LARGEST_GAIN = 1e-6
+# A probability that moves no gain by this share of the reward scale is the solver's rounding.
+_NOISE = 1e-11
 
 
 class StageProgram:
@@ -65,16 +67,17 @@ class StageProgram:
         ]
         for option, value in settings.items():
             self._highs.setOptionValue(option, value)
-        self._load(np.hstack([rows.reshape(len(q), -1) for rows in gains]), played, terms)
+        entries = np.hstack([rows.reshape(len(q), -1) for rows in gains])
+        self._load(entries, played, terms)
         self._highs.run()
         status = self._highs.getModelStatus()
         if status != highspy.HighsModelStatus.kOptimal:
-            return np.zeros(
-                played.shape
-            ), f"its status is '{self._highs.modelStatusToString(status)}'"
+            trouble = f"its status is '{self._highs.modelStatusToString(status)}'"
+            return np.zeros(played.shape), trouble
 
         found = np.reshape(self._highs.getSolution().col_value, (len(q), -1))
-        joint = found[:, : played.shape[1]].clip(0) * played
+        joint = found[:, : played.shape[1]] * played
+        joint[joint * abs(entries).max(axis=1, keepdims=True, initial=1.0) < _NOISE] = 0.0
         joint /= joint.sum(axis=1, keepdims=True)
         left = max(
             (rows * joint[:, told]).sum(axis=2).max(initial=0.0)

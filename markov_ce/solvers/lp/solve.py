@@ -93,12 +93,19 @@ def _select(
             "Its payoffs may span too many orders of magnitude. Use solve instead."
         )
 
-    hard = np.flatnonzero(~easy)
+    # Stages that are alike, as in a repeated game, share one answer.
+    firsts: dict[bytes, int] = {}
+    twins = {
+        k: firsts.setdefault(stages.q[k].tobytes() + played[k].tobytes() + scores[k].tobytes(), k)
+        for k in np.flatnonzero(~easy).tolist()
+    }
+    hard = np.array(list(firsts.values()))
     for start in range(0, len(hard), program.batch):
         rows = hard[start : start + program.batch]
         found = np.stack([solve(rows, terms) for terms in scores[rows].swapaxes(0, 1)], axis=1)
         worth = np.einsum("sckj,scj->sck", scores[rows], found).min(axis=2)
         joint[rows] = found[np.arange(len(rows)), worth.argmax(axis=1)]
+    joint[list(twins)] = joint[list(twins.values())]
     return joint
 
 

@@ -1,0 +1,17 @@
+"""A state of a game on a grid, as text."""
+
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any
+
+BoardRule = Callable[[Any], Sequence[Sequence[str]]]
+
+
+def board_text(board: BoardRule, state: Hashable) -> str:
+    """Rows of cells split by spaces, with a dot for an empty cell. The end has no board."""
+    if state is None:
+        return ""
+    rows = [["".join(str(cell).split()) or "." for cell in row] for row in board(state)]
+    if len(set(map(len, rows))) != 1 or not rows[0]:
+        raise ValueError(f"board({state!r}) must give rows of cells, all of the same length.")
+    width = max(2, *(len(cell) for row in rows for cell in row))
+    return "\n".join(" ".join(cell.ljust(width) for cell in row).rstrip() for row in rows)

@@ -1,0 +1,54 @@
+"""Two firms that set prices, and can remember them."""
+
+import itertools
+
+import numpy as np
+from scipy import sparse
+from scipy.optimize import brentq
+
+from markov_ce._support.arrays import Floats
+from markov_ce._support.checks import whole_number
+from markov_ce.envs.tabular.from_arrays import require_table_room
+from markov_ce.envs.tabular.game import TabularGame
+
+QUALITY, COST, DIFFERENTIATION = 2.0, 1.0, 0.25
+
+
+def pricing(*, prices: int = 15, horizon: int = 10, discount: float = 0.95) -> TabularGame:
+    """Bertrand competition with logit demand (Calvano et al. 2020).
+
+    The state is the last pair of prices, and any pair may start. The `prices` are evenly spaced,
+    and pass the one-shot Nash price, 1.47293, and the monopoly price, 1.92498, by a tenth of the
+    distance between them.
+    """
+    count = whole_number(prices, "prices", least=2)
+    require_table_room(count**2, [count, count])
+    nash, monopoly = _symmetric_price(firms=1), _symmetric_price(firms=2)
+    margin = (monopoly - nash) / 10
+    grid = np.linspace(nash - margin, monopoly + margin, count)
+    pairs = np.stack(np.meshgrid(grid, grid, indexing="ij"), axis=-1)
+    profits, names = (pairs - COST) * _demand(pairs), grid.round(4).tolist()
+    return TabularGame.from_arrays(
+        np.broadcast_to(profits, (count**2, *profits.shape)),
+        sparse.vstack([sparse.eye_array(count**2)] * count**2),
+        horizon=horizon,
+        initial=np.full(count**2, count**-2),
+        discount=discount,
+        player_names=["firm 1", "firm 2"],
+        state_names=itertools.product(names, names),
+        action_names=[names, names],
+    )
+
+
+def _demand(pairs: Floats) -> Floats:
+    appeal = np.exp((QUALITY - pairs) / DIFFERENTIATION)
+    return appeal / (1 + appeal.sum(axis=-1, keepdims=True))
+
+
+def _symmetric_price(firms: int) -> float:
+    """The common price at which an owner of this many of the firms gains nothing by a change."""
+
+    def slope(price: float) -> float:
+        return DIFFERENTIATION - (price - COST) * (1 - firms * _demand(np.full(2, price))[0])
+
+    return brentq(slope, COST, 2 * QUALITY)

@@ -1,0 +1,136 @@
+"""The cells of a `.csv` or `.xlsx` file, from its header row on."""
+
+import csv
+import io
+import itertools
+import warnings
+import zipfile
+import zlib
+from collections.abc import Iterable, Sequence
+from contextlib import closing
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from markov_ce._support.checks import import_extra
+from markov_ce.envs.readers.limits import read_text, require_profiles, require_size
+
+# How far down the header may be.
+_TITLE_ROWS = 100
+# A line put after the last, which an open quotation mark would swallow.
+_END = "\0"
+_NO_HEADER = (
+    f"None of the first {_TITLE_ROWS} rows is a header. "
+    "It needs the columns state, a_<player>, u_<player>, and phi_<state> or to_state."
+)
+# What the zip and XML libraries raise for a damaged workbook.
+_BROKEN = (
+    zipfile.BadZipFile,
+    zlib.error,
+    EOFError,
+    LookupError,
+    RuntimeError,
+    SyntaxError,
+    TypeError,
+)
+
+Value = str | float
+
+
+class Row(NamedTuple):
+    place: str
+    cells: list[Value]
+
+
+class Sheet(NamedTuple):
+    """The header and the rows that are not blank, with their cells stripped of spaces."""
+
+    header: Row
+    rows: list[Row]
+    decimal_mark: str | None  # What the file's form suggests, if it suggests one.
+
+
+def csv_sheet(path: Path) -> Sheet:
+    text = read_text(path)
+    require_profiles(text.count("\n") - _TITLE_ROWS)
+    if _END in text:
+        number = text.count("\n", 0, text.index(_END)) + 1
+        raise ValueError(f"line {number}: There is a NUL character. Save the file as UTF-8 text.")
+    lines = io.StringIO(text).readlines()
+    for (skipped, line), delimiter in itertools.product(enumerate(lines[:_TITLE_ROWS]), ",;\t|"):
+        if _is_header(cell.strip().strip('"') for cell in line.split(delimiter)):
+            header, *rows = _csv_rows(lines, skipped, delimiter)
+            if rows and len(rows[-1].cells) < len(header.cells) and not text.endswith("\n"):
+                raise ValueError(f"{rows[-1].place}: The last row is short. Is the file cut short?")
+            return Sheet(header, rows, None if delimiter == ";" else ".")
+    raise ValueError(_NO_HEADER)
+
+
+def _csv_rows(lines: Sequence[str], skipped: int, delimiter: str) -> list[Row]:
+    reader = csv.reader([*lines[skipped:], _END], delimiter=delimiter, skipinitialspace=True)
+    rows, start = [], skipped + 1
+    try:
+        for cells in reader:
+            stripped: list[Value] = [cell.strip() for cell in cells]
+            if any(stripped):
+                rows.append(Row(f"line {start}", stripped))
+            start = skipped + reader.line_num + 1
+    except csv.Error as error:
+        raise ValueError(f"line {start}: {error}. Is a quotation mark left open?") from None
+    if rows[-1].cells != [_END]:
+        raise ValueError(f"{rows[-1].place}: A quotation mark is left open. Is the file cut short?")
+    return rows[:-1]
+
+
+def xlsx_sheet(path: Path) -> Sheet:
+    """The first worksheet that has a header."""
+    openpyxl = import_extra("openpyxl", "tables", "Reading .xlsx files")
+    try:
+        with zipfile.ZipFile(path) as archive:
+            require_size(sum(member.file_size for member in archive.infolist()), "Unpacked, it has")
+        with warnings.catch_warnings(action="ignore"):  # They are about styles, which we skip.
+            rows = _xlsx_rows(openpyxl, path, data_only=False)
+            if any(str(cell).startswith("=") for row in rows for cell in row.cells):
+                rows = _computed(rows, _xlsx_rows(openpyxl, path, data_only=True))
+    except _BROKEN as error:
+        raise ValueError(f"This is no whole .xlsx workbook ({error}). Save it again.") from None
+    return Sheet(rows[0], [row for row in rows[1:] if any(c != "" for c in row.cells)], ".")
+
+
+def _xlsx_rows(openpyxl: Any, path: Path, *, data_only: bool) -> list[Row]:
+    with closing(openpyxl.load_workbook(path, read_only=True, data_only=data_only)) as book:
+        for sheet in book.worksheets:
+            sheet.reset_dimensions()  # Some programs write wrong ones.
+            rows: list[Row] = []
+            for number, cells in enumerate(sheet.iter_rows(values_only=True), start=1):
+                values = list(map(_value, cells))
+                if rows or _is_header(map(str, values)):
+                    rows.append(Row(f"sheet {sheet.title!r}, row {number}", values))
+                elif number == _TITLE_ROWS:
+                    break
+            if rows:
+                return rows
+    raise ValueError(_NO_HEADER)
+
+
+def _computed(formulas: list[Row], values: list[Row]) -> list[Row]:
+    """The values, unless a formula has none. It would pass for a blank, which can mean 0."""
+    for written, computed in zip(formulas, values, strict=True):
+        for formula, value in zip(written.cells, computed.cells, strict=True):
+            if value == "" and str(formula).startswith("=") and '""' not in str(formula):
+                raise ValueError(
+                    f"{written.place}: The formula {formula} has no stored value. "
+                    "Open the workbook in a spreadsheet program and save it."
+                )
+    return values
+
+
+def _value(cell: Any) -> Value:
+    if isinstance(cell, int | float) and not isinstance(cell, bool):
+        return cell
+    return "" if cell is None else str(getattr(cell, "text", cell)).strip()
+
+
+def _is_header(cells: Iterable[str]) -> bool:
+    names = [cell.strip().casefold() for cell in cells]
+    kinds = {name[:2] for name in names} & {"a_", "u_"}
+    return len(kinds) + ("state" in names) >= 2

@@ -1,0 +1,83 @@
+import sys
+
+import numpy as np
+import pyspiel
+import pytest
+
+import markov_ce as mc
+
+PATHS = {"grid": "A.b\n...\nB.a"}
+
+
+def with_arrivals(state):
+    return str(state), tuple(total > 50 for total in state.returns())
+
+
+GAMES = {
+    "markov_soccer": ({}, str, 1444),
+    "laser_tag": ({"grid": "S.S\n...\nS.S"}, str, 1152),
+    "pathfinding": (PATHS, with_arrivals, 256),
+    "oshi_zumo": ({"coins": 10, "size": 2}, str, 474),
+    "goofspiel": ({"num_cards": 4}, str, 3028),
+}
+
+
+def past_chance(state, rng):
+    while state.is_chance_node():
+        actions, chances = zip(*state.chance_outcomes(), strict=True)
+        state.apply_action(rng.choice(actions, p=chances))
+
+
+@pytest.mark.parametrize("name", GAMES)
+def test_a_solved_policy_earns_its_value_in_openspiels_own_engine(name):
+    parameters, key, live_states = GAMES[name]
+    spiel, horizon = pyspiel.load_game(name, parameters), 3 if name == "laser_tag" else 6
+    game = mc.from_openspiel(spiel, horizon=horizon, key=key)
+    assert (~game.spec.terminal).sum() == live_states
+
+    # An early stop leaves unequal play, in which a wrong action or state would show.
+    solution = mc.solve(game, target_gap=0, max_iterations=6, seed=1)
+    actors, rng, returns = (
+        [solution.policy.actor(i, 0) for i in range(2)],
+        np.random.default_rng(0),
+        [],
+    )
+    for _ in range(1500):
+        state = spiel.new_initial_state()
+        past_chance(state, rng)
+        for actor in actors:
+            actor.reset()
+        for h in range(horizon):
+            if not state.is_terminal():
+                state.apply_actions([actor.act(h, game.index(key(state))) for actor in actors])
+                past_chance(state, rng)
+        returns.append(state.returns())
+    errors = np.std(returns, axis=0) / np.sqrt(len(returns))
+    assert (abs(np.mean(returns, axis=0) - solution.values) <= 4 * errors).all()
+
+
+@pytest.mark.parametrize(
+    ("name", "parameters", "options", "message"),
+    [
+        ("pathfinding", PATHS, {}, "not Markov.* Give from_openspiel a key="),
+        (
+            "pathfinding",
+            {**PATHS, "horizon": 40},
+            {"key": with_arrivals, "horizon": 50},
+            "own clock",
+        ),
+        ("oshi_zumo", {"coins": 3}, {"key": lambda state: 0}, "different actions"),
+        ("matrix_pd", {}, {"key": lambda state: state.history()}, "hashable"),
+        ("oshi_zumo", {}, {"max_states": 100}, "max_states=100"),
+        ("kuhn_poker", {}, {}, "turn-based"),
+    ],
+)
+def test_what_cannot_be_imported_is_refused(name, parameters, options, message):
+    with pytest.raises(ValueError, match=message):
+        mc.from_openspiel(pyspiel.load_game(name, parameters), **{"horizon": 8, **options})
+
+
+def test_a_missing_extra_is_named(monkeypatch):
+    monkeypatch.setitem(sys.modules, "pyspiel", None)
+    with pytest.raises(ValueError, match="openspiel extra"):
+        mc.from_openspiel("markov_soccer", horizon=2)

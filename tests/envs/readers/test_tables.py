@@ -1,0 +1,177 @@
+import csv
+import itertools
+import sys
+
+import numpy as np
+import openpyxl
+import pytest
+
+import markov_ce as mc
+
+CLEAN = """state,a_Firm,a_rival,u_Firm,u_rival,to_state
+delta,,,0.95,0,
+NA,None,007,1250.5,-2,NA
+NA,None,1e3,1.125,0.25,"NA: 0.4, war, cold: 0.5"
+"war, cold",,wait,-1.5,3,
+"""
+SEMICOLONS = """state;a_Firm;a_rival;u_Firm;u_rival;to_state
+delta;;;0,95;0;
+NA;None;007;1.250,5;-2;NA
+NA;None;1e3;1,125;0,25;NA: 0,4, war, cold: 0,5
+war, cold;;wait;-1,5;3;
+"""
+REORDERED = """note,u_rival,Phi_na,a_Firm,"phi_war, cold",U_FIRM,A_rival, State
+,0,,,,95%,,Delta
+,-2,1,None,,"1,250.5",007,NA
+why not,1/4,0.4,None,0.5,1.125,1e3,NA
+,3,0,,0,−1.5,wait,"war, cold"
+"""
+
+
+@pytest.fixture
+def load(tmp_path):
+    def load(content, horizon=2):
+        path = tmp_path / ("game.xlsx" if isinstance(content, list) else "game.csv")
+        if isinstance(content, list):
+            book = openpyxl.Workbook()
+            book.active.append(["Notes on the game"])
+            sheet = book.create_sheet("Game")
+            for row in content:
+                sheet.append(row)
+            book.save(path)
+        else:
+            path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return mc.load_game(path, horizon=horizon)
+
+    return load
+
+
+FORMS = {
+    "clean": CLEAN,
+    "byte-order mark and CRLF": "\ufeff" + CLEAN.replace("\n", "\r\n"),
+    "semicolons": "sep=;\n" + SEMICOLONS,
+    "tabs": SEMICOLONS.replace(";", "\t"),
+    "reordered": REORDERED,
+    "title and empty rows": 'The "state of play, 2026\n\n' + CLEAN.replace("\n", "\n,,,\n\n"),
+    "spaces": CLEAN.replace(",0", " , 0").replace(",a_", ", a_").replace("NA,", " NA , "),
+    "no last newline": CLEAN.strip(),
+    "short rows": CLEAN.replace(",\n", "\n"),
+    "workbook of text": [["A title"], [], *csv.reader(REORDERED.splitlines())],
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_every_way_of_saving_gives_the_same_game(load, form):
+    game = load(FORMS[form])
+    rewards, transitions = game.to_arrays()
+    assert (game.players, game.states) == (("Firm", "rival"), ("NA", "war, cold", None))
+    assert game.actions == (("None", ""), ("007", "1e3", "wait"))
+    assert (game.spec.discounts.tolist(), game.initial.tolist()) == ([0.95, 0], [1, 0, 0])
+    played = (0, [0, 0, 1], [0, 0, 1], [0, 1, 2])
+    assert rewards[played].tolist() == [[1250.5, -2], [1.125, 0.25], [-1.5, 3]]
+    np.testing.assert_allclose(transitions[played], [[1, 0, 0], [0.4, 0.5, 0.1], [0, 0, 1]])
+
+
+@pytest.mark.parametrize("seed", range(16))
+def test_random_games_read_back(load, tmp_path, seed):
+    rng = np.random.default_rng(seed)
+    players, states = range(rng.integers(1, 4)), range(rng.integers(1, 5))
+    counts = rng.integers(1, 4, (len(states), len(players)))
+    rewards = rng.normal(size=(len(states), *counts.max(0), len(players))) * 100
+    chances = rng.dirichlet(np.ones(len(states) + 1), rewards.shape[:-1])
+    onward = [f"phi_{s}" for s in states] if seed % 2 else ["to_state"]
+    rows = [["state", *(f"a_p{i}" for i in players), *(f"u_p{i}" for i in players), *onward]]
+    rows.append(["delta", *[None] * len(players), *[0.5] * len(players), *[None] * len(onward)])
+    cells = [(s, *joint) for s in states for joint in itertools.product(*map(range, counts[s]))]
+    for cell in cells:
+        moves = chances[cell][:-1].tolist()
+        listed = ", ".join(f"{s}: {chance!r}" for s, chance in enumerate(moves))
+        rows.append([*cell, *rewards[cell].tolist(), *(moves if seed % 2 else [listed])])
+    with (tmp_path / "rows.csv").open("w", newline="") as file:
+        csv.writer(file).writerows(rows)
+    for game in (load(rows), mc.load_game(tmp_path / "rows.csv", horizon=1)):
+        assert game.states == (*map(str, states), None)
+        assert sum(
+            map(np.prod, zip(*(m[:-1].sum(1) for m in game.spec.legal), strict=True))
+        ) == len(cells)
+        for ours, theirs in zip(game.to_arrays(), (rewards, chances), strict=True):
+            np.testing.assert_allclose([ours[0][c] for c in cells], [theirs[c] for c in cells])
+
+
+def without(line):
+    return "".join(text for k, text in enumerate(CLEAN.splitlines(True), 1) if k != line)
+
+
+ONE = "state;a_p;u_p;to_state\ndelta;;1;\ns;x;{};s\n"
+BAD = [
+    (CLEAN + "NA,None,007,0,0,NA\n", r"line 6: State 'NA' with .* repeats line 3"),
+    (
+        CLEAN + "NA,go,007,0,0,NA\n",
+        r"line 3: State 'NA' has no row for the actions \('go', '1e3'\)",
+    ),
+    (CLEAN + "NA,,007,0,0,NA\n", "line 6: An action is blank"),
+    (CLEAN + ",go,007,0,0,NA\n", "line 6: The state is blank"),
+    (CLEAN + "Total,,,1250,1.25,\n", "line 6: State 'Total' has no actions"),
+    (without(5), "line 4: Unknown state 'war, cold'"),
+    (without(2), "0 rows have the state delta"),
+    (CLEAN + "delta,,,1,1,\n", "2 rows have the state delta, at line 2, at line 6"),
+    (CLEAN[:-4], "line 5: The last row is short"),
+    (CLEAN[: CLEAN.index(", war")], "line 4: A quotation mark is left open"),
+    (
+        CLEAN.replace('"NA: 0.4, war, cold: 0.5"', "NA: 0.4, NA: 0.5"),
+        "line 4: This row has 7 cells",
+    ),
+    (CLEAN.replace("war, cold: 0.5", "NA: 0.5"), "line 4: to_state names 'NA' twice"),
+    (CLEAN.replace("cold: 0.5", "cold"), "line 4: to_state is"),
+    (CLEAN.replace("0.4", "0.6"), "line 4: .* sum of 1.1"),
+    (CLEAN.replace("0.4", "-0.4"), "line 4: .* None may be negative"),
+    (CLEAN.replace("0.95", "95"), "line 2: The discounts are"),
+    (CLEAN.replace("-2", "n/a"), "line 3: In column u_rival, 'n/a' is no number"),
+    (CLEAN.replace("-2", ""), "line 3: In column u_rival, a blank is no number"),
+    (CLEAN.replace("u_rival", "u_rivl"), "line 1: The column u_rivl needs its own column a_rivl"),
+    (CLEAN.replace("u_rival", "payoff"), "line 1: The column a_rival needs a column u_rival"),
+    (CLEAN.replace("u_rival", "u_Firm"), "line 1: The column u_Firm appears twice"),
+    (CLEAN.replace("to_state", "next"), "line 1: Give either"),
+    (REORDERED.replace("Phi_na", "note"), r"State 'NA' \(line 3\) has no column phi_NA"),
+    (ONE.format("1.250"), "line 3: In column u_p, '1.250' could be 1.25 or 1250"),
+    (ONE.format("1,250"), "could be 1250 or 1.25"),
+    (CLEAN.splitlines()[0], "No profiles follow"),
+    (CLEAN.encode("utf-16"), "not UTF-8"),
+    ("", "None of the first 100 rows is a header"),
+    (
+        [["state", "a_p", "u_p", "phi_s"], ["delta", None, 1], ["s", "x", 1, "=1/2"]],
+        "row 3: The formula",
+    ),
+    ([["nothing"]], "is a header"),
+]
+
+
+@pytest.mark.parametrize(("content", "message"), BAD, ids=[message for _, message in BAD])
+def test_a_bad_table_is_refused_with_the_place(load, content, message):
+    with pytest.raises(ValueError, match=message):
+        load(content)
+
+
+def test_a_table_needs_a_horizon(load):
+    with pytest.raises(ValueError, match="no horizon of its own"):
+        load(CLEAN, horizon=None)
+
+
+def test_too_many_rows_are_refused(load):
+    with pytest.raises(ValueError, match="limit of 2,000,000"):
+        load(CLEAN + "NA,None,007,0,0,NA\n" * 2_001_000)
+
+
+def test_a_damaged_workbook_and_a_missing_extra(load, tmp_path, monkeypatch):
+    load(FORMS["workbook of text"])
+    path, rng = tmp_path / "game.xlsx", np.random.default_rng(0)
+    whole = path.read_bytes()
+    for place in rng.integers(len(whole), size=60):
+        path.write_bytes(whole[:place] + b"\xff" * 40 + whole[place + 40 :])
+        try:
+            assert mc.load_game(path, horizon=1).num_states == 3
+        except ValueError as error:
+            assert "no whole .xlsx" in str(error)  # noqa: PT017
+    monkeypatch.setitem(sys.modules, "openpyxl", None)
+    with pytest.raises(ValueError, match="tables extra"):
+        mc.load_game(path, horizon=1)
