@@ -16,13 +16,17 @@ ObservationForm = Literal["one_hot", "index", "dict"]
 class Observer(Protocol):
     nbytes: int
 
-    def space(self) -> spaces.Space[Any]: ...
+    def space(self, *, advised: bool = False) -> spaces.Space[Any]:
+        """The space of `observe`, or else of `advise`."""
 
     def batch(self, steps: Ints, states: Ints, masks: NDArray[np.int8]) -> Any:
         """The observations of many steps and states, stacked."""
 
     def observe(self, h: int, state: int, mask: NDArray[np.int8]) -> tuple[Any, dict[str, Any]]:
         """One player's observation and info. The action mask goes in just one of the two."""
+
+    def advise(self, observation: Any, action: int) -> Any:
+        """Add a recommended action, or −1 for none, to an observation."""
 
 
 class OneHot:
@@ -31,6 +35,7 @@ class OneHot:
     def __init__(self, spec: GameSpec) -> None:
         self._steps = spec.horizon + 1
         self._size = self._steps + spec.num_states
+        self._actions = max(spec.action_counts)
         self.nbytes = 4 * self._size
         require_memory(
             4 * self.nbytes * (spec.num_players + 1),
@@ -38,8 +43,8 @@ class OneHot:
             "Shorten the horizon.",
         )
 
-    def space(self) -> spaces.Box:
-        return spaces.Box(0.0, 1.0, (self._size,), np.float32)
+    def space(self, *, advised: bool = False) -> spaces.Box:
+        return spaces.Box(0.0, 1.0, (self._size + advised * self._actions,), np.float32)
 
     def batch(self, steps: Ints, states: Ints, masks: NDArray[np.int8]) -> NDArray[np.float32]:
         vectors, rows = np.zeros((len(steps), self._size), np.float32), np.arange(len(steps))
@@ -54,22 +59,29 @@ class OneHot:
     def observe(self, h: int, state: int, mask: NDArray[np.int8]) -> tuple[Any, dict[str, Any]]:
         return self.encode(h, state), {"step": h, "state": state, "action_mask": mask}
 
+    def advise(self, observation: NDArray[np.float32], action: int) -> NDArray[np.float32]:
+        return np.concatenate([observation, np.arange(self._actions) == action])
+
 
 class Indices:
     """The pair (step, state)."""
 
     def __init__(self, spec: GameSpec) -> None:
         self._sizes = [spec.horizon + 1, spec.num_states]
+        self._actions = max(spec.action_counts)
         self.nbytes = 16
 
     def batch(self, steps: Ints, states: Ints, masks: NDArray[np.int8]) -> Ints:
         return np.stack([steps, states], axis=1)
 
-    def space(self) -> spaces.MultiDiscrete:
-        return spaces.MultiDiscrete(self._sizes)
+    def space(self, *, advised: bool = False) -> spaces.MultiDiscrete:
+        return spaces.MultiDiscrete(self._sizes + advised * [self._actions + 1])
 
     def observe(self, h: int, state: int, mask: NDArray[np.int8]) -> tuple[Any, dict[str, Any]]:
         return np.array([h, state], np.int64), {"step": h, "state": state, "action_mask": mask}
+
+    def advise(self, observation: Ints, action: int) -> Ints:
+        return np.append(observation, self._actions if action < 0 else action)
 
 
 class WithMask:
@@ -83,13 +95,19 @@ class WithMask:
     def batch(self, steps: Ints, states: Ints, masks: NDArray[np.int8]) -> dict[str, Any]:
         return {"observation": self._one_hot.batch(steps, states, masks), "action_mask": masks}
 
-    def space(self) -> spaces.Dict:
+    def space(self, *, advised: bool = False) -> spaces.Dict:
         mask = spaces.Box(0, 1, (self._actions,), np.int8)
-        return spaces.Dict({"observation": self._one_hot.space(), "action_mask": mask})
+        return spaces.Dict(
+            {"observation": self._one_hot.space(advised=advised), "action_mask": mask}
+        )
 
     def observe(self, h: int, state: int, mask: NDArray[np.int8]) -> tuple[Any, dict[str, Any]]:
         observation = {"observation": self._one_hot.encode(h, state), "action_mask": mask}
         return observation, {"step": h, "state": state}
+
+    def advise(self, observation: dict[str, Any], action: int) -> dict[str, Any]:
+        vector = self._one_hot.advise(observation["observation"], action)
+        return {**observation, "observation": vector}
 
 
 OBSERVERS: dict[str, type[OneHot | Indices | WithMask]] = {

@@ -52,8 +52,22 @@ def parallel_env(
         raise unknown_name("illegal_action", illegal_action, ["first_legal", "raise"])
     if render_mode not in (None, *render_modes(game.spec)):
         raise unknown_name("render_mode", render_mode, render_modes(game.spec))
-    observer = OBSERVERS[observation](game.spec)
-    return MarkovGameEnv(game, observer, illegal_action == "raise", render_mode, max_cycles)
+    return MarkovGameEnv(game, observation, illegal_action, render_mode, max_cycles)
+
+
+def env_of(game_or_env: Any) -> "MarkovGameEnv":
+    """The bare env itself, or the default env of a game."""
+    game = game_of(game_or_env)
+    return parallel_env(game) if game is game_or_env else game_or_env
+
+
+def env_like(game_or_env: Any, **changes: Any) -> "MarkovGameEnv":
+    """A new env with the options of a bare one, or the defaults for a game, and these changes."""
+    env = env_of(game_or_env)
+    options = {name: getattr(env, name) for name in parallel_env.__kwdefaults__ or {}}
+    for name in changes.keys() - options.keys():
+        raise unknown_name("option", name, options)
+    return parallel_env(env.game, **options | changes)
 
 
 def game_of(game_or_env: Any) -> MarkovGame:
@@ -80,14 +94,15 @@ class MarkovGameEnv(ParallelEnv[str, Any, Any]):
     def __init__(
         self,
         game: MarkovGame,
-        observer: Observer,
-        strict: bool,
+        observation: ObservationForm,
+        illegal_action: str,
         render_mode: str | None,
         max_cycles: int | None,
     ) -> None:
         spec = game.spec
         width = max(spec.action_counts)
-        self.game = game
+        observer: Observer = OBSERVERS[observation](spec)
+        self.game, self.observation, self.illegal_action = game, observation, illegal_action
         self.metadata = {"name": "markov_ce", "render_modes": render_modes(spec), "render_fps": 2}
         self.render_mode = render_mode
         self.max_cycles = spec.horizon if max_cycles is None else max_cycles
@@ -98,7 +113,6 @@ class MarkovGameEnv(ParallelEnv[str, Any, Any]):
         self._one_hot = OneHot(spec)
         self.state_space = self._one_hot.space()
         self._observer = observer
-        self._strict = strict
         self._masks = [
             np.pad(legal, ((0, 0), (0, width - legal.shape[1]))).astype(np.int8)
             for legal in spec.legal
@@ -185,7 +199,7 @@ class MarkovGameEnv(ParallelEnv[str, Any, Any]):
 
     def _played(self, player: int, agent: str, actions: Mapping[str, Any]) -> int:
         """The action that `agent` really plays."""
-        if agent not in actions:
+        if not isinstance(actions, dict | Mapping) or agent not in actions:
             raise ValueError(f"{agent} has no action. Give a dict with one for each of env.agents.")
         mask = self._masks[player][self._state]
         try:
@@ -199,7 +213,7 @@ class MarkovGameEnv(ParallelEnv[str, Any, Any]):
             )
         if mask[action]:
             return action
-        if self._strict:
+        if self.illegal_action == "raise":
             raise ValueError(
                 f"Action {action} is illegal for {agent} in state "
                 f"{self.game.spec.labels.states[self._state]!r}. "

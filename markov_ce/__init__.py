@@ -9,10 +9,13 @@ True
 import importlib as _importlib
 import typing as _typing
 
+import gymnasium as _gymnasium
+
 from markov_ce.envs import catalogue as _catalogue  # noqa: F401  (It fills PettingZoo's registry.)
 
 if _typing.TYPE_CHECKING:
     from markov_ce.agents.agent import Agent as Agent
+    from markov_ce.agents.learners.fixed import FixedPlay as FixedPlay
     from markov_ce.agents.learners.hedge import OptimisticHedge as OptimisticHedge
     from markov_ce.agents.learners.log_barrier import LogBarrier as LogBarrier
     from markov_ce.agents.learners.protocol import Learner as Learner
@@ -45,14 +48,19 @@ if _typing.TYPE_CHECKING:
     from markov_ce.solvers.solution import Solution as Solution
     from markov_ce.solvers.solve import solve as solve
     from markov_ce.solvers.v_learning import v_learning as v_learning
+    from markov_ce.wrappers.mediator import mediated_env as mediated_env
+    from markov_ce.wrappers.seat import seat_env as seat_env
 
 __version__ = "0.1.0"
+
+_gymnasium.register("markov_ce/Seat-v0", "markov_ce.wrappers.seat:seat_env")
 
 # Each public name loads on first use, so that the command's --help waits for no compiler.
 _HOMES = {
     "Actor": "policies.protocol",
     "Agent": "agents.agent",
     "Evaluation": "evaluation.result",
+    "FixedPlay": "agents.learners.fixed",
     "JointPolicy": "policies.joint",
     "Learner": "agents.learners.protocol",
     "LearnerState": "agents.learners.protocol",
@@ -74,11 +82,13 @@ _HOMES = {
     "make_game": "envs.catalogue",
     "make_oracles": "oracles.player",
     "make_sampled_oracles": "oracles.sampled",
+    "mediated_env": "wrappers.mediator",
     "occupancy": "evaluation.forward",
     "parallel_env": "envs.parallel",
     "q_form": "solvers.q_form",
     "register_game": "envs.catalogue",
     "rollout": "evaluation.rollout",
+    "seat_env": "wrappers.seat",
     "solve": "solvers.solve",
     "solve_lp": "solvers.lp.solve",
     "tabulate": "policies.tabulate",

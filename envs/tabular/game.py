@@ -12,7 +12,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from markov_ce._support.arrays import Floats, Ints
+from markov_ce._support.arrays import Floats, FrozenArrays, Ints, freeze
 from markov_ce._support.checks import whole_number
 from markov_ce._support.memory import require_memory
 from markov_ce.envs.boards import BoardRule
@@ -25,17 +25,15 @@ from markov_ce.envs.tabular.marginals import TabularMarginals
 from markov_ce.envs.tabular.tables import Tables
 
 
-class TabularGame:
+class TabularGame(FrozenArrays):
     """An immutable game, made by `from_arrays` or `from_rule`."""
-
-    __slots__ = ("_counts", "_spec", "_tables")
 
     def __init__(self, _spec: GameSpec, _tables: Tables, /) -> None:
         if not isinstance(_spec, GameSpec):
             raise ValueError("Make a game with TabularGame.from_arrays or TabularGame.from_rule.")
         self._spec = _spec
         self._tables = _tables
-        self._counts = np.array(_spec.action_counts)
+        self._counts = freeze(np.array(_spec.action_counts))
 
     @classmethod
     def from_arrays(

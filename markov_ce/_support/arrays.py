@@ -1,6 +1,6 @@
 """Array types, and arrays that cannot change."""
 
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,7 +19,11 @@ def freeze(array: _Array) -> _Array:
 
 
 class FrozenArrays:
-    """A base whose array attributes are read-only, also after pickling or copying."""
+    """A base for immutable objects. Their array attributes are read-only, also after pickling."""
+
+    def __deepcopy__(self, memo: object) -> Self:
+        # Gymnasium and SuperSuit copy envs freely, and a policy can hold gigabytes.
+        return self
 
     def __post_init__(self) -> None:
         _freeze_within(tuple(vars(self).values()))

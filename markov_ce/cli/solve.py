@@ -11,9 +11,9 @@ from markov_ce._support.checks import whole_number
 from markov_ce._support.text import counted, printable
 from markov_ce.cli.messages import say
 from markov_ce.cli.methods import Solver
-from markov_ce.envs.parallel import parallel_env
 from markov_ce.envs.protocol import MarkovGame
-from markov_ce.evaluation.rollout import Rollout, rollout
+from markov_ce.evaluation.episodes import Rollout
+from markov_ce.evaluation.rollout import rollout
 from markov_ce.solvers.solution import Solution, report
 
 _INTERRUPTED = 128 + signal.SIGINT
@@ -32,8 +32,7 @@ def run(
     try:
         if episodes:
             with Console(stderr=True).status(f"Playing {episodes:,} episodes. Ctrl-C skips them."):
-                env = parallel_env(game)
-                played = rollout(env, solution.policy, episodes=episodes, seed=seed)
+                played = rollout(game, solution.policy, episodes=episodes, seed=seed)
     except KeyboardInterrupt:
         interrupted = True
     except ValueError as error:  # The solution is still worth having.

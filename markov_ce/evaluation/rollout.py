@@ -1,88 +1,103 @@
-"""Estimating a policy's values by playing it in the env."""
+"""Estimating a policy's values by playing it."""
 
-import math
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from pettingzoo import AECEnv
 
-from markov_ce._support.arrays import Floats, FrozenArrays
+from markov_ce._support.arrays import Floats, Ints
 from markov_ce._support.checks import whole_number
 from markov_ce._support.memory import require_memory
-from markov_ce._support.text import counted, text_table, to_precision
+from markov_ce._support.seeds import stream
 from markov_ce.envs.parallel import MarkovGameEnv, game_of, parallel_env
+from markov_ce.envs.protocol import MarkovGame
+from markov_ce.evaluation.episodes import Rollout, Trajectories
 from markov_ce.policies.protocol import Policy, check_policy
 
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Rollout(FrozenArrays):
-    """The discounted `returns[episodes, n]` of the named `players`."""
-
-    players: tuple[str, ...]
-    returns: Floats
-
-    @property
-    def episodes(self) -> int:
-        return len(self.returns)
-
-    @property
-    def mean(self) -> Floats:
-        """An estimate of each player's value."""
-        # Summing differences keeps the digits of returns like 10⁹ + small.
-        return self.returns[0] + (self.returns - self.returns[0]).mean(axis=0)
-
-    @property
-    def stderr(self) -> Floats:
-        """The standard error of `mean`. It is NaN after one episode."""
-        if self.episodes == 1:
-            return np.full(len(self.players), math.nan)
-        return (self.returns - self.returns[0]).std(axis=0, ddof=1) / math.sqrt(self.episodes)
-
-    def cells(self) -> list[str]:
-        """Each player's mean and error, as text."""
-        return [
-            to_precision(mean, error) + (f" ± {to_precision(error, error)}" if error >= 0 else "")
-            for mean, error in zip(self.mean, self.stderr, strict=True)
-        ]
-
-    def __repr__(self) -> str:
-        table = text_table({"player": self.players, "mean ± standard error": self.cells()})
-        return f"Rollout of {counted(self.episodes, 'episode')}\n{table}"
+# How many actions to draw at once.
+_BATCH = 2**18
 
 
-def rollout(env: Any, policy: Policy, *, episodes: int = 10_000, seed: int = 0) -> Rollout:
-    """Play `policy` through the `reset` and `step` of `env`, and discount as the game does.
+def rollout(
+    env: Any, policy: Policy, *, episodes: int = 10_000, seed: int = 0, trajectories: bool = False
+) -> Rollout:
+    """Play `policy`, and discount as the game does. The same seed gives the same returns.
 
-    `env` is from `parallel_env`, in any wrappers that keep its agents, actions and infos, or is a
-    game. The same seed gives the same returns.
+    Parameters
+    ----------
+    env
+        An env from `parallel_env` is played through its `reset` and `step`, in any wrappers that
+        keep its agents, actions and infos. A *game* is played from its tables, many episodes at
+        once, which has the same distribution and is far faster.
+    trajectories
+        Keep every state, action and reward.
     """
     if isinstance(env, AECEnv):
         raise ValueError("rollout takes a parallel env, not an AEC one. Give parallel_env(game).")
-    if not isinstance(getattr(env, "unwrapped", None), MarkovGameEnv):
-        env = parallel_env(game_of(env))
-    spec = env.unwrapped.game.spec
+    is_env = isinstance(getattr(env, "unwrapped", None), MarkovGameEnv)
+    game = game_of(env.unwrapped if is_env else env)
+    spec, steps = game.spec, game.spec.horizon
     episodes = whole_number(episodes, "episodes", least=1)
     seed = whole_number(seed, "seed", least=0)
     check_policy(policy, spec)
-    require_memory(24 * episodes * spec.num_players, "This rollout", "Play fewer episodes.")
+    needed = 24 * episodes * spec.num_players * (1 + steps * bool(trajectories))
+    require_memory(needed, "This rollout", "Play fewer episodes.")
 
+    returns = np.zeros((episodes, spec.num_players))
+    trail = Trajectories.blank(episodes, steps, spec.num_players) if trajectories else None
+    if is_env or not hasattr(policy, "_many"):
+        env = env if is_env else parallel_env(game, observation="index")
+        _through_env(env, policy, seed, returns, trail)
+    else:
+        _from_tables(game, policy, seed, returns, trail)
+    return Rollout(spec.labels.players, returns, trail)
+
+
+def _through_env(
+    env: Any, policy: Policy, seed: int, returns: Floats, trail: Trajectories | None
+) -> None:
+    spec = env.unwrapped.game.spec
     actors = {agent: policy.actor(i, seed) for i, agent in enumerate(spec.agent_names)}
-    discounts = dict(zip(actors, spec.discounts.tolist(), strict=True))
-    returns = np.empty((episodes, spec.num_players))
-    for episode in range(episodes):
+    discounts, first = spec.discounts.tolist(), spec.agent_names[0]
+    for episode in range(len(returns)):
         _, infos = env.reset(seed=seed if episode == 0 else None)
         for actor in actors.values():
             actor.reset()
-        totals, elapsed = dict.fromkeys(actors, 0.0), 0
+        totals, elapsed = [0.0] * len(actors), 0
         while env.agents:
+            state = infos[first]["state"]
             actions = {
                 agent: actor.act(int(infos[agent]["step"]), int(infos[agent]["state"]))
                 for agent, actor in actors.items()
             }
             _, rewards, _, _, infos = env.step(actions)
-            for agent, discount in discounts.items():
-                totals[agent] += discount**elapsed * rewards[agent]
+            for i, agent in enumerate(actors):
+                totals[i] += discounts[i] ** elapsed * rewards[agent]
+            if trail is not None:
+                joint, paid = list(actions.values()), [rewards[agent] for agent in actors]
+                trail.add(episode, elapsed, state, joint, paid, infos[first]["state"])
             elapsed += 1
-        returns[episode] = list(totals.values())
-    return Rollout(spec.labels.players, returns)
+        returns[episode] = totals
+
+
+def _from_tables(
+    game: MarkovGame, policy: Any, seed: int, returns: Floats, trail: Trajectories | None
+) -> None:
+    spec, nature, choices = game.spec, stream(seed, "env"), stream(seed, "many episodes")
+    size = max(_BATCH // spec.num_players, 1)
+    for start in range(0, len(returns), size):
+        totals = returns[start : start + size]
+        act = policy._many(len(totals), choices)
+        states: Ints = nature.choice(spec.num_states, len(totals), p=spec.initial)
+        going = np.ones(len(totals), bool)
+        for h in range(spec.horizon):
+            # An episode that is over stays in its terminal state, which pays nothing.
+            actions = act(h, states)
+            after, rewards = game.sample(h, states, actions, nature)
+            totals += rewards * spec.discounts**h
+            if trail is not None:
+                step = (part[going] for part in (states, actions, rewards, after))
+                trail.add(start + np.flatnonzero(going), h, *step)
+            states, going = after, ~spec.terminal[after]
+            if not going.any():
+                break

@@ -13,7 +13,8 @@ from markov_ce.envs.protocol import MarkovGame
 from markov_ce.envs.spec import GameSpec
 from markov_ce.envs.tabular.joint import joint_values, tables_of
 from markov_ce.policies import tables
-from markov_ce.policies.protocol import Actor
+from markov_ce.policies.draws import SharedDraws, draw, draw_rows
+from markov_ce.policies.protocol import Actor, ManyEpisodes
 from markov_ce.policies.unrolled import Parts, Unrolled
 
 
@@ -68,6 +69,12 @@ class JointPolicy(FrozenArrays):
     def _unroll(self, game: MarkovGame) -> Unrolled:
         return _UnrolledJoint(game, self.joint)
 
+    def _many(self, episodes: int, rng: np.random.Generator) -> ManyEpisodes:
+        parts = np.indices(self._shape[2:]).reshape(len(self._shape) - 2, -1).T.copy()
+        return lambda h, states: parts.take(
+            draw_rows(self._flat[h], states, rng.random(episodes)), axis=0
+        )
+
     def __repr__(self) -> str:
         return f"JointPolicy(shape={self._shape})"
 
@@ -75,14 +82,14 @@ class JointPolicy(FrozenArrays):
 class JointActor:
     def __init__(self, joint: Floats, own_actions: Ints, seed: int) -> None:
         self._joint, self._own_actions = joint, own_actions
-        self._shared = tables.SharedDraws(seed, len(joint))
+        self._shared = SharedDraws(seed, len(joint))
 
     def reset(self) -> None:
         self._shared.reset()
 
     def act(self, h: int, state: int) -> int:
         tables.check_place(h, state, self._joint.shape)
-        return int(self._own_actions[tables.draw(self._joint[h, state], self._shared.at(h))])
+        return int(self._own_actions[draw(self._joint[h, state], self._shared.at(h))])
 
 
 class _UnrolledJoint:

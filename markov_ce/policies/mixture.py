@@ -4,19 +4,20 @@ With `j_0 = T`, at step `h` all players draw the same index `j_h ≤ j_{h−1}`,
 `α_{j_{h−1}}^{j_h}` (equation 2). Each then draws an action of its own from iterate `j_h`.
 """
 
-import math
 from collections.abc import Iterable, Sequence
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from markov_ce._support.arrays import Bools, Floats, FrozenArrays
+from markov_ce._support.arrays import Floats, FrozenArrays, Ints
 from markov_ce._support.seeds import stream
 from markov_ce.envs.protocol import MarkovGame
 from markov_ce.envs.spec import GameSpec
 from markov_ce.policies import tables
-from markov_ce.policies.protocol import Actor
+from markov_ce.policies.draws import SharedDraws, draw, draw_index, log_weight_totals
+from markov_ce.policies.iterates import Iterates
+from markov_ce.policies.protocol import Actor, ManyEpisodes
 from markov_ce.policies.rounds import UnrolledRounds
 from markov_ce.policies.unrolled import Unrolled
 
@@ -31,18 +32,16 @@ class MixturePolicy(FrozenArrays):
     """
 
     def __init__(self, iterates: Iterable[Sequence[ArrayLike]]) -> None:
-        rounds = list(iterates) if isinstance(iterates, Iterable) else []
-        if not rounds:
-            raise ValueError("iterates must be a list with at least one round of policies.")
-        self._shapes = tables.shapes_of(rounds[0], "iterates[0]")
-        self._iterates = self._checked(rounds, None)
+        self._iterates = iterates if isinstance(iterates, Iterates) else _checked(iterates)
+        self._shapes: list[tables.Shape] = [own.shape for own in self._iterates[0]]
+        self._log_totals = log_weight_totals(self._shapes[0][0], len(self._iterates))
         self._fingerprint: str | None = None
 
     @classmethod
-    def _solved(cls, iterates: Sequence[tuple[Floats, ...]], spec: GameSpec) -> Self:
+    def _solved(cls, iterates: Iterates, spec: GameSpec) -> Self:
         """The policy of a run on `spec`, whose agents have checked every iterate."""
-        policy = cls(iterates[:1])
-        policy._iterates, policy._fingerprint = tuple(iterates), spec.fingerprint
+        policy = cls(iterates)
+        policy._fingerprint = spec.fingerprint
         return policy
 
     @property
@@ -53,37 +52,54 @@ class MixturePolicy(FrozenArrays):
     def actor(self, player: int, seed: int) -> Actor:
         """One player's part, which holds only that player's iterates."""
         tables.check_player(player, len(self._shapes))
-        return MixtureActor([iterate[player] for iterate in self._iterates], player, seed)
+        return MixtureActor(self._iterates.of_player(player), self._log_totals, player, seed)
 
     def check(self, spec: GameSpec) -> None:
         """Raise unless this policy can play the game."""
         tables.check_shapes(self._shapes, spec)
         tables.check_fingerprint(self._fingerprint, spec, "MixturePolicy(policy.iterates)")
         if self._fingerprint is None:
-            self._checked(self._iterates, spec.allowed())
+            allowed = spec.allowed()
+            for k, iterate in enumerate(self._iterates):
+                tables.player_tables(iterate, f"iterates[{k}]", self._shapes, allowed)
 
     def _unroll(self, game: MarkovGame) -> Unrolled:
         return UnrolledRounds(game, self._iterates)
 
-    def _checked(
-        self, rounds: Sequence[Any], legal: Sequence[Bools] | None
-    ) -> tuple[tuple[Floats, ...], ...]:
-        return tuple(
-            tables.player_tables(iterate, f"iterates[{k}]", self._shapes, legal)
-            for k, iterate in enumerate(rounds)
-        )
+    def _many(self, episodes: int, rng: np.random.Generator) -> ManyEpisodes:
+        indices = np.full(episodes, len(self._iterates) - 1)
+
+        def act(h: int, states: Ints) -> Ints:
+            indices[:] = draw_index(self._log_totals, indices, rng.random(episodes))
+            uniforms = rng.random((len(self._shapes), episodes))
+            return self._iterates.draw(indices, h, states, uniforms).T
+
+        return act
 
     def __repr__(self) -> str:
         return f"MixturePolicy({len(self._iterates)} iterates, {len(self._shapes)} players)"
 
 
+def _checked(iterates: Any) -> Iterates:
+    rounds = list(iterates) if isinstance(iterates, Iterable) else []
+    if not rounds:
+        raise ValueError("iterates must be a list with at least one round of policies.")
+    shapes = tables.shapes_of(rounds[0], "iterates[0]")
+    # Each round is a chunk of its own, so what the agents gave is not copied.
+    chunks = [
+        [own[None] for own in tables.player_tables(iterate, f"iterates[{k}]", shapes)]
+        for k, iterate in enumerate(rounds)
+    ]
+    return Iterates(list(zip(*chunks, strict=True)), [1] * len(rounds))
+
+
 class MixtureActor:
-    def __init__(self, iterates: Sequence[Floats], player: int, seed: int) -> None:
+    def __init__(self, iterates: Iterates, log_totals: Floats, player: int, seed: int) -> None:
         self._iterates = iterates
-        self._shape: tables.Shape = iterates[0].shape
-        self._shared = tables.SharedDraws(seed, self._shape[0])
+        self._shape: tables.Shape = iterates[0][0].shape
+        self._shared = SharedDraws(seed, self._shape[0])
         self._private = stream(seed, "actions", player)
-        self._log_totals = log_weight_totals(self._shape[0], len(iterates))
+        self._log_totals = log_totals
         self._indices = [len(iterates) - 1]  # j_0, j_1 and so on, less 1.
 
     def reset(self) -> None:
@@ -95,14 +111,4 @@ class MixtureActor:
         indices = self._indices
         for step in range(len(indices) - 1, h + 1):
             indices.append(draw_index(self._log_totals, indices[step], self._shared.at(step)))
-        return tables.draw(self._iterates[indices[h + 1]][h, state], self._private.random())
-
-
-def log_weight_totals(horizon: int, rounds: int) -> Floats:
-    """`log Σ_{j ≤ t} w_j = log C(H + t, H + 1)` for `t = 1..rounds` (equation 3)."""
-    return np.append(0.0, np.log1p((horizon + 1) / np.arange(1, rounds)).cumsum())
-
-
-def draw_index(log_totals: Floats, t: int, uniform: float) -> int:
-    """Draw `j ≤ t` by the weights `α_t^j`, whose sum up to `j` is the ratio of the two totals."""
-    return int(log_totals.searchsorted(log_totals[t] + math.log1p(-uniform)))
+        return draw(self._iterates[indices[h + 1]][0][h, state], self._private.random())

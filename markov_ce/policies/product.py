@@ -5,12 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from markov_ce._support.arrays import Floats, FrozenArrays
+from markov_ce._support.arrays import Floats, FrozenArrays, Ints
 from markov_ce._support.seeds import stream
 from markov_ce.envs.protocol import MarkovGame
 from markov_ce.envs.spec import GameSpec
 from markov_ce.policies import tables as checks
-from markov_ce.policies.protocol import Actor
+from markov_ce.policies.draws import draw, draw_rows
+from markov_ce.policies.protocol import Actor, ManyEpisodes
 from markov_ce.policies.rounds import UnrolledRounds
 from markov_ce.policies.unrolled import Unrolled
 
@@ -45,6 +46,13 @@ class ProductPolicy(FrozenArrays):
     def _unroll(self, game: MarkovGame) -> Unrolled:
         return UnrolledRounds(game, [self._tables])
 
+    def _many(self, episodes: int, rng: np.random.Generator) -> ManyEpisodes:
+        def act(h: int, states: Ints) -> Ints:
+            actions = [draw_rows(own[h], states, rng.random(episodes)) for own in self._tables]
+            return np.stack(actions, axis=1)
+
+        return act
+
     def __repr__(self) -> str:
         return f"ProductPolicy({len(self._tables)} players)"
 
@@ -58,4 +66,4 @@ class ProductActor:
 
     def act(self, h: int, state: int) -> int:
         checks.check_place(h, state, self._table.shape)
-        return checks.draw(self._table[h, state], self._rng.random())
+        return draw(self._table[h, state], self._rng.random())

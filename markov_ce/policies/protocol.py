@@ -1,10 +1,16 @@
 """What rollouts and evaluation need from a policy."""
 
+from collections.abc import Callable
 from typing import Protocol
 
+from markov_ce._support.arrays import Ints
 from markov_ce.envs.protocol import MarkovGame
 from markov_ce.envs.spec import GameSpec
 from markov_ce.policies.unrolled import Unrolled
+
+# Plays many episodes side by side: given each step in turn and their states [B], it gives their
+# joint actions [B, n]. A policy offers one as `_many(episodes, rng)`, for fast rollouts.
+ManyEpisodes = Callable[[int, Ints], Ints]
 
 
 class Actor(Protocol):

@@ -8,7 +8,6 @@ import numpy as np
 from markov_ce._support.arrays import Bools, Floats
 from markov_ce._support.checks import real_array, whole_number
 from markov_ce._support.distributions import policy_table
-from markov_ce._support.seeds import stream
 from markov_ce.envs.spec import GameSpec
 
 Shape = tuple[int, ...]
@@ -68,29 +67,3 @@ def check_place(h: int, state: int, shape: Shape) -> None:
             f"There is no step {h}, state {state}. This policy has {shape[0]} steps and "
             f"{shape[1]} states, counted from 0."
         )
-
-
-def draw(chances: Floats, uniform: float) -> int:
-    """One index, never one of chance 0. It is several times faster than `rng.choice`."""
-    cumulative = chances.cumsum()
-    return int(cumulative.searchsorted(uniform * cumulative[-1], "right"))
-
-
-class SharedDraws:
-    """Uniform numbers that are the same for all actors with the same seed.
-
-    A whole episode's are drawn at once, so the actors stay in step however it ends.
-    """
-
-    def __init__(self, seed: int, count: int) -> None:
-        self._rng = stream(whole_number(seed, "The seed that the actors share", least=0), "shared")
-        self._count = count
-        self._draws: list[float] = []
-
-    def reset(self) -> None:
-        self._draws = self._rng.random(self._count).tolist()
-
-    def at(self, h: int) -> float:
-        if not self._draws:
-            raise ValueError("No episode has begun. Call the actor's reset() first.")
-        return self._draws[h]

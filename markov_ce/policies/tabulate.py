@@ -9,7 +9,7 @@ from markov_ce._support.arrays import Floats
 from markov_ce._support.checks import real_array
 from markov_ce._support.distributions import policy_table
 from markov_ce._support.memory import require_memory
-from markov_ce.envs.parallel import MarkovGameEnv, game_of, parallel_env
+from markov_ce.envs.parallel import MarkovGameEnv, env_of
 from markov_ce.policies.product import ProductPolicy
 
 _BATCH_BYTES = 2**27
@@ -27,9 +27,8 @@ def tabulate(env: Any, fn: Callable[[int, Any, Any], Any]) -> ProductPolicy:
         observations, in the env's form, and their `int8` masks `[B, max A]`. `player` is an index.
         Weight on a padded or masked action goes to the action that the env would really play.
     """
-    game = game_of(env)
-    env = parallel_env(game) if env is game else env
-    spec = game.spec
+    env = env_of(env)
+    spec = env.game.spec
     cells = spec.horizon * spec.num_states * max(spec.action_counts)
     require_memory(8 * cells * (spec.num_players + 3), "This policy", "Shorten the horizon.")
     return ProductPolicy([_table(env, fn, player) for player in range(spec.num_players)])
@@ -52,7 +51,8 @@ def _table(env: MarkovGameEnv, fn: Callable[[int, Any, Any], Any], player: int) 
             )
         table[steps, states] = np.pad(answer, ((0, 0), (0, masks.shape[1] - answer.shape[1])))
 
-    table = policy_table(table, name, table.shape, masks > 0 if env._strict else None)
+    strict = env.illegal_action == "raise"
+    table = policy_table(table, name, table.shape, masks > 0 if strict else None)
     played = table * masks
     played[:, np.arange(spec.num_states), masks.argmax(axis=1)] += (table - played).sum(axis=-1)
     return played[..., :own]

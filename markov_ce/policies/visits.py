@@ -6,22 +6,23 @@ play as they did then. Where there was no visit, they play uniformly to the end.
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from markov_ce._support.arrays import Floats, Ints
+from markov_ce._support.arrays import Floats, FrozenArrays, Ints
 from markov_ce._support.seeds import stream
 from markov_ce.envs.protocol import MarkovGame
 from markov_ce.envs.spec import GameSpec
 from markov_ce.policies import tables
-from markov_ce.policies.mixture import draw_index, log_weight_totals
-from markov_ce.policies.protocol import Actor
+from markov_ce.policies.draws import SharedDraws, draw, draw_index, draw_rows, log_weight_totals
+from markov_ce.policies.protocol import Actor, ManyEpisodes
 from markov_ce.policies.unrolled import Unrolled
 from markov_ce.policies.visits_unrolled import UnrolledVisits
 
 
-class VisitPolicy:
+class VisitPolicy(FrozenArrays):
     """V-learning's correlated policy. It is not Markov: the shared episode has a memory.
 
     It is made by `v_learning`, from each step's visits in the order of their episodes: their
@@ -48,14 +49,8 @@ class VisitPolicy:
     def actor(self, player: int, seed: int) -> Actor:
         """One player's part, which holds only that player's mixed actions."""
         tables.check_player(player, len(self._shapes))
-        steps = []
-        for episodes, states, played in zip(
-            self._episodes, self._states, self._played, strict=True
-        ):
-            order = np.argsort(states, kind="stable")
-            starts = np.searchsorted(states[order], np.arange(self._shapes[0][1] + 1))
-            steps.append(_ByState(starts, episodes[order], played[player][order]))
-        return VisitActor(steps, self._count, self._shapes[player], player, seed)
+        played = [step[player] for step in self._played]
+        return VisitActor(self._index, played, self._shapes[player], player, seed)
 
     def check(self, spec: GameSpec) -> None:
         """Raise unless this policy can play the game."""
@@ -65,38 +60,64 @@ class VisitPolicy:
     def _unroll(self, game: MarkovGame) -> Unrolled:
         return UnrolledVisits(game, self._count, self._episodes, self._states, self._played)
 
+    def _many(self, episodes: int, rng: np.random.Generator) -> ManyEpisodes:
+        shared = rng.integers(self._count, size=episodes)
+
+        def act(h: int, states: Ints) -> Ints:
+            visits, shared[:] = self._index.draw(h, states, shared, rng.random(episodes))
+            actions = [draw_rows(own, visits, rng.random(episodes)) for own in self._played[h]]
+            return np.stack(actions, axis=1)
+
+        return act
+
+    @cached_property
+    def _index(self) -> "_VisitIndex":
+        return _VisitIndex(self._count, self._episodes, self._states)
+
     def __repr__(self) -> str:
         return f"VisitPolicy({self._count} episodes, {len(self._shapes)} players)"
 
 
-class _ByState(NamedTuple):
-    starts: Ints
-    episodes: Ints
-    played: Floats
+class _VisitIndex(FrozenArrays):
+    """Each step's visits, sorted by state and then by episode."""
+
+    def __init__(self, count: int, episodes: Sequence[Ints], states: Sequence[Ints]) -> None:
+        self.count, self._episodes = count, episodes
+        keys = [where * (count + 1) + when for where, when in zip(states, episodes, strict=True)]
+        self._orders, self._keys = list(map(np.argsort, keys)), list(map(np.sort, keys))
+        self._log_totals = log_weight_totals(len(states), count)
+
+    def draw(self, h: int, state: Any, episode: Any, uniform: Any) -> tuple[Any, Any]:
+        """A visit before `episode`, and its own episode. These are all numbers, or all arrays."""
+        base = state * (self.count + 1)
+        first = self._keys[h].searchsorted(base)
+        earlier = self._keys[h].searchsorted(base + episode) - first
+        drawn = first + draw_index(self._log_totals, np.maximum(earlier - 1, 0), uniform)
+        visit = self._orders[h][drawn - (earlier <= 0)]
+        return visit, self._episodes[h][visit]
 
 
 class VisitActor:
     """It must act at every step, in order, because the shared episode follows the states."""
 
     def __init__(
-        self, steps: Sequence[_ByState], episodes: int, shape: tables.Shape, player: int, seed: int
+        self,
+        index: _VisitIndex,
+        played: Sequence[Floats],
+        shape: tables.Shape,
+        player: int,
+        seed: int,
     ) -> None:
-        self._steps, self._count, self._shape = steps, episodes, shape
-        self._shared = tables.SharedDraws(seed, len(steps) + 1)
+        self._index, self._played, self._shape = index, played, shape
+        self._shared = SharedDraws(seed, len(played) + 1)
         self._private = stream(seed, "actions", player)
-        self._log_totals = log_weight_totals(len(steps), episodes)
         self._episode = 0
 
     def reset(self) -> None:
         self._shared.reset()
-        self._episode = int(self._shared.at(-1) * self._count)
+        self._episode = int(self._shared.at(-1) * self._index.count)
 
     def act(self, h: int, state: int) -> int:
         tables.check_place(h, state, self._shape)
-        starts, episodes, played = self._steps[h]
-        visit, chance = starts[state], self._shared.at(h)
-        earlier = int(episodes[visit + 1 : starts[state + 1]].searchsorted(self._episode))
-        if earlier:
-            visit += 1 + draw_index(self._log_totals, earlier - 1, chance)
-        self._episode = episodes[visit]
-        return tables.draw(played[visit], self._private.random())
+        visit, self._episode = self._index.draw(h, state, self._episode, self._shared.at(h))
+        return draw(self._played[h][visit], self._private.random())

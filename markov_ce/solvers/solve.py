@@ -16,12 +16,13 @@ from markov_ce.envs.parallel import game_of
 from markov_ce.oracles.player import make_oracles
 from markov_ce.oracles.protocol import Oracle
 from markov_ce.oracles.rounds import seat_of
+from markov_ce.policies.iterates import Recorder
 from markov_ce.policies.mixture import MixturePolicy
 from markov_ce.solvers.audit import Audit, seated
 from markov_ce.solvers.history import History
 from markov_ce.solvers.progress import progress_bar
 from markov_ce.solvers.solution import Solution
-from markov_ce.solvers.stopping import Callback, Limits, warn_if_missed
+from markov_ce.solvers.stopping import Callback, Limits, TargetGap, warn_if_missed
 
 _ADAPTIVE = LogBarrier()
 
@@ -29,7 +30,7 @@ _ADAPTIVE = LogBarrier()
 def solve(
     game_or_env: Any,
     *,
-    target_gap: float | None = None,
+    target_gap: TargetGap = None,
     max_iterations: int | None = None,
     learner: Learner | Sequence[Learner] = _ADAPTIVE,
     seed: int | None = None,
@@ -49,6 +50,7 @@ def solve(
     target_gap
         Stop when every player's gap is within this, in reward units. The default is 1% of the
         scale of each player's rewards. A missed target warns. 0 runs all of `max_iterations`.
+        A list has one a player, and `math.inf` there leaves out a player who does not learn.
     max_iterations
         The default is 20,000.
     learner
@@ -78,7 +80,7 @@ def solve(
     require_room(seat_of(spec, player) for player in range(spec.num_players))
     if threads is None:
         threads = default_threads(spec.num_states, spec.action_counts)
-    history, iterates = History(), []
+    history, iterates = History(), Recorder(spec)
 
     with (
         thread_pool(whole_number(threads, "threads", least=1)),
@@ -95,7 +97,7 @@ def solve(
             if audit is not None:
                 audit.follow(t, policies)
             if keep_iterates:
-                iterates.append(policies)
+                iterates.add(policies)
             record = history.add(t, [p.gap for p in players], [p.value for p in players])
             show(record)
             if reason := limits.reached(record, callback):
@@ -112,7 +114,7 @@ def solve(
         state_gaps=np.stack([player.state_gaps for player in players]),
         stop_reason=reason,
         history=history.table(),
-        _policy=MixturePolicy._solved(iterates, spec) if keep_iterates else None,
+        _policy=MixturePolicy._solved(iterates.iterates(), spec) if keep_iterates else None,
     )
     warn_if_missed(solution, "Raise max_iterations or target_gap, or use solve_lp on a small game.")
     return solution

@@ -1,7 +1,7 @@
 """When a run stops, and what to tell a user whose target was missed."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -12,20 +12,30 @@ from markov_ce._support.checks import real_number, whole_number
 from markov_ce._support.memory import free_memory
 from markov_ce._support.text import bound
 from markov_ce.envs.spec import GameSpec
+from markov_ce.policies.iterates import iterate_bytes
 from markov_ce.solvers.history import Record
 from markov_ce.solvers.solution import Solution, StopReason
 
 Callback = Callable[[Record], object]
+TargetGap = float | Sequence[float | None] | None
 
 DEFAULT_ITERATIONS = 20_000
 DEFAULT_MEMORY = 4 * 10**9
 
 
-def targets_of(spec: GameSpec, target_gap: float | None) -> Floats:
+def targets_of(spec: GameSpec, target_gap: TargetGap) -> Floats:
     """Each player's target: the one given, or 1% of the scale of its rewards."""
-    if target_gap is None:
-        return spec.reward_scales / 100
-    return np.full(spec.num_players, real_number(target_gap, "target_gap", least=0))
+    targets = spec.reward_scales / 100
+    listed = isinstance(target_gap, list | tuple | np.ndarray) and np.ndim(target_gap) == 1
+    given: Any = target_gap if listed else [target_gap] * len(targets)
+    if len(given) != len(targets):
+        raise ValueError(f"target_gap has {len(given)} entries. Give one, or one a player.")
+    for i, gap in enumerate(given):
+        if gap is not None:
+            targets[i] = (
+                gap if listed and gap == np.inf else real_number(gap, "target_gap", least=0)
+            )
+    return targets
 
 
 @dataclass(frozen=True)
@@ -38,7 +48,7 @@ class Limits:
     def checked(
         cls,
         spec: GameSpec,
-        target_gap: float | None,
+        target_gap: TargetGap,
         max_iterations: int | None,
         memory_limit: float | None,
         keep_iterates: bool,
@@ -47,8 +57,7 @@ class Limits:
             max_iterations = DEFAULT_ITERATIONS
         if memory_limit is None:
             memory_limit = min(DEFAULT_MEMORY, free_memory() // 2)
-        iterate_bytes = 8 * spec.horizon * spec.num_states * sum(spec.action_counts)
-        storable = int(real_number(memory_limit, "memory_limit", least=1)) // iterate_bytes
+        storable = int(real_number(memory_limit, "memory_limit", least=1)) // iterate_bytes(spec)
         return cls(
             targets_of(spec, target_gap),
             whole_number(max_iterations, "max_iterations", least=1),

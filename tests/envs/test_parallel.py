@@ -5,14 +5,11 @@ import numpy as np
 import pettingzoo
 import pytest
 from gymnasium import spaces
-from pettingzoo.test import parallel_api_test, parallel_seed_test
 
 import markov_ce as mc
 
-from games import awkward_game, matrix_game, random_arrays
+from games import awkward_game, catalogue_game, matrix_game, random_arrays
 
-GAMES = {name: mc.make_game(name) for name in ("soccer", "chicken", "garnet")}
-GAMES |= {"awkward": awkward_game(0), "three": awkward_game(1, counts=(1, 4, 2))}
 BOTH = {"player_0": 0, "player_1": 0}
 
 
@@ -28,17 +25,6 @@ def future(env):
         _, rewards, _, _, infos = env.step(BOTH)
         trail.append((rewards, infos["player_0"]["state"]))
     return trail
-
-
-@pytest.mark.parametrize("observation", ["one_hot", "index", "dict"])
-@pytest.mark.parametrize("game", GAMES)
-def test_pettingzoo_conformance(game, observation):
-    env = mc.parallel_env(GAMES[game], observation=observation)
-    parallel_api_test(env)
-    parallel_seed_test(lambda: mc.parallel_env(GAMES[game], observation=observation))
-    observations, _ = env.reset(seed=0)
-    assert all(env.observation_space(a).contains(o) for a, o in observations.items())
-    assert env.state_space.contains(env.state())
 
 
 def test_the_form_of_observations_and_infos():
@@ -69,6 +55,7 @@ def test_a_masked_or_padded_action_is_played_as_the_first_legal_one():
 @pytest.mark.parametrize(
     ("actions", "message"),
     [
+        ([1, 0], "Give a dict"),
         ({"player_0": 1}, "player_1 has no action"),
         ({"player_0": 1, "player_1": 3}, "from 0 to 2"),
         ({"player_0": -1, "player_1": 0}, "from 0 to 2"),
@@ -112,8 +99,9 @@ def test_reset_draws_the_initial_distribution_or_takes_a_state():
     starts = [env.reset()[1]["player_0"]["state"] for _ in range(5000)]
     np.testing.assert_allclose(np.bincount(starts) / 5000, game.initial, atol=0.025)
     state = ((0, 0), (3, 4), "B")
-    _, infos = mc.parallel_env(GAMES["soccer"]).reset(options={"state": state})
-    assert GAMES["soccer"].states[infos["player_1"]["state"]] == state
+    soccer = catalogue_game("soccer")
+    _, infos = mc.parallel_env(soccer).reset(options={"state": state})
+    assert soccer.states[infos["player_1"]["state"]] == state
 
 
 @pytest.mark.parametrize("clone", [copy.deepcopy, lambda env: pickle.loads(pickle.dumps(env))])

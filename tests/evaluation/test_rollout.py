@@ -1,10 +1,16 @@
+import pickle
+
 import numpy as np
 import pytest
 from pettingzoo.utils import BaseParallelWrapper, parallel_to_aec
 
 import markov_ce as mc
 
-from games import CHICKEN, agents_of, awkward_game, matrix_game, play, run
+from games import CHICKEN, POLICIES, agents_of, awkward_game, matrix_game, play, run
+
+ROUTES = pytest.mark.parametrize(
+    "route", [mc.parallel_env, lambda game: game], ids=["env", "tables"]
+)
 
 
 class TakingTurns:
@@ -30,16 +36,18 @@ class OwnSeeds:
         return self.policy.actor(player, seed + player)
 
 
-def test_the_players_share_the_index():
+@ROUTES
+def test_the_players_share_the_index(route):
     game = mc.make_game("chicken")
     policy = run(game, 200, learner=TakingTurns()).policy
-    assert (mc.rollout(game, policy, episodes=500).returns.sum(axis=1) == 9).all()
+    assert (mc.rollout(route(game), policy, episodes=500).returns.sum(axis=1) == 9).all()
     assert mc.rollout(game, OwnSeeds(policy), episodes=4000).mean.mean() == pytest.approx(
         3.75, abs=0.1
     )
 
 
-def test_means_agree_with_values_where_a_wrong_index_would_show():
+@ROUTES
+def test_means_agree_with_values_where_a_wrong_index_would_show(route):
     # Only the first round pays, so the return counts the steps at which j = 1.
     game = matrix_game([[1.0], [0.0]], horizon=3)
 
@@ -52,7 +60,7 @@ def test_means_agree_with_values_where_a_wrong_index_would_show():
             self.turn = 1
 
     solution = run(game, 3, learner=FirstRoundOnly())
-    result = mc.rollout(game, solution.policy)
+    result = mc.rollout(route(game), solution.policy)
     assert abs(result.mean - solution.values) < 4 * result.stderr
     # Were the index drawn afresh, or kept, at each step, the mean would be 3·α_3^1 = 0.2.
     assert abs(result.mean - 0.2) > 15 * result.stderr
@@ -66,6 +74,36 @@ def test_means_agree_with_values_with_masks_discounts_and_early_ends(seed):
     assert (abs(result.mean - [agent.value for agent in agents]) < 4 * result.stderr).all()
 
 
+class Pickled:
+    """Actors that share nothing, as if each were sent to its own machine."""
+
+    def __init__(self, policy):
+        self.actor = lambda player, seed: pickle.loads(pickle.dumps(policy.actor(player, seed)))
+
+
+@pytest.mark.parametrize("kind", [*POLICIES, "chunks"])
+@pytest.mark.parametrize(("apart", "episodes"), [(True, 3000), (False, 200_000)])
+def test_trajectories_have_the_exact_occupancy(kind, apart, episodes, monkeypatch):
+    monkeypatch.setattr("markov_ce.policies.iterates._CHUNK_ROUNDS", 3)
+    game = awkward_game(2)
+    policy = POLICIES[kind](game) if kind in POLICIES else run(game, 8).policy
+    played = mc.rollout(
+        game, Pickled(policy) if apart else policy, episodes=episodes, trajectories=True
+    )
+    states, actions, rewards, lengths = played.trajectories
+    exact, (which, steps) = mc.occupancy(game, policy), np.nonzero(actions[..., 0] >= 0)
+    seen = np.zeros_like(exact)
+    np.add.at(seen, (steps, states[which, steps], *actions[which, steps].T), 1 / episodes)
+    seen[:, game.spec.terminal] = 0  # An episode that starts there takes one empty step.
+    assert (abs(seen - exact) <= 4.5 * np.sqrt(exact / episodes) + 2 * (exact > 0) / episodes).all()
+
+    assert lengths.tolist() == np.bincount(which).tolist() == ((states >= 0).sum(1) - 1).tolist()
+    table = game.to_arrays()[0][(steps, states[which, steps], *actions[which, steps].T)]
+    np.testing.assert_allclose(rewards[which, steps], table)
+    weights = game.spec.discounts ** np.arange(game.horizon)[:, None]
+    np.testing.assert_allclose((rewards * weights).sum(axis=1), played.returns)
+
+
 def test_the_standard_error_is_that_of_the_mean():
     game = matrix_game([[1e9], [1e9 + 2]])
     coin = mc.MixturePolicy([[[[[0.5, 0.5]]]]])
@@ -73,9 +111,10 @@ def test_the_standard_error_is_that_of_the_mean():
     assert "nan" not in str(mc.rollout(game, coin, episodes=1))
 
 
-def test_a_rollout_follows_its_seed():
+@ROUTES
+def test_a_rollout_follows_its_seed(route):
     game = awkward_game(0)
-    env, policy = mc.parallel_env(game), run(game, 5).policy
+    env, policy = route(game), run(game, 5).policy
     one, same, other = (mc.rollout(env, policy, episodes=50, seed=s).returns for s in (1, 1, 2))
     assert one.tolist() == same.tolist() != other.tolist()
 
@@ -89,15 +128,17 @@ def test_a_rollout_goes_through_wrappers():
     game = awkward_game(0)
     policy = run(game, 5).policy
     doubled = mc.rollout(Doubled(mc.parallel_env(game)), policy, episodes=50)
-    np.testing.assert_allclose(doubled.returns, 2 * mc.rollout(game, policy, episodes=50).returns)
+    plain = mc.rollout(mc.parallel_env(game), policy, episodes=50)
+    np.testing.assert_allclose(doubled.returns, 2 * plain.returns)
 
 
-def test_no_player_foresees_the_envs_coin_when_all_seeds_are_the_same():
+@ROUTES
+def test_no_player_foresees_the_envs_coin_when_all_seeds_are_the_same(route):
     guess = mc.TabularGame.from_arrays(
         np.eye(2)[..., None], np.full((2, 2, 2), 0.5), horizon=1, initial=[0.5, 0.5]
     )
     coin = mc.MixturePolicy([[np.full((1, 2, 2), 0.5)]])
-    firsts = [mc.rollout(guess, coin, episodes=1, seed=seed).mean for seed in range(300)]
+    firsts = [mc.rollout(route(guess), coin, episodes=1, seed=seed).mean for seed in range(300)]
     assert np.mean(firsts) == pytest.approx(0.5, abs=0.1)
     env = mc.parallel_env(guess)
     hits = [

@@ -1,5 +1,6 @@
 """Games that several tests use, and the hand-stepped loop."""
 
+import functools
 import json
 from pathlib import Path
 
@@ -17,6 +18,8 @@ AUMANN = [[(5, 1), (0, 0)], [(4, 4), (1, 5)]]
 PENNIES = [[(2, 0), (0, 1)], [(0, 1), (1, 0)]]
 SHAPLEY = np.stack([np.roll(np.eye(3), 1, axis=1), np.roll(np.eye(3), 1, axis=0)], axis=-1)
 MOULIN_VIAL = [[(3, 3), (1, 1), (4, 1)], [(1, 4), (5, 2), (0, 0)], [(1, 1), (0, 0), (2, 5)]]
+
+catalogue_game = functools.cache(mc.make_game)
 
 
 def matrix_game(payoffs, horizon=1, **options):
@@ -111,3 +114,9 @@ def play(agents, rounds):
 
 def run(game, iterations, **options):
     return mc.solve(game, target_gap=0, max_iterations=iterations, **options)
+
+
+def taking_turns(rounds=200):
+    """Chicken's two pure equilibria in turn. A shared index pays 4.5, and separate ones 3.75."""
+    pure = np.eye(2).reshape(2, 1, 1, 2)
+    return mc.MixturePolicy([[pure[t % 2], pure[1 - t % 2]] for t in range(rounds)])

@@ -1,0 +1,78 @@
+"""What `rollout` returns."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from markov_ce._support.arrays import Floats, FrozenArrays, Ints
+from markov_ce._support.text import counted, text_table, to_precision
+
+
+class Trajectories(NamedTuple):
+    """Arrays by episode and step. Past an episode's end, indices are −1 and rewards are 0."""
+
+    states: Ints  # [episodes, steps + 1], with the state after the last step.
+    actions: Ints  # [episodes, steps, n]
+    rewards: Floats  # [episodes, steps, n], not discounted.
+    lengths: Ints  # [episodes]
+
+    @classmethod
+    def blank(cls, episodes: int, steps: int, players: int) -> Self:
+        shape = (episodes, steps, players)
+        states, lengths = np.full((episodes, steps + 1), -1), np.zeros(episodes, np.int64)
+        return cls(states, np.full(shape, -1), np.zeros(shape), lengths)
+
+    def add(self, episodes: Ints | int, h: int, *step: Any) -> None:
+        """Record a step's state, actions, rewards and next state."""
+        at, after = (episodes, h), (episodes, h + 1)
+        self.states[at], self.actions[at], self.rewards[at], self.states[after] = step
+        self.lengths[episodes] = h + 1
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Rollout(FrozenArrays):
+    """Episodes of play.
+
+    Attributes
+    ----------
+    players
+        The players' names.
+    returns
+        The discounted returns, `[episodes, n]`.
+    trajectories
+        Every step, or None unless they were asked for.
+    """
+
+    players: tuple[str, ...]
+    returns: Floats
+    trajectories: Trajectories | None
+
+    @property
+    def episodes(self) -> int:
+        return len(self.returns)
+
+    @property
+    def mean(self) -> Floats:
+        """An estimate of each player's value."""
+        # Summing differences keeps the digits of returns like 10⁹ + small.
+        return self.returns[0] + (self.returns - self.returns[0]).mean(axis=0)
+
+    @property
+    def stderr(self) -> Floats:
+        """The standard error of `mean`. It is NaN after one episode."""
+        if self.episodes == 1:
+            return np.full(len(self.players), math.nan)
+        return (self.returns - self.returns[0]).std(axis=0, ddof=1) / math.sqrt(self.episodes)
+
+    def cells(self) -> list[str]:
+        """Each player's mean and error, as text."""
+        return [
+            to_precision(mean, error) + (f" ± {to_precision(error, error)}" if error >= 0 else "")
+            for mean, error in zip(self.mean, self.stderr, strict=True)
+        ]
+
+    def __repr__(self) -> str:
+        table = text_table({"player": self.players, "mean ± standard error": self.cells()})
+        return f"Rollout of {counted(self.episodes, 'episode')}\n{table}"

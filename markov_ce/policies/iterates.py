@@ -1,0 +1,84 @@
+"""Many rounds of policies, held in chunks that may be in memory or on disk."""
+
+import bisect
+import itertools
+import operator
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from markov_ce._support.arrays import Floats, FrozenArrays, Ints, freeze
+from markov_ce.envs.spec import GameSpec
+from markov_ce.policies.draws import draw_rows
+
+_CHUNK_BYTES, _CHUNK_ROUNDS = 2**25, 1024
+
+
+class Iterates(FrozenArrays, Sequence[tuple[Floats, ...]]):
+    """`iterates[k][i]` is player `i`'s array `[H, S, A_i]` in round `k + 1`.
+
+    `chunks[i][c]` is its read-only array `[lengths[c], H, S, A_i]`.
+    """
+
+    def __init__(self, chunks: Sequence[Sequence[Floats]], lengths: Sequence[int]) -> None:
+        self.chunks, self.lengths = tuple(chunks), tuple(lengths)
+        self._starts = [0, *itertools.accumulate(lengths)]
+        # NumPy sorts narrow integers in linear time.
+        numbers = np.arange(len(lengths), dtype=np.min_scalar_type(len(lengths)))
+        self._chunk_of = numbers.repeat(lengths)
+
+    def __len__(self) -> int:
+        return self._starts[-1]
+
+    def __getitem__(self, k: Any) -> Any:
+        if isinstance(k, slice):
+            return [self[j] for j in range(len(self))[k]]
+        k = range(len(self))[operator.index(k)]
+        c = bisect.bisect(self._starts, k) - 1
+        return tuple(own[c][k - self._starts[c]] for own in self.chunks)
+
+    def of_player(self, player: int) -> "Iterates":
+        return Iterates([self.chunks[player]], self.lengths)
+
+    def draw(self, rounds: Ints, h: int, states: Ints, uniforms: Floats) -> Ints:
+        """The actions `[n, B]` of `B` plays, each of its own round and state."""
+        chunk_of = self._chunk_of[rounds]
+        order, ends = np.argsort(chunk_of, kind="stable"), np.bincount(chunk_of).cumsum()
+        actions = np.empty(uniforms.shape, np.int64)
+        for c in np.flatnonzero(np.diff(ends, prepend=0)).tolist():
+            plays = order[ends[c - 1] if c else 0 : ends[c]]
+            _, horizon, count, _ = self.chunks[0][c].shape
+            rows = ((rounds[plays] - self._starts[c]) * horizon + h) * count + states[plays]
+            for i, own in enumerate(self.chunks):
+                actions[i, plays] = draw_rows(own[c], rows, uniforms[i, plays])
+        return actions
+
+
+class Recorder:
+    """Collects a run's rounds in memory."""
+
+    def __init__(self, spec: GameSpec) -> None:
+        self._shapes = [(spec.horizon, *legal.shape) for legal in spec.legal]
+        self._size = min(max(_CHUNK_BYTES // iterate_bytes(spec), 1), _CHUNK_ROUNDS)
+        self._chunks: list[list[Floats]] = []
+        self._lengths: list[int] = []
+
+    def add(self, policies: Sequence[Floats]) -> None:
+        if not self._lengths or self._lengths[-1] == self._size:
+            self._chunks.append([np.empty((self._size, *shape)) for shape in self._shapes])
+            self._lengths.append(0)
+        for own, policy in zip(self._chunks[-1], policies, strict=True):
+            own[self._lengths[-1]] = policy
+        self._lengths[-1] += 1
+
+    def iterates(self) -> Iterates:
+        chunks = [
+            [freeze(own)[:length] for own in chunk]
+            for chunk, length in zip(self._chunks, self._lengths, strict=True)
+        ]
+        return Iterates(list(zip(*chunks, strict=True)), self._lengths)
+
+
+def iterate_bytes(spec: GameSpec) -> int:
+    return 8 * spec.horizon * spec.num_states * sum(spec.action_counts)

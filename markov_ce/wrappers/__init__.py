@@ -1,0 +1,1 @@
+"""Envs that have a policy built in."""

@@ -1,0 +1,33 @@
+"""Drawing every player's recommendation, step by step."""
+
+from typing import Any
+
+from markov_ce._support.seeds import stream
+from markov_ce.envs.spec import GameSpec
+from markov_ce.policies.protocol import Actor, Policy, check_policy
+
+
+class Adviser:
+    """Holds all of a policy's actors. `told` has their current actions, or −1 after the end."""
+
+    def __init__(self, policy: Policy, spec: GameSpec) -> None:
+        check_policy(policy, spec)
+        self._policy, self._agents = policy, spec.agent_names
+        self._actors: dict[str, Actor] = {}
+        self.told: dict[str, int] = {}
+
+    def reset(self, seed: int | None, infos: dict[str, Any]) -> None:
+        if seed is not None or not self._actors:
+            # A player who holds `policy.actor(other, seed)` must not foresee the advice.
+            own = int(stream(seed, "mediator").integers(2**63))
+            self._actors = {name: self._policy.actor(i, own) for i, name in enumerate(self._agents)}
+        for actor in self._actors.values():
+            actor.reset()
+        self.step(infos, over=False)
+
+    def step(self, infos: dict[str, Any], *, over: bool) -> None:
+        self.told = {
+            name: -1 if over else int(actor.act(infos[name]["step"], infos[name]["state"]))
+            for name, actor in self._actors.items()
+            if name in infos
+        }

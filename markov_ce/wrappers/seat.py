@@ -1,0 +1,70 @@
+"""One seat of a game as a Gymnasium env."""
+
+from typing import Any
+
+import gymnasium
+
+from markov_ce.envs.parallel import ByAgent, MarkovGameEnv, env_like
+from markov_ce.policies.protocol import Policy
+from markov_ce.policies.tables import check_player
+from markov_ce.wrappers.adviser import Adviser
+
+
+def seat_env(
+    game: Any, policy: Policy, *, player: int = 0, recommendation: bool = True, **options: Any
+) -> "SeatEnv":
+    """A `gymnasium.Env` in which you are one player, and the others follow `policy`.
+
+    No agent here can expect more than the player's value plus its gap, as the game discounts.
+
+    Parameters
+    ----------
+    game
+        A game, or a bare env whose options are copied.
+    player
+        The index of your seat.
+    recommendation
+        Whether you see your own recommendation, as in `mediated_env`.
+    options
+        Those of `parallel_env`.
+    """
+    env = env_like(game, **options)
+    check_player(player, env.game.spec.num_players)
+    return SeatEnv(env, policy, env.possible_agents[player], bool(recommendation))
+
+
+class SeatEnv(gymnasium.Env[Any, Any]):
+    """The env that `seat_env` makes."""
+
+    def __init__(self, env: MarkovGameEnv, policy: Policy, agent: str, advised: bool) -> None:
+        self._env, self._agent, self._advised = env, agent, advised
+        self._adviser = Adviser(policy, env.game.spec)
+        self.metadata, self.render_mode = env.metadata, env.render_mode
+        self.observation_space = env._observer.space(advised=advised)
+        self.action_space = env.action_space(agent)
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Any, dict[str, Any]]:
+        observations, infos = self._env.reset(seed=seed, options=options)
+        super().reset(seed=seed)
+        self._adviser.reset(seed, infos)
+        return self._own(observations, infos)
+
+    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        own = self._agent
+        joint = {**self._adviser.told, own: action}
+        observations, rewards, terminated, truncated, infos = self._env.step(joint)
+        self._adviser.step(infos, over=not self._env.agents)
+        observation, info = self._own(observations, infos)
+        return observation, rewards[own], terminated[own], truncated[own], info
+
+    def render(self) -> Any:
+        return self._env.render()
+
+    def _own(self, observations: ByAgent, infos: ByAgent) -> tuple[Any, dict[str, Any]]:
+        observation, info = observations[self._agent], infos[self._agent]
+        if not self._advised:
+            return observation, info
+        told = self._adviser.told[self._agent]
+        return self._env._observer.advise(observation, told), {**info, "recommendation": told}
