@@ -45,6 +45,8 @@ class GameSpec(FrozenArrays):
         Equal for games with the same rewards, transitions, legal actions and terminal states.
     boards
         For a game on a grid, each state as text: rows of cells, split by spaces.
+    longest_horizon
+        For an imported game, the horizon at which its search stopped. Later steps are unknown.
     """
 
     horizon: int
@@ -59,6 +61,7 @@ class GameSpec(FrozenArrays):
     reward_offsets: Floats
     fingerprint: str
     boards: tuple[str, ...] | None = None
+    longest_horizon: int | None = None
 
     @property
     def num_players(self) -> int:

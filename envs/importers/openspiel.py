@@ -6,7 +6,7 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from markov_ce._support.checks import import_extra, unknown_name
+from markov_ce._support.checks import import_extra, unknown_name, whole_number
 from markov_ce.envs.importers.simulator import Joint, Node, Outcome, import_game
 from markov_ce.envs.tabular.exploration import MAX_STATES
 from markov_ce.envs.tabular.game import TabularGame
@@ -16,7 +16,7 @@ def from_openspiel(
     spiel_game: Any,
     *,
     horizon: int,
-    key: Callable[[Any], Hashable] = str,
+    key: Callable[[Any], Hashable] | None = None,
     discount: ArrayLike = 1.0,
     max_states: int = MAX_STATES,
 ) -> TabularGame:
@@ -30,7 +30,7 @@ def from_openspiel(
         The number of joint moves. Chance nodes do not count.
     key
         Names an OpenSpiel state, and gives the labels of `game.states`. It must tell apart any two
-        states whose futures differ, and a key that is seen not to is refused.
+        states whose futures differ, and a key that is seen not to is refused. The default is `str`.
     discount, max_states
         As in `TabularGame.from_rule`.
     """
@@ -46,7 +46,7 @@ def from_openspiel(
         )
     if kind.chance_mode == kind.ChanceMode.SAMPLED_STOCHASTIC:
         raise ValueError(f"{kind.short_name} does not list its chances. Write it with from_rule.")
-    simulator = _OpenSpiel(game, key, max_states)
+    simulator = _OpenSpiel(game, key or str, whole_number(max_states, "max_states", least=1))
     return import_game(simulator, horizon, discount=discount, max_states=max_states)
 
 
@@ -59,12 +59,13 @@ def _load(pyspiel: Any, text: str) -> Any:
         raise unknown_name("OpenSpiel game", name, sorted(kind.short_name for kind in games))
     try:
         return pyspiel.load_game(text)
-    except RuntimeError as error:
+    except (RuntimeError, LookupError, TypeError) as error:
         raise ValueError(f"OpenSpiel cannot load {text!r}: {error}") from None
 
 
 class _OpenSpiel:
     endless = False
+    smaller = "All count, whatever the horizon. Load a smaller game, as in goofspiel(num_cards=4)"
     better_key = (
         "Give from_openspiel a key= that adds what is missing, such as "
         "lambda state: (str(state), tuple(state.returns())). If that is the game's own clock, "

@@ -12,6 +12,7 @@ from gymnasium import spaces
 from numpy.typing import ArrayLike
 from pettingzoo import AECEnv
 
+from markov_ce._support.checks import whole_number
 from markov_ce.envs.importers.simulator import Joint, Node, Outcome, import_game
 from markov_ce.envs.tabular.game import TabularGame
 
@@ -43,7 +44,7 @@ def from_pettingzoo(
     """
     if isinstance(env, AECEnv):
         raise ValueError("This is a turn-based (AEC) env. Give the game's parallel_env().")
-    if not hasattr(env, "possible_agents"):
+    if isinstance(env, type) or not hasattr(env, "possible_agents"):
         raise ValueError(f"from_pettingzoo takes a PettingZoo parallel env, not {env!r}.")
     for agent in env.possible_agents:
         if not isinstance(env.action_space(agent), spaces.Discrete):
@@ -54,7 +55,7 @@ def from_pettingzoo(
         _Replay(env, key or _step_and_observations),
         horizon,
         discount=discount,
-        max_states=max_states,
+        max_states=whole_number(max_states, "max_states", least=1),
         player_names=map(str, env.possible_agents),
     )
 
@@ -78,6 +79,7 @@ class _Path(NamedTuple):
 
 class _Replay:
     endless = True
+    smaller = "Shorten the horizon, give a key that merges more histories"
     better_key = (
         "Give from_pettingzoo a key(observations, step) that adds what is missing. "
         "It may read the env itself, which is in that state when it is called."
@@ -117,7 +119,12 @@ class _Replay:
             if not env.agents:  # It went on the last time.
                 return None, []
             chosen = dict(zip(everyone, joint, strict=True))
-            observations, rewards, _, _, infos = env.step({a: chosen[a] for a in env.agents})
+            observations, rewards, *ends, infos = env.step({a: chosen[a] for a in env.agents})
+            if any(end.get(agent) for end in ends for agent in env.agents):
+                raise ValueError(
+                    f"After the actions {list(moves)}, a finished agent is still in env.agents. "
+                    "Remove it there, as PettingZoo requires."
+                )
         paid = [float(rewards.get(agent, 0.0)) for agent in everyone]
         if not env.agents:
             return None, paid

@@ -1,7 +1,9 @@
 """Turning another library's game into tables, given a key that tells its states apart."""
 
 import itertools
+import math
 from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -14,6 +16,8 @@ Joint = tuple[int, ...]
 
 # Long histories are checked along this many random plays, for at most so many steps in all.
 _PLAYS, _PLAYED_STEPS = 50, 2000
+# Each action profile is a call to the simulator, so `max_states` limits those too.
+_PROFILES_A_STATE, _LEAST_PROFILES = 20, 2_000_000
 
 
 class Node(NamedTuple):
@@ -29,6 +33,7 @@ Outcome = tuple[float, Node | None, Sequence[float]]
 
 class Simulator(Protocol):
     better_key: str  # What to tell a user whose key is not Markov.
+    smaller: str  # What to tell one whose game is too large.
     endless: bool  # Whether new keys may appear for ever, so the search must stop at the horizon.
 
     def starts(self) -> list[tuple[float, Node]]: ...
@@ -39,22 +44,29 @@ class Simulator(Protocol):
         """Chances, next nodes (None at the end) and rewards."""
 
 
-def import_game(simulator: Simulator, horizon: int, **options: Any) -> TabularGame:
+def import_game(
+    simulator: Simulator, horizon: int, *, max_states: int, **options: Any
+) -> TabularGame:
     """The tables come from each key's shortest history. Other histories must then agree."""
-    rule = _Rule(simulator, whole_number(horizon, "horizon", least=1))
+    rule = _Rule(simulator, whole_number(horizon, "horizon", least=1), max_states)
     start: dict[Hashable, float] = {}
     for chance, node in rule.starts:
         key = rule.meet(node)
         start[key] = start.get(key, 0.0) + chance
-    game = TabularGame.from_rule(start, rule.actions, rule.step, horizon=horizon, **options)
+    game = TabularGame.from_rule(
+        start, rule.actions, rule.step, horizon=horizon, max_states=max_states, **options
+    )
     for node in itertools.chain(rule.others.values(), rule.long_histories()):
         rule.check(node)
+    if rule.cut_short:
+        return TabularGame(replace(game.spec, longest_horizon=horizon), game._joint_tables())
     return game
 
 
 class _Rule:
-    def __init__(self, simulator: Simulator, horizon: int) -> None:
-        self._simulator, self._horizon = simulator, horizon
+    def __init__(self, simulator: Simulator, horizon: int, max_states: int) -> None:
+        self._simulator, self._horizon, self._max_states = simulator, horizon, max_states
+        self._profiles, self.cut_short = 0, False
         self._firsts: dict[Hashable, Node] = {}
         self._known: dict[
             tuple[Hashable, Joint], list[tuple[float, Hashable, Sequence[float]]]
@@ -74,11 +86,24 @@ class _Rule:
             raise ValueError(f"key gave {node.key!r}. It must give a hashable value, not None.")
         if not seen:
             if self._simulator.endless and node.step >= self._horizon:
+                self.cut_short = True
                 return None
             self._firsts[node.key] = node
+            self._require_small(node)
         elif node.step < self._horizon:
             self.others[node.key] = node
         return node.key
+
+    def _require_small(self, new: Node) -> None:
+        """Count a state's profiles when it is first met, long before they are all played."""
+        self._profiles += math.prod(map(len, self._simulator.actions(new)))
+        most = max(_PROFILES_A_STATE * self._max_states, _LEAST_PROFILES)
+        if len(self._firsts) > self._max_states or self._profiles > most:
+            raise ValueError(
+                f"This game has at least {len(self._firsts):,} states and {self._profiles:,} "
+                f"action profiles, and max_states={self._max_states:,} allows {most:,} profiles. "
+                f"{self._simulator.smaller}, or raise max_states."
+            )
 
     def actions(self, key: Hashable) -> list[list[int]]:
         return self._simulator.actions(self._firsts[key])

@@ -14,6 +14,7 @@ from markov_ce.envs.tabular.game import TabularGame
 READERS: dict[str, Callable[[Path, int | None], TabularGame]] = {
     ".nfg": read_nfg,
     ".csv": lambda path, horizon: read_table(csv_sheet(path), horizon),
+    ".tsv": lambda path, horizon: read_table(csv_sheet(path), horizon),
     ".xlsx": lambda path, horizon: read_table(xlsx_sheet(path), horizon),
     ".npz": read_npz,
 }

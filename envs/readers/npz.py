@@ -34,8 +34,13 @@ def read_npz(path: Path, horizon: int | None) -> TabularGame:
         if name not in arguments:
             raise ValueError(f"There is no array {name!r}. Save it as np.savez(path, {name}=...).")
     if horizon is not None:
-        arguments["horizon"] = horizon
-    return TabularGame.from_arrays(**arguments)
+        arguments["horizon"] = None if _has_steps(arguments) else horizon
+    return TabularGame.from_arrays(**arguments).replace(horizon=horizon)
+
+
+def _has_steps(arguments: dict[str, Any]) -> bool:
+    rewards = np.atleast_1d(arguments["rewards"])
+    return rewards.shape[-1] + 3 in (rewards.ndim, np.ndim(arguments["transitions"]))
 
 
 def _arrays(path: Path) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 import csv
 import io
 import itertools
+import re
 import warnings
 import zipfile
 import zlib
@@ -82,7 +83,7 @@ def _csv_rows(lines: Sequence[str], skipped: int, delimiter: str) -> list[Row]:
 
 
 def xlsx_sheet(path: Path) -> Sheet:
-    """The first worksheet that has a header."""
+    """The first visible worksheet that has a header."""
     openpyxl = import_extra("openpyxl", "tables", "Reading .xlsx files")
     try:
         with zipfile.ZipFile(path) as archive:
@@ -93,12 +94,14 @@ def xlsx_sheet(path: Path) -> Sheet:
                 rows = _computed(rows, _xlsx_rows(openpyxl, path, data_only=True))
     except _BROKEN as error:
         raise ValueError(f"This is no whole .xlsx workbook ({error}). Save it again.") from None
-    return Sheet(rows[0], [row for row in rows[1:] if any(c != "" for c in row.cells)], ".")
+    # Cells to the right of the header are notes.
+    header, *rows = (Row(row.place, row.cells[: len(rows[0].cells)]) for row in rows)
+    return Sheet(header, [row for row in rows if any(cell != "" for cell in row.cells)], ".")
 
 
 def _xlsx_rows(openpyxl: Any, path: Path, *, data_only: bool) -> list[Row]:
     with closing(openpyxl.load_workbook(path, read_only=True, data_only=data_only)) as book:
-        for sheet in book.worksheets:
+        for sheet in (sheet for sheet in book.worksheets if sheet.sheet_state == "visible"):
             sheet.reset_dimensions()  # Some programs write wrong ones.
             rows: list[Row] = []
             for number, cells in enumerate(sheet.iter_rows(values_only=True), start=1):
@@ -108,19 +111,40 @@ def _xlsx_rows(openpyxl: Any, path: Path, *, data_only: bool) -> list[Row]:
                 elif number == _TITLE_ROWS:
                     break
             if rows:
+                _fill_merged(openpyxl, sheet, rows, number - len(rows) + 1)
                 return rows
     raise ValueError(_NO_HEADER)
 
 
+def _fill_merged(openpyxl: Any, sheet: Any, rows: list[Row], first: int) -> None:
+    """Give a merged cell's value to all that it covers. The streaming reader leaves them blank."""
+    with sheet._get_source() as source:
+        areas = re.findall(rb'<[\w:]*mergeCell ref="([A-Z]+\d+:[A-Z]+\d+)"', source.read())
+    width = len(rows[0].cells)
+    for area in areas:
+        left, top, right, bottom = openpyxl.utils.range_boundaries(area.decode())
+        covered = rows[top - first : bottom - first + 1] if top > first else []
+        for row in covered:
+            row.cells.extend([""] * (width - len(row.cells)))
+            for column in range(left - 1, min(right, width)):
+                row.cells[column] = covered[0].cells[left - 1]
+
+
 def _computed(formulas: list[Row], values: list[Row]) -> list[Row]:
     """The values, unless a formula has none. It would pass for a blank, which can mean 0."""
-    for written, computed in zip(formulas, values, strict=True):
-        for formula, value in zip(written.cells, computed.cells, strict=True):
-            if value == "" and str(formula).startswith("=") and '""' not in str(formula):
-                raise ValueError(
-                    f"{written.place}: The formula {formula} has no stored value. "
-                    "Open the workbook in a spreadsheet program and save it."
-                )
+    cells = [
+        (written.place, str(formula), value)
+        for written, computed in zip(formulas, values, strict=True)
+        for formula, value in zip(written.cells, computed.cells, strict=True)
+        if str(formula).startswith("=")
+    ]
+    ever_computed = any(value != "" for *_, value in cells)
+    for place, formula, value in cells:
+        if value == "" and not (ever_computed and '""' in formula):
+            raise ValueError(
+                f"{place}: The formula {formula} has no stored value. "
+                "Open the workbook in a spreadsheet program and save it."
+            )
     return values
 
 

@@ -3,6 +3,8 @@
 import itertools
 import math
 import re
+import warnings
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -16,7 +18,7 @@ Profile = tuple[str, ...]
 
 # One "state: probability" of a list. A state's name may hold commas, and a number a decimal comma.
 _TERM = re.compile(
-    r"(.+?):\s*+([-+]?[\d.]++(?:,\d++)?(?:[eE][-+]?\d++)?(?: ?%|/\d++)?)\s*+([,;]|$)"
+    r"(.+?):\s*+([-+]?[\d.]++(?:,\d++)?(?:[eE][-+]?\d++)?(?: ?%| ?/ ?\d++)?)\s*+([,;]|$)"
 )
 
 
@@ -30,12 +32,7 @@ def read_table(sheet: Sheet, horizon: int | None) -> TabularGame:
         for profile, row in rows.items()
     }
     reached = {state for triples in outcomes.values() for _, state, _ in triples}
-    for state, rows in list(table.rows.items())[1:]:
-        if state not in reached and not any(map(any, rows)):
-            raise ValueError(
-                f"{_first_place(rows)}: State {state!r} has no actions, and nothing leads to it. "
-                "If this row is a total or a note, remove it. If not, name an action."
-            )
+    _check_unreached(table.rows, reached)
     if horizon is None:
         raise ValueError("A table has no horizon of its own. Give horizon=, or --horizon.")
     return TabularGame.from_rule(
@@ -47,6 +44,30 @@ def read_table(sheet: Sheet, horizon: int | None) -> TabularGame:
         max_states=len(actions),
         player_names=table.columns.actions,
     )
+
+
+def _check_unreached(states: dict[str, dict[Profile, Row]], reached: set[str | None]) -> None:
+    """A state that nothing leads to may be meant as another start, or be a slip."""
+    spellings = Counter(state.casefold() for state in states)
+    lone = []
+    for state, rows in list(states.items())[1:]:
+        if state in reached:
+            continue
+        fault = f"{_first_place(rows)}: State {state!r}"
+        if not any(map(any, rows)):
+            raise ValueError(
+                f"{fault} has no actions, and nothing leads to it. "
+                "If this row is a total or a note, remove it. If not, name an action."
+            )
+        if spellings[state.casefold()] > 1:
+            raise ValueError(
+                f"{fault} differs from another only in letter case, and nothing leads to it. "
+                "Spell them alike, or rename one."
+            )
+        if len(rows) == 1:
+            lone.append(f"{fault} has one row, and nothing leads to it. Is it misspelt?")
+    if lone:
+        warnings.warn(lone[0], stacklevel=5)
 
 
 def _first_place(rows: dict[Profile, Row]) -> str:
@@ -99,6 +120,8 @@ class _Table:
 
     def _chance_columns(self) -> dict[str, int]:
         columns = {self._state(name): at for name, at in self.columns.chances.items()}
+        if len(columns) < len(self.columns.chances):
+            raise ValueError("Two phi_ columns name the same state. Remove or rename one.")
         for state in self.rows if columns else ():
             if state not in columns:
                 place = _first_place(self.rows[state])
@@ -161,6 +184,7 @@ class _Table:
                 ]
             else:
                 moves = self._moves(row.cells[self.columns.to_state])
+                self._require_whole_list(row.cells[self.columns.to_state + 1 :])
             total = sum(chance for chance, _ in moves)
             if total > 1 + SUM_TOLERANCE or any(chance < 0 for chance, _ in moves):
                 raise ValueError(
@@ -169,6 +193,14 @@ class _Table:
                 )
         ending = [(1 - total, None, payoffs)] if total < 1 - SUM_TOLERANCE else []
         return [*((chance, state, payoffs) for chance, state in moves), *ending]
+
+    def _require_whole_list(self, later: list[Value]) -> None:
+        """The rest of an unquoted list would pass for a note, and its probability for the end."""
+        term = _TERM.match(label(later[0])) if later else None
+        if term and self._states.find(term[1].strip()):
+            raise ValueError(
+                f"{later[0]!r} seems to belong to to_state. Put quotation marks round the list."
+            )
 
     def _moves(self, cell: Value) -> list[tuple[float, str]]:
         text = label(cell)

@@ -256,7 +256,8 @@ def _successors(step: Any, played: Bools, labels: Labels, h: int | None) -> Succ
         (row,) = first_index(faulty)
         raise ValueError(
             f"The transition probabilities sum to {totals[row]:.9g} at {labels.place(row, h)}. "
-            "Make them sum to 1. To end the game, move to a terminal state (None, in a rule)."
+            "Make them sum to 1. To end the game, move to a state that is marked in terminal= "
+            "(None, in a rule). Rows that are never played may be marked in legal=."
         )
     # Rows that are right to rounding stay as they are, so a game survives `to_arrays` exactly.
     chances /= np.where(abs(totals - 1) > ROUNDING, totals, 1.0)[rows]

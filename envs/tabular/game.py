@@ -198,6 +198,11 @@ class TabularGame(FrozenArrays):
                     f"This game's tables vary over its {self.horizon} steps, so its horizon is "
                     f"fixed. Make a new game from tables of {horizon} steps."
                 )
+            if horizon > (self._spec.longest_horizon or horizon):
+                raise ValueError(
+                    f"This game was explored for only {self._spec.longest_horizon} steps. "
+                    "Import it again with the longer horizon."
+                )
         if initial is not None:
             changes["initial"] = initial_distribution(initial, self._spec.labels)
         if discount is not None:

@@ -45,7 +45,8 @@ def real_array(value: object, name: str) -> NDArray[Any]:
             f"{name} must be an array of numbers, with rows of equal length."
         ) from None
     if array.dtype.kind not in "biuf":
-        raise ValueError(f"{name} must hold real numbers, not {array.dtype.name}.")
+        found = "text" if array.dtype.kind in "SU" else array.dtype.name
+        raise ValueError(f"{name} must hold real numbers, not {found}.")
     return array
 
 

@@ -69,6 +69,8 @@ def test_a_solved_policy_earns_its_value_in_openspiels_own_engine(name):
         ("oshi_zumo", {"coins": 3}, {"key": lambda state: 0}, "different actions"),
         ("matrix_pd", {}, {"key": lambda state: state.history()}, "hashable"),
         ("oshi_zumo", {}, {"max_states": 100}, "max_states=100"),
+        ("oshi_zumo", {}, {}, "allows 2,000,000 profiles.* Load a smaller game"),
+        ("oshi_zumo", {}, {"max_states": None}, "max_states must be"),
         ("kuhn_poker", {}, {}, "turn-based"),
     ],
 )
@@ -81,3 +83,8 @@ def test_a_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "pyspiel", None)
     with pytest.raises(ValueError, match="openspiel extra"):
         mc.from_openspiel("markov_soccer", horizon=2)
+
+
+def test_a_game_that_openspiel_cannot_load_is_refused():
+    with pytest.raises(ValueError, match="cannot load 'nfg_game'"):
+        mc.from_openspiel("nfg_game", horizon=1)

@@ -26,6 +26,12 @@ def test_masks_early_ends_and_a_key_of_the_users_own(observation):
     assert mc.solve_lp(game).values == pytest.approx([115.93, 115.93], abs=0.005)
 
 
+def test_a_game_that_was_cut_at_its_horizon_cannot_be_lengthened():
+    game = mc.from_pettingzoo(rps.parallel_env(), horizon=2).replace(horizon=1).replace(horizon=2)
+    with pytest.raises(ValueError, match="explored for only 2 steps"):
+        game.replace(horizon=3)
+
+
 def test_a_key_that_omits_the_clock_is_refused():
     with pytest.raises(ValueError, match=r"not Markov.* key\(observations, step\)"):
         mc.from_pettingzoo(rps.parallel_env(max_cycles=3), horizon=6, key=lambda seen, step: seen)
@@ -40,6 +46,10 @@ class Trembling(BaseParallelWrapper):
         return super().step({a: 0 if self.rng.random() < 0.05 else actions[a] for a in actions})
 
 
+class Lingering(BaseParallelWrapper):
+    agents = ("player_0", "player_1")
+
+
 class Continuous(BaseParallelWrapper):
     def action_space(self, agent):
         return spaces.Box(0, 1)
@@ -51,6 +61,8 @@ class Continuous(BaseParallelWrapper):
         (lambda: mc.parallel_env(mc.make_game("soccer")), "behaves randomly.*from_rule"),
         (lambda: Trembling(mc.parallel_env(mc.make_game("chicken"))), "behaves randomly"),
         (lambda: Continuous(rps.parallel_env()), "must be Discrete"),
+        (lambda: Lingering(mc.parallel_env(mc.make_game("chicken"))), "still in env.agents"),
+        (lambda: Lingering, "takes a PettingZoo parallel env"),
         (rps.env, "turn-based"),
         (dict, "takes a PettingZoo parallel env"),
     ],

@@ -60,3 +60,9 @@ def test_a_cut_archive_is_refused(tmp_path):
     path.write_bytes(path.read_bytes()[:500])
     with pytest.raises(ValueError, match=r"no whole \.npz"):
         mc.load_game(path, horizon=1)
+
+
+def test_a_horizon_repeats_tables_that_are_the_same_at_every_step(tmp_path):
+    rewards, transitions = mc.make_game("chicken", horizon=2).to_arrays()
+    np.savez(tmp_path / "game.npz", rewards=rewards, transitions=transitions)
+    assert mc.load_game(tmp_path / "game.npz", horizon=5).horizon == 5

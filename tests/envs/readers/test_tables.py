@@ -55,6 +55,7 @@ FORMS = {
     "title and empty rows": 'The "state of play, 2026\n\n' + CLEAN.replace("\n", "\n,,,\n\n"),
     "spaces": CLEAN.replace(",0", " , 0").replace(",a_", ", a_").replace("NA,", " NA , "),
     "no last newline": CLEAN.strip(),
+    "fractions with spaces": CLEAN.replace("NA: 0.4", "NA: 2 / 5"),
     "short rows": CLEAN.replace(",\n", "\n"),
     "workbook of text": [["A title"], [], *csv.reader(REORDERED.splitlines())],
 }
@@ -142,6 +143,16 @@ BAD = [
         [["state", "a_p", "u_p", "phi_s"], ["delta", None, 1], ["s", "x", 1, "=1/2"]],
         "row 3: The formula",
     ),
+    (
+        [["state", "a_p", "u_p", "to_state"], ["delta", None, 1], ["s", "x", 1, '=IF(1,"s","")']],
+        "row 3: The formula",
+    ),
+    (CLEAN + "na,None,go,0,0,NA\n", "line 6: State 'na' differs from another only in letter case"),
+    (
+        "state,a_p,u_p,to_state,note\ndelta,,1,,\ns,x,1,s: 0.4, t: 0.6\nt,x,1,t,\n",
+        "line 3: 't: 0.6' seems to belong to to_state",
+    ),
+    ("state,a_p,u_p,phi_s,phi_S\ndelta,,1,,\ns,x,1,0.5,0.5\n", "line 1: Two phi_ columns"),
     ([["nothing"]], "is a header"),
 ]
 
@@ -150,6 +161,26 @@ BAD = [
 def test_a_bad_table_is_refused_with_the_place(load, content, message):
     with pytest.raises(ValueError, match=message):
         load(content)
+
+
+def test_a_likely_misspelling_warns(load):
+    with pytest.warns(UserWarning, match="line 6: State 'AN' has one row"):
+        load(CLEAN + "AN,None,go,0,0,NA\n")
+
+
+def test_a_workbook_is_read_as_it_looks(tmp_path):
+    book = openpyxl.Workbook()
+    for sheet, reward in ((book.active, 9), (book.create_sheet(), 2)):
+        sheet.append(["A title"])
+        sheet.append(["state", "a_p", "u_p", "to_state"])
+        sheet.append(["delta", None, 1])
+        sheet.append(["s", "x", 1, "s", None, "a note"])
+        sheet.append([None, "y", reward])
+        for area in ("A1:D1", "A4:A5", "D4:D5"):
+            sheet.merge_cells(area)
+    book.active, book.worksheets[0].sheet_state = 1, "hidden"
+    book.save(tmp_path / "game.xlsx")
+    assert mc.solve_lp(mc.load_game(tmp_path / "game.xlsx", horizon=3)).values.tolist() == [6]
 
 
 def test_a_table_needs_a_horizon(load):
