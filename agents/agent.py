@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Sequence
 
-from markov_ce._support.arrays import Floats
+from markov_ce._support.arrays import Floats, Ints
 from markov_ce._support.distributions import policy_table
 from markov_ce._support.memory import require_memory
 from markov_ce._support.seeds import stream
@@ -46,6 +46,7 @@ class Agent:
                 "It must return a new object with act() and observe(utility, decay)."
             )
         self._certificate = Certificate(seat)
+        self._source = f"The policy from the learner of {seat.name}"
         self._playing: Floats | None = None
 
     def act(self) -> Floats:
@@ -53,9 +54,8 @@ class Agent:
         seat = self._oracle.seat
         if self._playing is not None:
             raise ValueError(f"{seat.name} has already acted in this round. Call learn() next.")
-        name = f"The policy from the learner of {seat.name}"
-        policy = policy_table(self._learner.act(), name, seat.shape, seat.legal)
-        self._oracle.submit(self.iterations + 1, policy)
+        policy = policy_table(self._learner.act(), self._source, seat.shape, seat.legal)
+        self._oracle.submit(self._certificate.rounds + 1, policy)
         self._playing = policy
         return policy
 
@@ -68,7 +68,13 @@ class Agent:
         self._playing = None
         t = self.iterations
         # w_t / w_{t+1} of equation (3). The weights themselves would overflow.
-        self._learner.observe(utility, t / (seat.horizon + t))
+        self._learner.observe(utility, t / (seat.recency + t))
+
+    def _keep(self, oracle: Oracle, states: Ints) -> None:
+        """Go on in only these states of a one-step game, which are those of the new oracle."""
+        self._oracle = oracle
+        self._learner.keep(states)  # type: ignore[attr-defined]
+        self._certificate.keep(oracle.seat, states)
 
     @property
     def iterations(self) -> int:
@@ -108,3 +114,7 @@ def require_room(seats: Iterable[Seat]) -> None:
     """Refuse agents that cannot fit. A cell has up to five A×A tables and ten rows."""
     needed = sum(8 * math.prod(seat.shape) * (5 * seat.shape[2] + 10) for seat in seats)
     require_memory(needed, "Learning this game", "Use a shorter horizon, or fewer states.")
+
+
+def can_keep(agent: Agent) -> bool:
+    return hasattr(agent._learner, "keep")

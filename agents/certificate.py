@@ -12,9 +12,10 @@ told the policy's previous shared index, so `W − V` bounds the true gap from a
 
 import numpy as np
 
-from markov_ce._support.arrays import Bools, Floats, freeze
+from markov_ce._support.arrays import Floats, Ints, freeze
 from markov_ce._support.checks import first_index
 from markov_ce._support.kernels import kernel
+from markov_ce._support.lanes import LANES, keep_lanes, to_blocks
 from markov_ce._support.threads import split
 from markov_ce._support.units import annuity, rounding_allowance
 from markov_ce.oracles.protocol import Oracle, Seat
@@ -27,7 +28,10 @@ class Certificate:
         horizon, states, actions = seat.shape
         self._seat = seat
         self._values = np.zeros((horizon + 1, states, 2))  # V and W, net of the reward offset.
-        self._swaps = np.zeros((horizon, states, actions, actions))
+        self._nothing = np.zeros((states, 1))
+        lanes = min(states, LANES)
+        self._barred = to_blocks(np.where(seat.legal, 0.0, -np.inf), 0.0, lanes)
+        self._swaps = list(np.zeros((horizon, len(self._barred), actions, actions, lanes)))
         self._offsets = seat.reward_offset * annuity(seat.discount, horizon)
         self._largest = max(abs(bound - seat.reward_offset) for bound in seat.reward_bounds)
         self._half_updated = False
@@ -37,26 +41,37 @@ class Certificate:
         """Add the next round, in which the player played `policy`. Return its utilities."""
         self._require_whole()
         seat, t = self._seat, self.rounds + 1
-        horizon, states, actions = seat.shape
-        alpha = (horizon + 1) / (horizon + t)  # Equation (1).
-        unit = horizon * seat.reward_range
-        utility = np.empty(seat.shape)
+        horizon, blocks = seat.horizon, len(self._barred)
+        alpha = (seat.recency + 1) / (seat.recency + t)  # Equation (1).
+        scale, work = 1 / (horizon * seat.reward_range), 2 * self._swaps[0].size
+        utility = np.empty_like(policy)
         for h in reversed(range(horizon)):
-            q = ask(oracle, t, h, self._values[h + 1])
+            # After the last step V and W are both 0, and one column serves.
+            later = self._values[h + 1] if h + 1 < horizon else self._nothing
+            q = ask(oracle, t, h, later)
             self._half_updated = True
-            step = (policy[h], seat.legal, self._swaps[h], self._values[h], utility[h])
-            split(_update_step, states, 4 * states * actions**2, alpha, unit, q, *step)
+            step = (policy[h], self._barred, self._swaps[h], self._values[h], utility[h])
+            if not all(split(_update_step, blocks, work, alpha, scale, q, *step)):
+                require_finite(q, seat, t, h)
         self.rounds, self._half_updated = t, False
         return utility
 
+    def keep(self, seat: Seat, states: Ints) -> None:
+        """Drop all but these states of a one-step game, which are those of the new seat."""
+        self._seat, self._barred = seat, keep_lanes(self._barred, states)
+        self._swaps = [keep_lanes(step, states) for step in self._swaps]
+        self._values, self._nothing = (
+            self._values.take(states, axis=1),
+            self._nothing[: len(states)],
+        )
+
     @property
     def value(self) -> float:
-        return float((self._seat.initial * self._tables[0, :, 0]).sum() + self._offsets[0])
+        return _at_start(self._seat.initial, self._tables)[0] + float(self._offsets[0])
 
     @property
     def gap(self) -> float:
-        gains = self._tables[0, :, 1] - self._tables[0, :, 0]
-        return max(float((self._seat.initial * gains).sum()), 0.0) + self._allowance
+        return max(_at_start(self._seat.initial, self._tables)[1], 0.0) + self._allowance
 
     @property
     def state_values(self) -> Floats:
@@ -85,21 +100,34 @@ class Certificate:
 
 
 def ask(oracle: Oracle, t: int, h: int, values: Floats) -> Floats:
-    """Query any oracle, and check its answer, which the kernels take on trust."""
-    q = np.ascontiguousarray(oracle.query(t, h, freeze(values.view())), np.float64)
+    """Query any oracle, and check the answer's shape, which the kernels take on trust."""
+    q = np.asarray(oracle.query(t, h, freeze(values.view())), np.float64)
     shape = (*oracle.seat.legal.shape, values.shape[1])
     if q.shape != shape:
         raise ValueError(
             f"The oracle of {oracle.seat.name} answered with shape {q.shape}. "
             f"It must be (states, actions, columns) = {shape}."
         )
+    return q
+
+
+def require_finite(q: Floats, seat: Seat, t: int, h: int) -> None:
     if not np.isfinite(q).all():
         s, a, k = first_index(~np.isfinite(q))
         raise ValueError(
-            f"The oracle of {oracle.seat.name} answered {q[s, a, k]} in round {t}, at step {h}, "
+            f"The oracle of {seat.name} answered {q[s, a, k]} in round {t}, at step {h}, "
             f"state {s}, action {a}. Answers must be finite, and 0 for illegal actions."
         )
-    return q
+
+
+@kernel
+def _at_start(initial: Floats, values: Floats) -> tuple[float, float]:
+    """The means of `V` and of `W − V` over the first state."""
+    value = gain = 0.0
+    for s in range(min(len(initial), values.shape[1])):
+        value += initial[s] * values[0, s, 0]
+        gain += initial[s] * (values[0, s, 1] - values[0, s, 0])
+    return value, gain
 
 
 @kernel
@@ -107,27 +135,49 @@ def _update_step(
     start: int,
     stop: int,
     alpha: float,
-    unit: float,
+    scale: float,
     q: Floats,
     policy: Floats,
-    legal: Bools,
+    barred: Floats,
     swaps: Floats,
     values: Floats,
     utility: Floats,
-) -> None:
-    actions = policy.shape[1]
-    for state in range(start, stop):
-        s = np.uint64(state)
-        mean = deviation = 0.0
+) -> bool:
+    """Update blocks of one step's states, and say whether all of `q` was finite there."""
+    states, actions, columns = q.shape
+    lanes, faults = barred.shape[2], 0
+    rows, spare = np.empty((3, actions, lanes)), np.empty((3, lanes))
+    x, obeying, deviating = rows[0], rows[1], rows[2]
+    mean, best, total = spare[0], spare[1], spare[2]
+    for block in range(start, stop):
+        first, count = block * lanes, min(lanes, states - block * lanes)
+        swap, bar = swaps[block], barred[block]
+        for k in range(count):
+            mean[k] = total[k] = 0.0
         for a in range(actions):
-            mean += policy[s, a] * q[s, a, 0]
+            for k in range(count):
+                x[a, k] = policy[np.uint64(first + k), a]
+            for k in range(count):
+                obeying[a, k] = q[np.uint64(first + k), a, 0]
+                deviating[a, k] = q[np.uint64(first + k), a, columns - 1]
+            for k in range(count):
+                mean[k] += x[a, k] * obeying[a, k]
+                faults += not abs(obeying[a, k] + deviating[a, k]) < np.inf
         for a in range(actions):
-            utility[s, a] = (q[s, a, 0] - mean) / unit if legal[s, a] else 0.0
-            weight, best = alpha * policy[s, a], -np.inf
+            for k in range(count):
+                centred = (obeying[a, k] - mean[k]) * scale
+                utility[np.uint64(first + k), a] = centred * (bar[a, k] == 0.0)
+            for k in range(count):
+                best[k] = -np.inf
             for b in range(actions):
-                swap = (1.0 - alpha) * swaps[s, a, b] + weight * q[s, b, 1]
-                swaps[s, a, b] = swap
-                best = swap if legal[s, b] & (swap > best) else best
-            deviation += best
-        values[s, 0] = (1.0 - alpha) * values[s, 0] + alpha * mean
-        values[s, 1] = deviation
+                for k in range(count):
+                    entry = (1.0 - alpha) * swap[a, b, k] + alpha * x[a, k] * deviating[b, k]
+                    swap[a, b, k] = entry
+                    best[k] = np.maximum(best[k], entry + bar[b, k])
+            for k in range(count):
+                total[k] += best[k]
+        for k in range(count):
+            s = np.uint64(first + k)
+            values[s, 0] = (1.0 - alpha) * values[s, 0] + alpha * mean[k]
+            values[s, 1] = total[k]
+    return faults == 0

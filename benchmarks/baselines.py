@@ -1,4 +1,4 @@
-"""What evaluation and the baselines cost. Run it on an idle machine."""
+"""What evaluation and V-learning cost. Run it on an idle machine."""
 
 import time
 
@@ -12,7 +12,7 @@ def timed(work):
 
 def main():
     small = mc.make_game("garnet", states=3, actions=(3, 2), horizon=2)
-    for solution in (mc.solve(small), mc.solve_lp(small), mc.v_learning(small, episodes=9)):
+    for solution in (mc.solve(small), mc.v_learning(small, episodes=9)):
         mc.evaluate(small, solution.policy)  # Compile everything first.
 
     soccer = mc.make_game("soccer")
@@ -26,11 +26,6 @@ def main():
     learned, seconds = timed(lambda: mc.v_learning(small))
     share = learned.gap / mc.evaluate(small, uniform).gap
     print(f"V-learning: {share:.3f} of the uniform policy's gap, in {seconds:.1f} s")
-
-    for actions, states in [(4, 1024), (10, 256)]:
-        game = mc.make_game("garnet", states=states, actions=actions, horizon=6)
-        seconds = timed(lambda game=game: mc.solve_lp(game))[1]
-        print(f"solve_lp, {actions} actions: {seconds / states / 6 * 1e6:.0f} µs a stage")
 
 
 if __name__ == "__main__":

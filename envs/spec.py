@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from numbers import Integral
 from typing import Any
 
@@ -9,6 +10,7 @@ import numpy as np
 
 from markov_ce._support.arrays import Bools, Floats, FrozenArrays, freeze
 from markov_ce._support.checks import SUM_TOLERANCE, real_array, real_number
+from markov_ce._support.text import abridged
 from markov_ce._support.units import annuity, rounding_allowance
 from markov_ce.envs.labels import Labels
 
@@ -43,6 +45,8 @@ class GameSpec(FrozenArrays):
         like `10⁹ + small`. It is 0 in ordinary games, and in all that have terminal states.
     fingerprint
         Equal for games with the same rewards, transitions, legal actions and terminal states.
+    query_size
+        About how many rewards an oracle reads to answer for one step. It decides on threads.
     boards
         For a game on a grid, each state as text: rows of cells, split by spaces.
     longest_horizon
@@ -60,6 +64,7 @@ class GameSpec(FrozenArrays):
     reward_scales: Floats
     reward_offsets: Floats
     fingerprint: str
+    query_size: int
     boards: tuple[str, ...] | None = None
     longest_horizon: int | None = None
 
@@ -71,9 +76,14 @@ class GameSpec(FrozenArrays):
     def num_states(self) -> int:
         return len(self.terminal)
 
-    @property
+    @cached_property
     def action_counts(self) -> tuple[int, ...]:
         return tuple(legal.shape[1] for legal in self.legal)
+
+    @cached_property
+    def policy_shapes(self) -> tuple[tuple[int, ...], ...]:
+        """`(H, S, A_i)` for each player."""
+        return tuple((self.horizon, *legal.shape) for legal in self.legal)
 
     @property
     def agent_names(self) -> list[str]:
@@ -97,7 +107,7 @@ class GameSpec(FrozenArrays):
     def __repr__(self) -> str:
         return (
             f"GameSpec(players={self.num_players}, states={self.num_states}, "
-            f"actions={self.action_counts}, horizon={self.horizon})"
+            f"actions=({abridged(self.action_counts)}), horizon={self.horizon})"
         )
 
 

@@ -20,12 +20,20 @@ if _typing.TYPE_CHECKING:
     from markov_ce.agents.learners.log_barrier import LogBarrier as LogBarrier
     from markov_ce.agents.learners.protocol import Learner as Learner
     from markov_ce.agents.learners.protocol import LearnerState as LearnerState
+    from markov_ce.agents.learners.regret_matching import (
+        PredictiveRegretMatching as PredictiveRegretMatching,
+    )
     from markov_ce.envs.catalogue import make_game as make_game
     from markov_ce.envs.catalogue import register_game as register_game
+    from markov_ce.envs.describe import game_spec as game_spec
     from markov_ce.envs.importers.openspiel import from_openspiel as from_openspiel
     from markov_ce.envs.importers.pettingzoo import from_pettingzoo as from_pettingzoo
     from markov_ce.envs.parallel import parallel_env as parallel_env
+    from markov_ce.envs.protocol import Marginals as Marginals
+    from markov_ce.envs.protocol import MarkovGame as MarkovGame
     from markov_ce.envs.readers.load import load_game as load_game
+    from markov_ce.envs.structured.aggregative import AggregativeGame as AggregativeGame
+    from markov_ce.envs.structured.polymatrix import PolymatrixGame as PolymatrixGame
     from markov_ce.envs.tabular.game import TabularGame as TabularGame
     from markov_ce.evaluation.evaluate import evaluate as evaluate
     from markov_ce.evaluation.exact import exact_gaps as exact_gaps
@@ -43,6 +51,7 @@ if _typing.TYPE_CHECKING:
     from markov_ce.policies.protocol import Actor as Actor
     from markov_ce.policies.protocol import Policy as Policy
     from markov_ce.policies.tabulate import tabulate as tabulate
+    from markov_ce.solvers.backward.solve import solve_backward as solve_backward
     from markov_ce.solvers.lp.solve import solve_lp as solve_lp
     from markov_ce.solvers.q_form import q_form as q_form
     from markov_ce.solvers.solution import Solution as Solution
@@ -59,16 +68,21 @@ _gymnasium.register("markov_ce/Seat-v0", "markov_ce.wrappers.seat:seat_env")
 _HOMES = {
     "Actor": "policies.protocol",
     "Agent": "agents.agent",
+    "AggregativeGame": "envs.structured.aggregative",
     "Evaluation": "evaluation.result",
     "FixedPlay": "agents.learners.fixed",
     "JointPolicy": "policies.joint",
     "Learner": "agents.learners.protocol",
     "LearnerState": "agents.learners.protocol",
     "LogBarrier": "agents.learners.log_barrier",
+    "Marginals": "envs.protocol",
+    "MarkovGame": "envs.protocol",
     "MixturePolicy": "policies.mixture",
     "OptimisticHedge": "agents.learners.hedge",
     "Oracle": "oracles.protocol",
     "Policy": "policies.protocol",
+    "PolymatrixGame": "envs.structured.polymatrix",
+    "PredictiveRegretMatching": "agents.learners.regret_matching",
     "ProductPolicy": "policies.product",
     "Seat": "oracles.protocol",
     "Solution": "solvers.solution",
@@ -77,6 +91,7 @@ _HOMES = {
     "exact_gaps": "evaluation.exact",
     "from_openspiel": "envs.importers.openspiel",
     "from_pettingzoo": "envs.importers.pettingzoo",
+    "game_spec": "envs.describe",
     "load_game": "envs.readers.load",
     "lookup_table": "evaluation.lookup",
     "make_game": "envs.catalogue",
@@ -90,6 +105,7 @@ _HOMES = {
     "rollout": "evaluation.rollout",
     "seat_env": "wrappers.seat",
     "solve": "solvers.solve",
+    "solve_backward": "solvers.backward.solve",
     "solve_lp": "solvers.lp.solve",
     "tabulate": "policies.tabulate",
     "v_learning": "solvers.v_learning",

@@ -1,6 +1,7 @@
 """What an agent needs from its oracle (Remark 1)."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Protocol
 
 from markov_ce._support.arrays import Bools, Floats, FrozenArrays
@@ -18,6 +19,8 @@ class Seat(FrozenArrays):
         `n` and `A_max`, which set the step size of Theorem 2.
     horizon
         The number of steps, `H`.
+    recency
+        `k` in the averaging rate `α_t = (k + 1)/(k + t)`. In the paper it is `H` (equation 1).
     legal
         The player's own legal actions, `[S, A]`.
     initial
@@ -37,6 +40,7 @@ class Seat(FrozenArrays):
     num_players: int
     max_actions: int
     horizon: int
+    recency: int
     legal: Bools
     initial: Floats
     discount: float
@@ -44,13 +48,13 @@ class Seat(FrozenArrays):
     reward_scale: float
     reward_offset: float
 
-    @property
+    @cached_property
     def shape(self) -> tuple[int, int, int]:
         """`(H, S, A)`: the shape of the player's policies and utilities."""
         states, actions = self.legal.shape
         return self.horizon, states, actions
 
-    @property
+    @cached_property
     def reward_range(self) -> float:
         low, high = self.reward_bounds
         return high - low or 1.0

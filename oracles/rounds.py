@@ -49,6 +49,8 @@ class Rounds:
             self._policies[player], self._rounds[player], self._model = policy, t, None
 
     def model(self, t: int) -> Model:
+        if (made := self._model) is not None and made[0] == t:
+            return made[1]
         with self._lock:
             if self._model is None or self._model[0] != t:
                 self._require_round(t)
@@ -84,6 +86,7 @@ def seat_of(spec: GameSpec, player: int) -> Seat:
         num_players=spec.num_players,
         max_actions=max(spec.action_counts),
         horizon=spec.horizon,
+        recency=spec.horizon,
         legal=spec.legal[player],
         initial=spec.initial,
         discount=float(spec.discounts[player]),

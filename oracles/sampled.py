@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from markov_ce._support.arrays import Floats, Ints
+from markov_ce._support.arrays import Floats
 from markov_ce._support.checks import whole_number
+from markov_ce._support.distributions import draw_each
 from markov_ce._support.seeds import stream
 from markov_ce.envs.parallel import game_of
 from markov_ce.envs.protocol import MarkovGame
@@ -51,7 +52,9 @@ class _Estimates:
         for start in range(0, plays, size):
             states = live[np.arange(start, min(start + size, plays)) // self._draws]
             # The player's own actions all meet the same draws of the others'.
-            joint = np.stack([_draw(policy[h, states], rng) for policy in self._policies], axis=1)
+            joint = np.stack(
+                [draw_each(policy[h, states], rng) for policy in self._policies], axis=1
+            )
             for action in range(legal.shape[1]):
                 joint[:, player], able = action, legal[states, action]
                 successors, paid = self._game.sample(h, states[able], joint[able], rng)
@@ -60,8 +63,3 @@ class _Estimates:
                 for k, column in enumerate(returns.T):
                     totals[:, action, k] += np.bincount(states[able], column, len(legal))
         return totals / self._draws
-
-
-def _draw(chances: Floats, rng: np.random.Generator) -> Ints:
-    cumulative = chances.cumsum(axis=1)
-    return (cumulative <= rng.random((len(chances), 1)) * cumulative[:, -1:]).sum(axis=1)

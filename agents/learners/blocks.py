@@ -1,8 +1,7 @@
 """The Blum–Mansour reduction in compiled form, on blocks of cells.
 
-A *cell* is a step and a state. Cells sit `LANES` to a block, on the last axis of every array, so
-that each innermost loop runs across cells and compiles to vector instructions. The kernels are in
-one module because they call each other.
+A *cell* is a step and a state, and `_support.lanes` describes the blocks. The kernels are in one
+module because they call each other.
 
 Each cell has one sub-learner for every action `a`, whose strategy is row `a` of a matrix `M`.
 The cell plays the stationary distribution `x` of `M`, and sub-learner `a` is paid `x[a]·u`.
@@ -12,18 +11,10 @@ import numpy as np
 
 from markov_ce._support.arrays import Floats
 from markov_ce._support.kernels import kernel
-
-LANES = 64
+from markov_ce._support.lanes import LANES
 
 _NEWTON_TOLERANCE = 1e-13
 _NEWTON_STEPS = 60
-
-
-def to_blocks(cells: Floats, fill: float) -> Floats:
-    """`[H, S, A] -> [blocks, A, LANES]`, with the spare lanes filled."""
-    rows = cells.reshape(-1, cells.shape[-1])
-    padded = np.pad(rows, ((0, -len(rows) % LANES), (0, 0)), constant_values=fill)
-    return np.ascontiguousarray(padded.reshape(-1, LANES, rows.shape[1]).transpose(0, 2, 1))
 
 
 @kernel
@@ -37,8 +28,8 @@ def log_barrier_round(
     sums: Floats,
     errors: Floats,
     roots: Floats,
-    matrices: Floats,
     predictions: Floats,
+    matrices: Floats,
     played: Floats,
     policy: Floats,
 ) -> None:
@@ -72,21 +63,64 @@ def log_barrier_round(
 
 
 @kernel
+def regret_matching_round(
+    start: int,
+    stop: int,
+    utility: Floats,
+    memory: float,
+    floor: float,
+    legal: Floats,
+    regrets: Floats,
+    matrices: Floats,
+    played: Floats,
+    policy: Floats,
+) -> None:
+    """Observe `utility[cells, A]` and write the next `policy[cells, A]`, by regret matching.
+
+    `regrets` is `R`, and `legal` is 1 or 0. With a `memory` of 0 the utility is only a prediction.
+    """
+    actions = utility.shape[1]
+    gains, spare = np.zeros((actions, LANES)), np.empty((3, LANES))
+    chain, mean, total = np.empty((actions, actions, LANES)), spare[0], spare[1]
+    for block in range(start, stop):
+        _load(utility, block, gains)
+        x, matrix, allowed, sums = played[block], matrices[block], legal[block], regrets[block]
+        for a in range(actions):
+            for k in range(LANES):
+                mean[k] = total[k] = 0.0
+            for b in range(actions):
+                for k in range(LANES):
+                    mean[k] += matrix[a, b, k] * gains[b, k]
+            for b in range(actions):
+                for k in range(LANES):
+                    regret = x[a, k] * (gains[b, k] - mean[k]) * allowed[b, k]
+                    kept = sums[a, b, k] + memory * regret
+                    kept = kept if kept > 0.0 else 0.0
+                    weight = (kept + regret if kept + regret > 0.0 else 0.0) + floor * allowed[b, k]
+                    sums[a, b, k], matrix[a, b, k] = kept, weight
+                    total[k] += weight
+            _normalise(matrix[a], total)
+        _stationary(matrix, x, chain, spare)
+        _store(x, block, policy)
+
+
+@kernel
 def _load(cells: Floats, block: int, lanes: Floats) -> None:
-    rows = cells[block * LANES : (block + 1) * LANES]
-    for a in range(rows.shape[1]):
-        for k in range(len(rows)):
-            lanes[a, k] = rows[k, a]
+    first, count = block * LANES, min(LANES, len(cells) - block * LANES)
+    for a in range(cells.shape[1]):
+        for k in range(count):
+            lanes[a, k] = cells[np.uint64(first + k), a]
         # What another block left here would sway the number of Newton steps.
-        lanes[a, len(rows) :] = 0.0
+        for k in range(count, LANES):
+            lanes[a, k] = 0.0
 
 
 @kernel
 def _store(lanes: Floats, block: int, cells: Floats) -> None:
-    rows = cells[block * LANES : (block + 1) * LANES]
-    for a in range(rows.shape[1]):
-        for k in range(len(rows)):
-            rows[k, a] = lanes[a, k]
+    first = block * LANES
+    for a in range(cells.shape[1]):
+        for k in range(min(LANES, len(cells) - first)):
+            cells[np.uint64(first + k), a] = lanes[a, k]
 
 
 @kernel
@@ -128,7 +162,7 @@ def _barrier_argmax(scores: Floats, root: Floats, row: Floats, spare: Floats) ->
         top[k] = scores[0, k]
     for b in range(1, len(row)):
         for k in range(LANES):
-            top[k] = scores[b, k] if scores[b, k] > top[k] else top[k]
+            top[k] = np.maximum(scores[b, k], top[k])
     # The shortfalls are formed first, because λ + max z − z would cancel when z is large.
     for b in range(len(row)):
         for k in range(LANES):

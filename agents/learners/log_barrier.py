@@ -10,9 +10,10 @@ from typing import Literal
 
 import numpy as np
 
-from markov_ce._support.arrays import Floats, freeze
-from markov_ce._support.threads import split
-from markov_ce.agents.learners.blocks import log_barrier_round, to_blocks
+from markov_ce._support.arrays import Floats
+from markov_ce._support.lanes import to_blocks
+from markov_ce.agents.learners.block_state import BlockState
+from markov_ce.agents.learners.blocks import log_barrier_round
 from markov_ce.agents.learners.protocol import LearnerState
 from markov_ce.agents.learners.step_size import check_step_size, least_error
 from markov_ce.oracles.protocol import Seat
@@ -40,44 +41,22 @@ class LogBarrier:
         return _LogBarrierState(seat, prediction, float(step))
 
 
-class _LogBarrierState:
+class _LogBarrierState(BlockState):
     def __init__(self, seat: Seat, prediction: Floats, fixed_step: float) -> None:
-        self._shape, self._fixed_step = seat.shape, fixed_step
-        self._least_error = least_error(seat)
-        actions = seat.shape[2]
-        self._played = to_blocks(seat.uniform(), fill=1 / actions)
-        self._matrices = self._played[:, None].repeat(actions, axis=1)
-        self._sums = np.where(self._matrices > 0, 0.0, -np.inf)
-        self._errors = np.zeros_like(self._played)
-        self._roots = np.ones_like(self._played)
-
+        super().__init__(seat)
+        self._steps = fixed_step, least_error(seat)
+        played, matrices = self._blocks["played"], self._blocks["matrices"]
         # The first prediction sets m and N but must not enter L. So cancel it there beforehand,
         # and observe it as a round with no decay.
-        self._predictions = np.zeros_like(self._matrices)
-        self._sums -= self._played[:, :, None] * to_blocks(prediction, fill=0.0)[:, None]
+        cancelled = -played[:, :, None] * to_blocks(prediction, fill=0.0)[:, None]
+        self._blocks |= {
+            "sums": np.where(matrices > 0, cancelled, -np.inf),
+            "errors": np.zeros_like(played),
+            "roots": np.ones_like(played),
+            "predictions": np.zeros_like(matrices),
+        }
         self.observe(prediction, 1.0)
 
-    def act(self) -> Floats:
-        return self._policy
-
     def observe(self, utility: Floats, decay: float) -> None:
-        # The next policy is found in the same pass, while each block is in the cache.
-        policy = np.empty(self._shape)
-        actions = self._shape[2]
-        split(
-            log_barrier_round,
-            len(self._sums),
-            20 * self._sums.size,
-            np.ascontiguousarray(utility, np.float64).reshape(self._shape).reshape(-1, actions),
-            decay,
-            self._fixed_step,
-            self._least_error,
-            self._sums,
-            self._errors,
-            self._roots,
-            self._matrices,
-            self._predictions,
-            self._played,
-            policy.reshape(-1, actions),
-        )
-        self._policy = freeze(policy)
+        own = (self._blocks[name] for name in ("sums", "errors", "roots", "predictions"))
+        self._run(log_barrier_round, utility, decay, *self._steps, *own)

@@ -1,5 +1,6 @@
 """What an agent needs from its learner."""
 
+from collections.abc import Sequence
 from typing import Protocol, runtime_checkable
 
 import numpy as np
@@ -9,7 +10,12 @@ from markov_ce.oracles.protocol import Seat
 
 
 class LearnerState(Protocol):
-    """One online learner for each step and state of a seat."""
+    """One online learner for each step and state of a seat.
+
+    It may also have `keep(states)`, which drops all but those states of a one-step seat, so that
+    `solve_backward` can retire the others. To be resumed, it needs `snapshot()`, which gives a
+    dict of named arrays, and `restore(arrays)`.
+    """
 
     def act(self) -> Floats:
         """This round's policy `[H, S, A]`, with no weight on illegal actions."""
@@ -29,3 +35,13 @@ class Learner(Protocol):
 
     def start(self, seat: Seat, prediction: Floats, rng: np.random.Generator) -> LearnerState:
         """Begin a run. `prediction[H, S, A]` is the utility against uniform play."""
+
+
+def one_each(learner: Learner | Sequence[Learner], players: int) -> Sequence[Learner]:
+    if not isinstance(learner, Sequence) or isinstance(learner, str):
+        return [learner] * players
+    if len(learner) != players:
+        raise ValueError(
+            f"learner has {len(learner)} entries. Give one learner, or {players}, one a player."
+        )
+    return learner

@@ -19,6 +19,8 @@ _MODULES = {
     "coin_game": "coin_game",
     "distancing": "distancing",
     "pricing": "pricing",
+    "network": "network",
+    "commons": "commons",
     "garnet": "garnet",
     "prisoners_dilemma": "matrix",
     "chicken": "matrix",

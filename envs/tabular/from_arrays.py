@@ -20,6 +20,7 @@ from markov_ce._support.checks import (
 )
 from markov_ce._support.memory import require_memory
 from markov_ce.envs.labels import Labels
+from markov_ce.envs.masks import boolean_mask, legal_actions
 from markov_ce.envs.spec import GameSpec, initial_distribution, player_discounts
 from markov_ce.envs.tabular.tables import Successors, Tables
 from markov_ce.envs.tabular.units import reward_units
@@ -57,8 +58,8 @@ def read_arrays(
         states, counts, players=player_names, states=state_names, actions=action_names
     )
     labels = replace(labels, state_actions=state_actions)
-    terminal = _mask(terminal, "terminal", (states,), default=False)
-    legal = _legal_actions(legal, terminal, labels)
+    terminal = boolean_mask(terminal, "terminal", (states,), default=False)
+    legal = legal_actions(legal, terminal, labels)
     played = _played_rows(legal, terminal)
     tables = Tables(
         _each_step(reward_steps, lambda step, h: _rewards(step, played, labels, h), np.array_equal),
@@ -84,6 +85,7 @@ def read_arrays(
         reward_scales=units[:, 2].copy(),
         reward_offsets=units[:, 3].copy(),
         fingerprint=tables.fingerprint(counts),
+        query_size=len(played),
     )
     return spec, tables
 
@@ -165,39 +167,6 @@ def _require_room(shape: tuple[int, ...], reward_steps: int, transition_steps: A
         require_memory(needed, "This game", _SMALLER)
         entries = int(np.count_nonzero(transition_steps))
     require_memory(needed + _table_bytes(0, players, entries), "This game", _SMALLER)
-
-
-def _mask(mask: Any, name: str, shape: tuple[int, ...], *, default: bool) -> Bools:
-    if mask is None:
-        return np.full(shape, default)
-    array = real_array(mask, name)
-    if array.shape != shape:
-        raise ValueError(f"{name} has shape {array.shape}. It must be booleans of shape {shape}.")
-    if not np.isin(array, (0, 1)).all():
-        raise ValueError(f"{name} must hold booleans, not indices or other numbers.")
-    return array.astype(bool, order="C")
-
-
-def _legal_actions(legal: Any, terminal: Bools, labels: Labels) -> tuple[Bools, ...]:
-    players = len(labels.players)
-    if legal is None:
-        legal = [None] * players
-    if not isinstance(legal, Sequence | np.ndarray) or len(legal) != players:
-        raise ValueError(f"legal must hold {players} boolean arrays [S, A_i], one a player.")
-    masks = []
-    for i, actions in enumerate(labels.actions):
-        mask = _mask(legal[i], f"legal[{i}]", (len(terminal), len(actions)), default=True)
-        stuck = ~mask.any(axis=1)
-        if (stuck & ~terminal).any():
-            state = labels.states[first_index(stuck & ~terminal)[0]]
-            raise ValueError(
-                f"{labels.players[i]} has no legal action in state {state!r}. "
-                "Allow one, or make the state terminal."
-            )
-        # A policy needs a distribution in every state, even where the game is over.
-        mask[stuck] = True
-        masks.append(mask)
-    return tuple(masks)
 
 
 def _played_rows(legal: Sequence[Bools], terminal: Bools) -> Bools:

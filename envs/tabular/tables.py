@@ -27,8 +27,13 @@ class Successors(FrozenArrays):
     def of(cls, starts: Ints, states: Ints, probabilities: Floats) -> Self:
         return cls(starts.astype(np.uint64), states.astype(np.uint32), probabilities)
 
+    @classmethod
+    def of_dense(cls, matrix: Floats) -> Self:
+        rows, states = matrix.nonzero()
+        return cls.of(rows.searchsorted(np.arange(len(matrix) + 1)), states, matrix[rows, states])
+
     @property
-    def arrays(self) -> tuple[NDArray[Any], ...]:
+    def arrays(self) -> tuple[NDArray[Any], NDArray[Any], Floats]:
         return self.starts, self.states, self.probabilities
 
     def advance(self, flows: Floats, num_states: int) -> Floats:

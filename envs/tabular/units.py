@@ -3,9 +3,7 @@
 import numpy as np
 
 from markov_ce._support.arrays import Floats
-
-# Rewards further from 0 than this many ranges would cost `W − V` over ten bits.
-_FAR_FROM_ZERO = 1024
+from markov_ce._support.units import reward_offsets
 
 
 def reward_units(rewards: Floats, has_terminal: bool) -> tuple[float, float, float, float]:
@@ -18,9 +16,7 @@ def reward_units(rewards: Floats, has_terminal: bool) -> tuple[float, float, flo
     beyond_rounding = deviations[deviations > 4 * np.spacing(max(-low, high))]
     if beyond_rounding.size:
         scale = min(scale, 4 * _lower_median(beyond_rounding))
-    # A shift changes a game that can end early, and there `low` is within one range of 0.
-    offset = low if abs(low) > _FAR_FROM_ZERO * (high - low) else 0.0
-    return low, high, scale, offset
+    return low, high, scale, float(reward_offsets(low, high))
 
 
 def _lower_median(numbers: Floats) -> float:

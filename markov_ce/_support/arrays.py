@@ -14,7 +14,7 @@ _Array = TypeVar("_Array", bound=NDArray[Any])
 
 def freeze(array: _Array) -> _Array:
     """Make an array of our own read-only, in place."""
-    array.flags.writeable = False
+    array.setflags(False)  # type: ignore[call-arg]  # The keyword takes three times as long.
     return array
 
 

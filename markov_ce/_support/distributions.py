@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from markov_ce._support.arrays import Bools, Floats, freeze
+from markov_ce._support.arrays import Bools, Floats, Ints, freeze
 from markov_ce._support.checks import ROUNDING, SUM_TOLERANCE, first_index, real_array
 from markov_ce._support.kernels import kernel
 
@@ -26,32 +26,48 @@ def policy_table(
             f"{name} has shape {array.shape}. It must be (steps, states, actions) = {shape}."
         )
     flags = array.flags
-    if flags.writeable or not (flags.owndata and flags.c_contiguous and array.dtype == np.float64):
+    if flags.writeable or not (flags.owndata and flags.forc and array.dtype == np.float64):
         array = freeze(array.astype(np.float64, order="C"))
     if legal is None:
         legal = freeze(np.ones(shape[1:], bool))
-    error = _largest_error(array, legal)
-    if error > SUM_TOLERANCE:
+    faults, rough = _count_faults(array, legal)
+    if faults:
         raise ValueError(f"{name} {_first_fault(array, legal, actions)}")
     # Rows that are right to rounding stay as they are, so that checking twice changes nothing.
-    return array if error <= ROUNDING else freeze(array / array.sum(axis=-1, keepdims=True))
+    return freeze(array / array.sum(axis=-1, keepdims=True)) if rough else array
 
 
 @kernel
-def _largest_error(table: Floats, legal: Bools) -> float:
-    """The furthest that a row's sum is from 1, or infinity if an entry is not allowed."""
+def _count_faults(table: Floats, legal: Bools) -> tuple[int, int]:
+    """How many entries and rows are wrong, and how many rows are off by more than rounding."""
     steps, states, actions = table.shape
-    entries, allowed = table.reshape(steps, states * actions), legal.reshape(states * actions)
-    faults, error = 0, 0.0
+    faults, rough, totals = 0, 0, np.empty(states)
     for h in range(steps):
-        for k in range(states * actions):
-            faults += (not entries[h, k] >= 0.0) | ((entries[h, k] > 0.0) & (not allowed[k]))
-        for s in range(states):
-            total = 0.0
+        totals[:] = -1.0
+        # The inner loop follows the memory.
+        if table.flags.c_contiguous:
+            entries, allowed = table[h].ravel(), legal.ravel()
+            for k in range(states * actions):
+                faults += _barred(entries[k], allowed[k])
+            for s in range(states):
+                total = -1.0
+                for a in range(actions):
+                    total += table[h, s, a]
+                totals[s] = total
+        else:
             for a in range(actions):
-                total += table[h, s, a]
-            error = max(error, abs(total - 1.0))
-    return np.inf if faults else error
+                for s in range(states):
+                    faults += _barred(table[h, s, a], legal[s, a])
+                    totals[s] += table[h, s, a]
+        for s in range(states):
+            rough += abs(totals[s]) > ROUNDING
+            faults += abs(totals[s]) > SUM_TOLERANCE
+    return faults, rough
+
+
+@kernel
+def _barred(chance: float, allowed: bool) -> bool:
+    return (not chance >= 0.0) | ((chance > 0.0) & (not allowed))
 
 
 def _first_fault(table: Floats, legal: Bools, actions: tuple[int, ...]) -> str:
@@ -66,3 +82,9 @@ def _first_fault(table: Floats, legal: Bools, actions: tuple[int, ...]) -> str:
     totals = table.sum(axis=-1)
     h, s = first_index(abs(totals - 1) > SUM_TOLERANCE - ROUNDING)
     return f"sums to {totals[h, s]:.9g} at step {h}, state {s}. Each row must sum to 1."
+
+
+def draw_each(chances: Floats, rng: np.random.Generator) -> Ints:
+    """One index from each row of `chances[B, K]`."""
+    cumulative = chances.cumsum(axis=1)
+    return (cumulative <= rng.random((len(chances), 1)) * cumulative[:, -1:]).sum(axis=1)

@@ -7,6 +7,8 @@ from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 
 from rich.cells import cell_len
 
+_MOST_ROWS = 16
+
 
 def bound(number: float, *, upper: bool = True) -> str:
     """Three digits, rounded outward so that a bound stays a bound."""
@@ -29,7 +31,23 @@ def printable(text: str) -> str:
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"{count:,} {noun}{('es' if noun.endswith('s') else 's') * (count != 1)}"
+
+
+def abridged(items: Sequence[object], joint: str = ", ") -> str:
+    shown = items if len(items) <= _MOST_ROWS else [*items[:3], "...", items[-1]]
+    return joint.join(map(str, shown))
+
+
+def player_table(columns: Mapping[str, Sequence[str]], gaps: Sequence[float] | None = None) -> str:
+    """A row for each player. Of many players, only the first or those with the largest `gaps`."""
+    count = len(columns["player"])
+    if count <= _MOST_ROWS:
+        return text_table(columns)
+    rows = sorted(range(count), key=lambda i: 0 if gaps is None else -gaps[i])[: _MOST_ROWS // 2]
+    table = text_table({heading: [cells[i] for i in rows] for heading, cells in columns.items()})
+    rest = f"and {count - len(rows):,} more players"
+    return f"{table}\n{rest}{'' if gaps is None else ', whose gaps are no larger'}"
 
 
 def text_table(columns: Mapping[str, Sequence[str]]) -> str:

@@ -4,7 +4,6 @@ A global pool would stall in a forked worker, and numba's own threading layers a
 forks or under users' threads. Outside `thread_pool`, everything here runs in the calling thread.
 """
 
-import math
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
@@ -13,14 +12,16 @@ from typing import Any, TypeVar
 
 import numba
 
+from markov_ce._support.checks import whole_number
+
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
 
 # The multiply-adds that repay handing a piece of a kernel to another thread.
 _LEAST_PIECE = 200_000
 
-# With fewer pairs of a state and a joint action, threads lose more to the GIL than they gain.
-_ROWS_WORTH_THREADS = 8_000
+# With a smaller `GameSpec.query_size`, threads lose more to the GIL than they gain.
+_QUERY_WORTH_THREADS = 8_000
 
 # The pool, and how many threads the current task may keep busy, its own included.
 _allowance: ContextVar[tuple[ThreadPoolExecutor | None, int]] = ContextVar(
@@ -44,10 +45,11 @@ def thread_pool(threads: int) -> Iterator[None]:
         yield
 
 
-def default_threads(states: int, action_counts: Sequence[int]) -> int:
-    """All cores, if a game is large enough to gain."""
-    rows = states * math.prod(action_counts)
-    return numba.config.NUMBA_NUM_THREADS if rows >= _ROWS_WORTH_THREADS else 1
+def threads_for(query_size: int, asked: int | None = None) -> int:
+    """The threads that were asked for, or else all cores if a game is large enough to gain."""
+    if asked is not None:
+        return whole_number(asked, "threads", least=1)
+    return numba.config.NUMBA_NUM_THREADS if query_size >= _QUERY_WORTH_THREADS else 1
 
 
 def spread(function: Callable[[_Item], _Result], items: Sequence[_Item]) -> list[_Result]:
@@ -70,15 +72,14 @@ def spread(function: Callable[[_Item], _Result], items: Sequence[_Item]) -> list
     return first + [result for other in others for result in other.result()]
 
 
-def split(kernel: Callable[..., None], count: int, work: int, *args: Any) -> None:
+def split(kernel: Callable[..., _Result], count: int, work: int, *args: Any) -> list[_Result]:
     """Call `kernel(start, stop, *args)` on pieces of `range(count)`.
 
     `work` is roughly the multiply-adds of the whole range. The kernel must treat each index
     alone, so that its result does not depend on where the cuts fall.
     """
-    ways = min(_allowance.get()[1], count, work // _LEAST_PIECE)
+    ways = 1 if work < 2 * _LEAST_PIECE else min(_allowance.get()[1], count, work // _LEAST_PIECE)
     if ways <= 1:
-        kernel(0, count, *args)
-    else:
-        cuts = [count * way // ways for way in range(ways + 1)]
-        spread(lambda way: kernel(cuts[way], cuts[way + 1], *args), range(ways))
+        return [kernel(0, count, *args)]
+    cuts = [count * way // ways for way in range(ways + 1)]
+    return spread(lambda way: kernel(cuts[way], cuts[way + 1], *args), range(ways))

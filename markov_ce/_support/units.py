@@ -1,8 +1,14 @@
 """Turning the values of the recursions into what users are told."""
 
+import sys
+from typing import Any
+
 import numpy as np
 
 from markov_ce._support.arrays import Floats
+
+# Rewards further from 0 than this many ranges would cost `W − V` over ten bits.
+_FAR_FROM_ZERO = 1024
 
 
 def annuity(discount: float, horizon: int) -> Floats:
@@ -16,4 +22,12 @@ def rounding_allowance(horizon: int, largest_reward: float, rounds: int) -> floa
     It is about 1e-12 of the reward range, so it only tells where rewards dwarf their differences
     and cannot be shifted. There it stops rounding from passing for convergence.
     """
-    return float(np.finfo(np.float64).eps) * horizon * largest_reward * (8 * horizon + rounds)
+    return sys.float_info.epsilon * horizon * largest_reward * (8 * horizon + rounds)
+
+
+def reward_offsets(low: Any, high: Any) -> Floats:
+    """What to take off rewards with these bounds, so that `W − V` keeps its digits.
+
+    A shift would change a game that can end early. There 0 is within the bounds, so it gets none.
+    """
+    return np.where(abs(low) > _FAR_FROM_ZERO * (high - low), low, 0.0)

@@ -57,14 +57,19 @@ def solve(
     max_iterations: Annotated[
         int | None,
         typer.Option(
-            help="Stop after this many iterations, or episodes of v-learning.",
+            help="Stop after this many iterations, rounds of a backward step, or episodes.",
             show_default="20000, or 100000",
         ),
     ] = None,
-    method: Annotated[str, typer.Option(help="self-play, lp or v-learning.")] = "self-play",
+    method: Annotated[
+        str, typer.Option(help="self-play, backward, lp or v-learning.")
+    ] = "self-play",
     learner: Annotated[
         str | None,
-        typer.Option(help="For self-play: log-barrier or hedge.", show_default="log-barrier"),
+        typer.Option(
+            help="log-barrier, regret-matching or hedge.",
+            show_default="log-barrier, or regret-matching for backward",
+        ),
     ] = None,
     step_size: Annotated[
         str | None,

@@ -11,6 +11,7 @@ from typing import Any
 from markov_ce._support.checks import unknown_name
 from markov_ce.agents.learners.hedge import OptimisticHedge
 from markov_ce.agents.learners.log_barrier import LogBarrier
+from markov_ce.agents.learners.regret_matching import PredictiveRegretMatching
 from markov_ce.cli.games import literal
 from markov_ce.cli.messages import say
 from markov_ce.envs.protocol import MarkovGame
@@ -18,7 +19,11 @@ from markov_ce.solvers.solution import Solution
 
 Solver = Callable[[MarkovGame], Solution[Any]]
 
-_LEARNERS: dict[str, Any] = {"log-barrier": LogBarrier, "hedge": OptimisticHedge}
+_LEARNERS: dict[str, Any] = {
+    "log-barrier": LogBarrier,
+    "regret-matching": PredictiveRegretMatching,
+    "hedge": OptimisticHedge,
+}
 
 
 def solver_of(method: str, seed: int | None, **flags: Any) -> Solver:
@@ -37,21 +42,43 @@ def _self_play(
     target_gap: float | None = None,
     max_iterations: int | None = None,
     learner: str = "log-barrier",
-    step_size: str = "adaptive",
+    step_size: str | None = None,
 ) -> Solver:
     from markov_ce.solvers.solve import solve
 
-    if learner not in _LEARNERS:
-        raise unknown_name("learner", learner, _LEARNERS)
-    made = _LEARNERS[learner](step_size=literal(step_size))
     return partial(
         _watched,
         solve,
-        learner=made,
+        learner=_learner(learner, step_size),
         target_gap=target_gap,
         max_iterations=max_iterations,
         seed=seed,
     )
+
+
+def _backward(
+    seed: int | None,
+    target_gap: float | None = None,
+    max_iterations: int = 20_000,
+    learner: str = "regret-matching",
+    step_size: str | None = None,
+) -> Solver:
+    from markov_ce.solvers.backward.solve import solve_backward
+
+    made = _learner(learner, step_size)
+    return partial(
+        solve_backward, learner=made, target_gap=target_gap, max_rounds=max_iterations, seed=seed
+    )
+
+
+def _learner(name: str, step_size: str | None) -> Any:
+    if name not in _LEARNERS:
+        raise unknown_name("learner", name, _LEARNERS)
+    if step_size is None:
+        return _LEARNERS[name]()
+    if not hasattr(_LEARNERS[name], "step_size"):
+        raise ValueError(f"--step-size does not apply to --learner {name}.")
+    return _LEARNERS[name](step_size=literal(step_size))
 
 
 def _lp(seed: int | None, objective: str = "welfare") -> Solver:
@@ -72,6 +99,7 @@ def _v_learning(
 
 _METHODS: dict[str, Callable[..., Solver]] = {
     "self-play": _self_play,
+    "backward": _backward,
     "lp": _lp,
     "v-learning": _v_learning,
 }

@@ -8,7 +8,7 @@ from typing import Any
 from rich.console import Console
 
 from markov_ce._support.checks import whole_number
-from markov_ce._support.text import counted, printable
+from markov_ce._support.text import abridged, counted, printable
 from markov_ce.cli.messages import say
 from markov_ce.cli.methods import Solver
 from markov_ce.envs.protocol import MarkovGame
@@ -44,7 +44,7 @@ def run(
 
 def _as_text(name: str, solution: Solution[Any], played: Rollout | None) -> str:
     spec = solution.game.spec
-    actions = " x ".join(map(str, spec.action_counts))
+    actions = abridged(spec.action_counts, " x ")
     title = (
         f"{printable(name)}: states {spec.num_states:,}, actions {actions}, horizon {spec.horizon}"
     )

@@ -35,29 +35,37 @@ class Prospects(NamedTuple):
     gains: Floats  # [H, S, told]: the terms of D − V at the start of the game.
 
 
-def prospects(spec: GameSpec, play: Unrolled, drawn: Sequence[Floats], player: int) -> Prospects:
-    legal = spec.legal[player]
-    shape = (spec.horizon, *legal.shape)
-    found = Prospects(
-        np.empty((*shape[:2], 4)), np.empty(shape[:2]), np.empty(shape, np.int64), np.zeros(shape)
-    )
-    later = np.zeros((len(drawn[-1]), 4))
+def prospects(
+    spec: GameSpec, play: Unrolled, drawn: Sequence[Floats], players: Sequence[int]
+) -> list[Prospects]:
+    """These players go through the parts together, so that a game can share work among them."""
+    found = [
+        Prospects(
+            np.zeros((*shape[:2], 4)),
+            np.empty(shape[:2]),
+            np.empty(shape, np.int64),
+            np.zeros(shape),
+        )
+        for shape in (spec.policy_shapes[i] for i in players)
+    ]
+    later = [np.zeros((len(drawn[-1]), 4))] * len(players)
     for h in reversed(range(spec.horizon)):
         parts = play.parts(h)
         weights = drawn[h] + _OFF_PATH * draw_parts(parts, parts.starts, spec.num_states)
-        step = _Step(parts, legal, weights)
-        for x, q in play.utilities(player, h, later):
-            step.add(x, q)
-            if play.markov:
-                found.regrets[h] = _regrets(x, q[..., V], legal)
-        found.rule[h] = _best_rule(step.scores, legal)
-        later = step.finish(found.rule[h], drawn[h], found.gains[h])
-        found.gains[h] *= spec.discounts[player] ** h
+        steps = [_Step(parts, spec.legal[i], weights) for i in players]
+        utilities = [play.utilities(i, h, own) for i, own in zip(players, later, strict=True)]
+        for runs in zip(*utilities, strict=True):
+            for i, step, own, (x, q) in zip(players, steps, found, runs, strict=True):
+                step.add(x, q)
+                if play.markov:
+                    own.regrets[h] = _regrets(x, q[..., V], spec.legal[i])
         starting = np.flatnonzero(parts.starts)
-        found.values[h] = 0.0
-        np.add.at(
-            found.values[h], parts.states[starting], parts.starts[starting, None] * later[starting]
-        )
+        for k, (i, step, own) in enumerate(zip(players, steps, found, strict=True)):
+            own.rule[h] = _best_rule(step.scores, spec.legal[i])
+            later[k] = step.finish(own.rule[h], drawn[h], own.gains[h])
+            own.gains[h] *= spec.discounts[i] ** h
+            at_start = parts.starts[starting, None] * later[k][starting]
+            np.add.at(own.values[h], parts.states[starting], at_start)
     return found
 
 

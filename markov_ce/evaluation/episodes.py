@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from markov_ce._support.arrays import Floats, FrozenArrays, Ints
-from markov_ce._support.text import counted, text_table, to_precision
+from markov_ce._support.text import counted, player_table, to_precision
 
 
 class Trajectories(NamedTuple):
@@ -74,5 +74,5 @@ class Rollout(FrozenArrays):
         ]
 
     def __repr__(self) -> str:
-        table = text_table({"player": self.players, "mean ± standard error": self.cells()})
+        table = player_table({"player": self.players, "mean ± standard error": self.cells()})
         return f"Rollout of {counted(self.episodes, 'episode')}\n{table}"

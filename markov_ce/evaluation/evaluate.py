@@ -8,7 +8,7 @@ import numpy as np
 from markov_ce._support.arrays import Floats
 from markov_ce._support.checks import whole_number
 from markov_ce._support.memory import require_memory
-from markov_ce._support.threads import default_threads, spread, thread_pool
+from markov_ce._support.threads import spread, thread_pool, threads_for
 from markov_ce.envs.parallel import game_of
 from markov_ce.envs.spec import GameSpec
 from markov_ce.evaluation.backward import C, D, Prospects, V, W, prospects
@@ -34,13 +34,15 @@ def evaluate(game: Any, policy: Policy, *, deviations: int = 5) -> Evaluation:
     game = game_of(game)
     spec, play = game.spec, unroll(policy, game)
     listed = whole_number(deviations, "deviations", least=0)
-    threads = default_threads(spec.num_states, spec.action_counts)
+    threads = threads_for(spec.query_size)
     parts = len(play.parts(0).states)
-    at_once = min(threads, spec.num_players) * (max(spec.action_counts) + 12)
+    at_once = spec.num_players * (2 * max(spec.action_counts) + 12)
     require_memory(8 * parts * (spec.horizon + at_once), "This evaluation", "Use fewer iterates.")
     with thread_pool(threads):
         drawn = list(drawn_parts(spec, play))
-        found = spread(lambda i: prospects(spec, play, drawn, i), range(spec.num_players))
+        groups = np.array_split(range(spec.num_players), min(threads, spec.num_players))
+        by_group = spread(lambda group: prospects(spec, play, drawn, group.tolist()), groups)
+    found = [own for group in by_group for own in group]
 
     by_state = np.stack([own.values for own in found])
     gains = by_state - by_state[..., V, None]

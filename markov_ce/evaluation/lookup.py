@@ -30,7 +30,7 @@ def lookup_table(game: Any, policy: Policy) -> list[Row]:
     if not play.markov:
         raise ValueError(
             f"A {type(policy).__name__} is not Markov, so no table by step and state describes it. "
-            "solve_lp gives a Markov policy, and occupancy gives any policy's chances."
+            "solve_backward and solve_lp give Markov ones, and occupancy any policy's chances."
         )
     live, rows = np.flatnonzero(~spec.terminal), list[Row]()
     mend = "Read the policy's arrays instead."

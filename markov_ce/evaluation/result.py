@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from markov_ce._support.arrays import Floats, FrozenArrays, Ints
-from markov_ce._support.text import bound, printable, text_table, to_precision
+from markov_ce._support.text import bound, player_table, printable, to_precision
 
 
 class Deviation(NamedTuple):
@@ -88,4 +88,4 @@ class Evaluation(FrozenArrays):
             f"told {d.told!r}, play {d.better!r}"
             for d in self.deviations
         ]
-        return "\n".join([text_table(columns), *lines])
+        return "\n".join([player_table(columns, self.gaps.tolist()), *lines])

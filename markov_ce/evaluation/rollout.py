@@ -15,7 +15,7 @@ from markov_ce.evaluation.episodes import Rollout, Trajectories
 from markov_ce.policies.protocol import Policy, check_policy
 
 # How many actions to draw at once.
-_BATCH = 2**18
+_BATCH, _LEAST_EPISODES = 2**18, 2048
 
 
 def rollout(
@@ -84,7 +84,7 @@ def _from_tables(
     game: MarkovGame, policy: Any, seed: int, returns: Floats, trail: Trajectories | None
 ) -> None:
     spec, nature, choices = game.spec, stream(seed, "env"), stream(seed, "many episodes")
-    size = max(_BATCH // spec.num_players, 1)
+    size = max(_BATCH // spec.num_players, _LEAST_EPISODES)
     for start in range(0, len(returns), size):
         totals = returns[start : start + size]
         act = policy._many(len(totals), choices)

@@ -59,7 +59,7 @@ class Recorder:
     """Collects a run's rounds in memory."""
 
     def __init__(self, spec: GameSpec) -> None:
-        self._shapes = [(spec.horizon, *legal.shape) for legal in spec.legal]
+        self._shapes = spec.policy_shapes
         self._size = min(max(_CHUNK_BYTES // iterate_bytes(spec), 1), _CHUNK_ROUNDS)
         self._chunks: list[list[Floats]] = []
         self._lengths: list[int] = []

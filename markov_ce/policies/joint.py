@@ -37,8 +37,10 @@ class JointPolicy(FrozenArrays):
         self._fingerprint: str | None = None
 
     @classmethod
-    def _solved(cls, joint: Floats, spec: GameSpec) -> Self:
-        policy = cls(joint)
+    def _solved(cls, flat: Floats, spec: GameSpec) -> Self:
+        """Take over a solver's distributions `[H, S, J]`, with no copy."""
+        policy = cls.__new__(cls)
+        policy._flat, policy._shape = freeze(flat), (*flat.shape[:2], *spec.action_counts)
         policy._fingerprint = spec.fingerprint
         return policy
 

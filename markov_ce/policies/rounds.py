@@ -1,13 +1,14 @@
 """Rounds of product policies, unrolled. One round is a Markov policy; many are Algorithm 2's."""
 
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 
 import numpy as np
 
-from markov_ce._support.arrays import Floats, Ints
+from markov_ce._support.arrays import Floats, Ints, freeze
 from markov_ce._support.memory import require_memory
 from markov_ce._support.threads import spread
-from markov_ce.envs.protocol import MarkovGame
+from markov_ce.envs.protocol import Marginals, MarkovGame
 from markov_ce.envs.tabular.marginals import joint_table
 from markov_ce.policies.unrolled import Parts
 
@@ -21,7 +22,7 @@ class UnrolledRounds:
         self._game, self._iterates = game, iterates
         horizon, states, rounds = game.spec.horizon, game.spec.num_states, len(iterates)
         require_memory(40 * rounds * states, "Reading this policy", "Use fewer iterates.")
-        self._states = states
+        self._states, self._round = states, lru_cache(maxsize=4)(self._read_round)
         self.markov = rounds == 1
         keys = np.arange(rounds).repeat(states)
         rates = (horizon + 1) / (horizon + 1 + keys)  # Equation (1).
@@ -48,6 +49,10 @@ class UnrolledRounds:
 
     def utilities(self, player: int, h: int, later: Floats) -> Iterator[tuple[Floats, Floats]]:
         by_round = later.reshape(len(self._iterates), self._states, -1)
-        for iterate, values in zip(self._iterates, by_round, strict=True):
-            q = self._game.marginals(iterate).expect(player, h, values)
-            yield iterate[player][h], q[:, None]
+        for t, values in enumerate(by_round):
+            iterate, marginals = self._round(t)
+            yield freeze(iterate[player][h].copy()), marginals.expect(player, h, values)[:, None]
+
+    def _read_round(self, t: int) -> tuple[Sequence[Floats], Marginals]:
+        iterate = self._iterates[t]
+        return iterate, self._game.marginals(iterate)

@@ -39,7 +39,7 @@ def player_tables(
 
 
 def check_shapes(shapes: Sequence[Shape], spec: GameSpec) -> None:
-    needed = [(spec.horizon, *legal.shape) for legal in spec.legal]
+    needed = list(spec.policy_shapes)
     if list(shapes) != needed:
         raise ValueError(
             f"This policy is for another game. Its (steps, states, actions) are {list(shapes)} "

@@ -36,7 +36,7 @@ class VisitPolicy(FrozenArrays):
         states: Sequence[Ints],
         played: Sequence[Sequence[Floats]],
     ) -> None:
-        self._shapes = [(spec.horizon, *legal.shape) for legal in spec.legal]
+        self._shapes = spec.policy_shapes
         self._fingerprint = spec.fingerprint
         self._count = len(episodes[0])
         # Each state opens with a visit in episode −1, which plays uniformly.

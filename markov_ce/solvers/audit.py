@@ -33,7 +33,7 @@ def seated(oracles: Mapping[str, Oracle], spec: GameSpec) -> list[Oracle]:
         raise ValueError(f"oracles must be a dict with the keys {spec.agent_names}.")
     for player, name in enumerate(spec.agent_names):
         seat = getattr(oracles[name], "seat", None)
-        shape = (spec.horizon, *spec.legal[player].shape)
+        shape = spec.policy_shapes[player]
         if seat is None or (seat.player, seat.shape) != (player, shape):
             raise ValueError(
                 f"oracles[{name!r}] is not that player's oracle for this game. Its seat must be "

@@ -2,14 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Generic, Literal, TypeVar
+from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
 import numpy as np
 
 from markov_ce._support.arrays import Floats, FrozenArrays
-from markov_ce._support.text import bound, counted, text_table, to_precision
+from markov_ce._support.text import bound, counted, player_table, to_precision
 from markov_ce.envs.protocol import MarkovGame
-from markov_ce.evaluation.result import Evaluation
 from markov_ce.solvers.history import History
 
 _Policy = TypeVar("_Policy", covariant=True)
@@ -27,7 +26,11 @@ _WHY: dict[StopReason, str] = {
     "interrupted": "the run was interrupted",
     "solved": "each stage was solved, with its equilibrium selected stage by stage",
 }
-_ITERATION_OF = {"solve_lp": "backward pass", "v_learning": "episode"}
+_ITERATION_OF = {
+    "solve_lp": "backward pass",
+    "solve_backward": "backward pass",
+    "v_learning": "episode",
+}
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -89,27 +92,35 @@ class Solution(FrozenArrays, Generic[_Policy]):
         return report(self)
 
 
+class Certified(NamedTuple, Generic[_Solved]):
+    """A policy and its certificate, as in `Solution`."""
+
+    policy: _Solved
+    values: Floats
+    gaps: Floats
+    state_values: Floats
+    state_gaps: Floats
+
+
 def solution_of(
     game: MarkovGame,
     method: str,
-    policy: _Solved,
-    evaluation: Evaluation,
+    found: Certified[_Solved],
     targets: Floats,
     stop_reason: StopReason,
     history: History,
 ) -> Solution[_Solved]:
-    """The solution of a method whose certificate comes from `evaluate`."""
     return Solution(
         game=game,
         method=method,
-        values=evaluation.values,
-        gaps=evaluation.gaps,
+        values=found.values,
+        gaps=found.gaps,
         targets=targets,
-        state_values=evaluation.state_values,
-        state_gaps=evaluation.state_gaps,
+        state_values=found.state_values,
+        state_gaps=found.state_gaps,
         stop_reason=stop_reason,
         history=history.table(),
-        _policy=policy,
+        _policy=found.policy,
     )
 
 
@@ -121,9 +132,10 @@ def report(solution: Solution[Any], **more: Sequence[str]) -> str:
         "player": solution.game.spec.labels.players,
         "value": list(map(to_precision, solution.values, solution.game.spec.reward_scales / 1000)),
         "certified gap": [bound(gap) for gap in solution.gaps],
-        "target": [f"{target:#.3g}".rstrip(".") for target in solution.targets],
+        "target": [bound(float(f"{target:.9g}")) for target in solution.targets],
     }
+    table = player_table({**columns, **more}, solution.gaps.tolist())
     return (
         f"{verdict} after {count} in {solution.history['seconds'][-1]:.1f} s: "
-        f"{_WHY[solution.stop_reason]}.\n{text_table({**columns, **more})}"
+        f"{_WHY[solution.stop_reason]}.\n{table}"
     )

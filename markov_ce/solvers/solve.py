@@ -6,12 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from markov_ce._support.checks import whole_number
-from markov_ce._support.threads import default_threads, spread, thread_pool
+from markov_ce._support.threads import spread, thread_pool, threads_for
 from markov_ce.agents.agent import Agent, require_independent, require_room
 from markov_ce.agents.certificate import Certificate
 from markov_ce.agents.learners.log_barrier import LogBarrier
-from markov_ce.agents.learners.protocol import Learner
+from markov_ce.agents.learners.protocol import Learner, one_each
 from markov_ce.envs.parallel import game_of
 from markov_ce.oracles.player import make_oracles
 from markov_ce.oracles.protocol import Oracle
@@ -25,6 +24,10 @@ from markov_ce.solvers.solution import Solution
 from markov_ce.solvers.stopping import Callback, Limits, TargetGap, warn_if_missed
 
 _ADAPTIVE = LogBarrier()
+_ADVICE = (
+    "Raise max_iterations or target_gap. PredictiveRegretMatching() usually needs fewer "
+    "iterations, and solve_backward is faster still on a game with tables."
+)
 
 
 def solve(
@@ -76,14 +79,12 @@ def solve(
     game = game_of(game_or_env)
     spec = game.spec
     limits = Limits.checked(spec, target_gap, max_iterations, memory_limit, keep_iterates)
-    learners = _one_each(learner, spec.num_players)
+    learners = one_each(learner, spec.num_players)
     require_room(seat_of(spec, player) for player in range(spec.num_players))
-    if threads is None:
-        threads = default_threads(spec.num_states, spec.action_counts)
     history, iterates = History(), Recorder(spec)
 
     with (
-        thread_pool(whole_number(threads, "threads", least=1)),
+        thread_pool(threads_for(spec.query_size, threads)),
         progress_bar(progress, limits.targets, limits.iterations) as show,
     ):
         seats = seated(make_oracles(game) if oracles is None else oracles, spec)
@@ -116,15 +117,5 @@ def solve(
         history=history.table(),
         _policy=MixturePolicy._solved(iterates.iterates(), spec) if keep_iterates else None,
     )
-    warn_if_missed(solution, "Raise max_iterations or target_gap, or use solve_lp on a small game.")
+    warn_if_missed(solution, _ADVICE)
     return solution
-
-
-def _one_each(learner: Learner | Sequence[Learner], players: int) -> Sequence[Learner]:
-    if not isinstance(learner, Sequence) or isinstance(learner, str):
-        return [learner] * players
-    if len(learner) != players:
-        raise ValueError(
-            f"learner has {len(learner)} entries. Give one learner, or {players}, one a player."
-        )
-    return learner

@@ -18,7 +18,7 @@ from markov_ce.oracles.rounds import seat_of
 from markov_ce.policies.visits import VisitPolicy
 from markov_ce.solvers.history import History
 from markov_ce.solvers.progress import progress_bar
-from markov_ce.solvers.solution import Solution, solution_of
+from markov_ce.solvers.solution import Certified, Solution, solution_of
 from markov_ce.solvers.stopping import Callback, Limits, targets_of, warn_if_missed
 
 
@@ -78,7 +78,9 @@ def v_learning(
                     break
 
     assert reason is not None
-    solution = solution_of(game, "v_learning", policy, evaluation, targets, reason, history)
+    by_state = evaluation.state_values, evaluation.state_gaps
+    found = Certified(policy, evaluation.values, evaluation.gaps, *by_state)
+    solution = solution_of(game, "v_learning", found, targets, reason, history)
     if target_gap is not None:
         warn_if_missed(solution, "Raise episodes or target_gap, or use solve.")
     return solution

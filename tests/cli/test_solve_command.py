@@ -42,6 +42,8 @@ def test_json_is_the_librarys_result():
     ("flags", "solve"),
     [
         ("--learner hedge", lambda game: mc.solve(game, learner=mc.OptimisticHedge())),
+        ("--learner regret-matching", lambda g: mc.solve(g, learner=mc.PredictiveRegretMatching())),
+        ("--method backward --seed 3", lambda game: mc.solve_backward(game, seed=3)),
         ("--method lp --objective 2,-1", lambda game: mc.solve_lp(game, objective=[2, -1])),
         ("--method v-learning --max-iterations 50", lambda game: mc.v_learning(game, episodes=50)),
     ],

@@ -75,6 +75,34 @@ class LogBarrierState:
         self.sums, self.prediction = decay * (self.sums + paid), paid
 
 
+class RegretMatching:
+    """Predictive regret matching+ for each action, as a user would write it."""
+
+    def __init__(self, floor):
+        self.floor = floor
+
+    def start(self, seat, prediction, rng):
+        state = RegretMatching(self.floor)
+        state.legal, state.x = seat.legal[:, None, :], seat.uniform()
+        state.matrix, state.regrets = state.x[..., None, :], 0.0
+        state.predicted = state.regret(prediction)
+        return state
+
+    def regret(self, utility):
+        paid = self.x[..., None] * utility[..., None, :]
+        return paid - (self.matrix * paid).sum(-1, keepdims=True)
+
+    def act(self):
+        weights = (np.maximum(self.regrets + self.predicted, 0) + self.floor) * self.legal
+        self.matrix = weights / weights.sum(-1, keepdims=True)
+        self.x = stationary(self.matrix).clip(0) * self.legal[:, 0]
+        return self.x
+
+    def observe(self, utility, decay):
+        self.predicted = self.regret(utility)
+        self.regrets = np.maximum(self.regrets + self.predicted, 0)
+
+
 class Run:
     """Algorithm 1 and the certificate, on tables with a step axis."""
 

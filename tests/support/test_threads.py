@@ -13,7 +13,7 @@ def test_threads_beyond_one_an_item_split_the_kernels():
         pieces.append((item, start, stop))
 
     with thread_pool(6):
-        assert spread(lambda item: split(kernel, 10, 10**9, item) or item, "ab") == ["a", "b"]
+        assert spread(lambda item: split(kernel, 10, 10**9, item) and item, "ab") == ["a", "b"]
     assert sorted(pieces) == [(i, *cut) for i in "ab" for cut in [(0, 3), (3, 6), (6, 10)]]
 
 

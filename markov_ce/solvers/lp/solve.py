@@ -1,21 +1,20 @@
-"""The backward pass."""
+"""Selecting each stage's equilibrium."""
 
-import dataclasses
 import math
 from typing import Any
 
 import numpy as np
 
-from markov_ce._support.arrays import Bools, Floats
-from markov_ce._support.memory import require_memory
+from markov_ce._support.arrays import Bools, Floats, freeze
 from markov_ce.envs.parallel import game_of
 from markov_ce.envs.spec import GameSpec
-from markov_ce.envs.tabular.joint import joint_values, played_rows, tables_of
-from markov_ce.evaluation.evaluate import evaluate
+from markov_ce.envs.tabular.induction import Induction
+from markov_ce.envs.tabular.joint import played_rows, tables_of
 from markov_ce.policies.joint import JointPolicy
 from markov_ce.solvers.history import History
 from markov_ce.solvers.lp.objectives import Objective, Stages, scorer_of
 from markov_ce.solvers.lp.program import SETTINGS, StageProgram
+from markov_ce.solvers.markov import backward_pass, require_joint_room
 from markov_ce.solvers.solution import Solution, solution_of
 from markov_ce.solvers.stopping import targets_of, warn_if_missed
 
@@ -36,30 +35,21 @@ def solve_lp(game_or_env: Any, *, objective: Objective = "welfare") -> Solution[
     """
     game = game_of(game_or_env)
     spec, history = game.spec, History()
-    played = played_rows(tables_of(game, "solve_lp")).reshape(spec.num_states, -1)
+    tables = tables_of(game, "solve_lp")
+    played = played_rows(tables).reshape(spec.num_states, -1)
     scorer, program = scorer_of(objective, spec), StageProgram(spec)
-    needed = 8 * played.size * (2 * spec.horizon + 6 * spec.num_players + 12)
-    require_memory(needed, "This game's joint policy", "Use a shorter horizon, or solve.")
-
+    require_joint_room(spec, spec.horizon, 8 * played.size * (6 * spec.num_players + 12))
     live, offsets = np.flatnonzero(~spec.terminal), spec.offset_values()
-    joint = np.zeros((spec.horizon, *played.shape))
-    joint[:, spec.terminal, 0] = 1.0
-    values = np.zeros((spec.num_players, spec.num_states, 1))
-    for h in reversed(range(spec.horizon)):
-        q = np.stack([joint_values(game, i, h, own) for i, own in enumerate(values)], axis=1)
-        q = q.reshape(spec.num_states, spec.num_players, -1)
-        stages = Stages(h, live, q[live], offsets[:, h])
-        joint[h, live] = _select(stages, scorer(stages), played[live], program, spec)
-        values = np.einsum("sij,sj->is", q, joint[h])[..., None]
+    places = np.tile(np.arange(played.shape[1], dtype=np.uint64), (spec.num_players, 1))
 
-    policy = JointPolicy._solved(joint.reshape(*joint.shape[:2], *spec.action_counts), spec)
-    exact, rounding = evaluate(game, policy, deviations=0), spec.rounding_allowances(0)
-    bounds = dataclasses.replace(
-        exact, gaps=exact.gaps + rounding, state_gaps=exact.state_gaps + rounding[:, None, None]
-    )
-    history.add(1, bounds.gaps, bounds.values)
-    targets = targets_of(spec, None)
-    solution = solution_of(game, "solve_lp", policy, bounds, targets, "solved", history)
+    def choose(h: int, later: Induction, joint: Floats) -> None:
+        q = later.payoffs(h, live, freeze(places), 1, np.float64)[..., 0]
+        stages = Stages(h, live, q, offsets[:, h])
+        joint[live] = _select(stages, scorer(stages), played[live], program, spec)
+
+    found = backward_pass(spec, tables, choose)
+    history.add(1, found.gaps, found.values)
+    solution = solution_of(game, "solve_lp", found, targets_of(spec, None), "solved", history)
     warn_if_missed(solution, "Use solve, which can go on until it meets the target.")
     return solution
 

@@ -1,0 +1,54 @@
+"""What the compiled swap-regret learners have in common."""
+
+from collections.abc import Callable, Mapping
+
+import numpy as np
+
+from markov_ce._support.arrays import Floats, Ints, freeze
+from markov_ce._support.lanes import keep_lanes, to_blocks
+from markov_ce._support.threads import split
+from markov_ce.oracles.protocol import Seat
+
+
+class BlockState:
+    """A learner's named arrays of blocks. It starts with `x` and each row of `M` uniform."""
+
+    def __init__(self, seat: Seat) -> None:
+        self._policy = seat.uniform()
+        played = to_blocks(self._policy, fill=1 / seat.shape[2])
+        self._blocks = {"played": played, "matrices": played[:, None].repeat(seat.shape[2], axis=1)}
+
+    def act(self) -> Floats:
+        return self._policy
+
+    def keep(self, states: Ints) -> None:
+        self._blocks = {name: keep_lanes(array, states) for name, array in self._blocks.items()}
+        self._policy = freeze(self._policy.take(states, axis=1))
+
+    def snapshot(self) -> dict[str, Floats]:
+        return {**self._blocks, "policy": self._policy}
+
+    def restore(self, arrays: Mapping[str, Floats]) -> None:
+        for name, array in self._blocks.items():
+            array[...] = arrays[name]
+        self._policy = freeze(arrays["policy"].copy())
+
+    def _run(self, kernel: Callable[..., None], utility: Floats, *arguments: object) -> None:
+        """Observe, and find the next policy in the same pass, while each block is in the cache."""
+        utility, matrices = np.asarray(utility, np.float64), self._blocks["matrices"]
+        if utility.shape != self._policy.shape:
+            raise ValueError(f"utility has shape {utility.shape}, not {self._policy.shape}.")
+        # A single step keeps its layout, so that states that are innermost stay so.
+        policy = np.empty_like(utility, order="A" if len(utility) == 1 else "C")
+        rows = (-1, policy.shape[2])
+        split(
+            kernel,
+            len(matrices),
+            20 * matrices.size,
+            utility.reshape(rows),
+            *arguments,
+            matrices,
+            self._blocks["played"],
+            policy.reshape(rows),
+        )
+        self._policy = freeze(policy)

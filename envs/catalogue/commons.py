@@ -1,0 +1,33 @@
+"""Many fishers, and one stock that regrows."""
+
+import numpy as np
+
+from markov_ce._support.checks import whole_number
+from markov_ce._support.memory import require_memory
+from markov_ce.envs.structured.aggregative import AggregativeGame
+
+LEVELS, COST, GROWTH, DEPLETION = 10, 0.04, 0.4, 0.6
+
+
+def commons(*, players: int = 10, horizon: int = 5, discount: float = 1.0) -> AggregativeGame:
+    """Fishers send 0, 1 or 2 boats to a shared stock, which regrows.
+
+    With a stock `s` from 1 to 10 and a share `e` of all boats out, a boat earns
+    `(1 − e)·s/10 − 0.04`. So fishing alone always pays, and fishing in a full sea never does. The
+    stock then gains 0.4 of what it lacks and loses `0.6·e·s`, rounded up or down at random.
+    """
+    count = whole_number(players, "players", least=2)
+    require_memory(16 * LEVELS * count**2, "This game", "Use fewer players.")
+    stock, boats = np.arange(1, LEVELS + 1), np.arange(3)
+    effort = np.linspace(0, 1, 2 * count + 1)
+    catch = np.outer(stock / LEVELS, 1 - effort) - COST
+    after = (stock + GROWTH * (LEVELS - stock))[:, None] - DEPLETION * np.outer(stock, effort)
+    return AggregativeGame(
+        np.tile(boats, (count, 1)),
+        boats[:, None] * catch[:, None],
+        (1 - abs(after[..., None] - stock)).clip(0),
+        horizon=horizon,
+        discount=discount,
+        initial={LEVELS: 1.0},
+        state_names=stock,
+    )

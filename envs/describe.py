@@ -1,0 +1,79 @@
+"""Describing a game that has no tables to read its description from."""
+
+import uuid
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from markov_ce._support.checks import LARGEST_REWARD, real_array, whole_number
+from markov_ce._support.units import reward_offsets
+from markov_ce.envs.labels import Labels
+from markov_ce.envs.masks import boolean_mask, legal_actions
+from markov_ce.envs.spec import GameSpec, initial_distribution, player_discounts
+
+
+def game_spec(
+    num_states: int,
+    action_counts: Sequence[int],
+    reward_bounds: ArrayLike,
+    *,
+    horizon: int,
+    initial: Any = 0,
+    legal: Sequence[ArrayLike] | None = None,
+    terminal: ArrayLike | None = None,
+    discount: ArrayLike = 1.0,
+    player_names: Iterable[str] | None = None,
+    state_names: Iterable[Hashable] | None = None,
+    action_names: Iterable[Iterable[Hashable]] | None = None,
+) -> GameSpec:
+    """The `spec` for a `MarkovGame` of your own.
+
+    `reward_bounds` is the least and the greatest reward of a step: one pair, or one a player.
+    The other arguments are as in `TabularGame.from_arrays`.
+    """
+    states = whole_number(num_states, "num_states", least=1)
+    if np.ndim(action_counts) != 1 or not len(action_counts):
+        raise ValueError(f"action_counts must be a list with one a player, not {action_counts!r}.")
+    counts = [whole_number(count, "An action count", least=1) for count in action_counts]
+    labels = Labels.checked(
+        states, counts, players=player_names, states=state_names, actions=action_names
+    )
+    ends = boolean_mask(terminal, "terminal", (states,), default=False)
+    return GameSpec(
+        horizon=whole_number(horizon, "horizon", least=1),
+        labels=labels,
+        legal=legal_actions(legal, ends, labels),
+        terminal=ends,
+        initial=initial_distribution(initial, labels),
+        discounts=player_discounts(discount, len(counts)),
+        reward_offsets=np.zeros(len(counts)),
+        fingerprint=uuid.uuid4().hex,
+        query_size=states * max(counts),
+        **_units(reward_bounds, len(counts), bool(ends.any())),
+    )
+
+
+def with_rewards(spec: GameSpec, reward_bounds: ArrayLike, fingerprint: str) -> GameSpec:
+    """Set the bounds `[n, 2]` of a game whose marginals take off an offset where one is needed."""
+    units = _units(reward_bounds, spec.num_players, bool(spec.terminal.any()))
+    offsets = reward_offsets(*units["reward_bounds"].T)
+    return replace(spec, **units, reward_offsets=offsets, fingerprint=fingerprint)
+
+
+def _units(reward_bounds: ArrayLike, players: int, can_end: bool) -> dict[str, Any]:
+    given = real_array(reward_bounds, "reward_bounds").astype(np.float64)
+    fits = given.shape in ((2,), (players, 2)) and (abs(given) <= LARGEST_REWARD).all()
+    if not fits or (given[..., 0] > given[..., 1]).any():
+        raise ValueError(
+            "reward_bounds must be a least and a greatest reward, within "
+            f"±{LARGEST_REWARD:g}: one pair, or one for each of the {players} players."
+        )
+    bounds = np.full((players, 2), given)
+    if can_end:
+        bounds = bounds.clip([-np.inf, 0.0], [0.0, np.inf])
+    ranges = np.ptp(bounds, axis=1)
+    scales = np.where(ranges > 0, ranges, 1.0)
+    return {"reward_bounds": bounds, "payoff_bounds": bounds, "reward_scales": scales}

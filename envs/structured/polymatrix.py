@@ -1,0 +1,212 @@
+"""Games on a graph.
+
+    r_i(s, a) = rewards_i(s, a_i) + Σ_{edges e = (i, j)} edge_rewards_e(s, a_i, a_j)
+    P(s' | s, a) = Σ_j weights_j(s) transitions_j(s' | s, a_j)
+
+Both are sums, so an expectation over the others takes each of them alone.
+"""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from markov_ce._support.arrays import Bools, Floats, Ints
+from markov_ce._support.checks import real_array
+from markov_ce._support.distributions import draw_each
+from markov_ce._support.kernels import kernel
+from markov_ce._support.memory import require_memory
+from markov_ce.envs.describe import game_spec, with_rewards
+from markov_ce.envs.protocol import Marginals
+from markov_ce.envs.structured import base
+
+
+class PolymatrixGame(base.StructuredGame):
+    """Rewards are sums over a graph's edges, and one player, drawn at random, moves the state.
+
+    Parameters
+    ----------
+    edges
+        Pairs of players `[E, 2]`. The edge `(i, j)` pays `i` alone, so list `(j, i)` too.
+    edge_rewards
+        `[E, S, A, A]`, by the action of `i` and then of `j`. Leading axes may be left out.
+    transitions
+        `[n, S, A, S]`: where the state goes if this player is drawn, given its action.
+    rewards
+        `[n, S, A]`, for a player's own action alone. Leading axes may be left out.
+    weights
+        `[S, n]` or `[n]`: the chance that each player is drawn. The default is even.
+    options
+        `horizon`, and the other options of `TabularGame.from_arrays`.
+    """
+
+    def __init__(
+        self,
+        edges: ArrayLike,
+        edge_rewards: ArrayLike,
+        transitions: ArrayLike,
+        *,
+        horizon: int,
+        rewards: ArrayLike | None = None,
+        weights: ArrayLike | None = None,
+        **options: Any,
+    ) -> None:
+        moves = real_array(transitions, "transitions")
+        if moves.ndim != 4 or moves.size == 0:
+            raise ValueError(f"transitions has shape {moves.shape}. It must be (n, S, A, S).")
+        players, states, actions, _ = moves.shape
+        moves = base.shaped(moves, "transitions", "n, S, A, S", (*moves.shape[:3], states), 4)
+        spec = game_spec(states, [actions] * players, (0, 0), horizon=horizon, **options)
+        played = self._played = base.played_actions(spec)
+        self._moves = base.distributions(moves, played, "transitions", "player, state, action")
+
+        weights = np.full(players, 1 / players) if weights is None else weights
+        weights = base.shaped(weights, "weights", "S, n", (states, players), 1)
+        self._weights = base.distributions(weights, ~spec.terminal, "weights", "state")
+        rewards = np.zeros(actions) if rewards is None else rewards
+        own = np.where(played, base.shaped(rewards, "rewards", "n, S, A", played.shape, 1), 0.0)
+        base.require_finite(own, "rewards", "player, state, action")
+        self._own = own
+        self._edges, self._pairs = _merged(edges, edge_rewards, played)
+
+        # Each term is held net of its least value, so that 10⁹ + small keeps its digits.
+        payees, others = self._edges.T
+        both = played[payees, :, :, None] & played[others, :, None, :]
+        self._net_own, constants = _net(own, played)
+        self._net_pairs, least = _net(self._pairs, both)
+        constants += np.bincount(payees, least, players)
+        low, high = self._net_own.copy(), self._net_own.copy()
+        np.add.at(
+            low,
+            payees,
+            np.where(both.any(3), self._net_pairs.min(3, where=both, initial=np.inf), 0.0),
+        )
+        np.add.at(high, payees, self._net_pairs.max(axis=3))
+        bounds = constants[:, None] + np.c_[_net(low, played)[1], high.max(axis=(1, 2))]
+        arrays = self._edges, self._pairs, own, self._moves, self._weights, played
+        self._spec = with_rewards(spec, bounds, base.fingerprint(*arrays))
+        self._net_own += (constants - self._spec.reward_offsets)[:, None, None] * played
+        self.__post_init__()
+
+    def _rewards(self, states: Ints, actions: Ints) -> Floats:
+        return _pay(states, actions, self._own, self._edges, self._pairs)
+
+    def _next_chances(self, states: Ints, actions: Ints) -> Floats:
+        moves = self._moves[np.arange(self.num_players), states[:, None], actions]
+        return np.einsum("bj,bjt->bt", self._weights[states], moves)
+
+    def _next_states(self, states: Ints, actions: Ints, rng: np.random.Generator) -> Ints:
+        movers = draw_each(self._weights[states], rng)
+        return draw_each(self._moves[movers, states, actions[np.arange(len(states)), movers]], rng)
+
+    def _marginals(self, policies: Sequence[Floats]) -> Marginals:
+        return _PolymatrixMarginals(self, policies)
+
+
+class _Step(NamedTuple):
+    rewards: Floats  # [n, S, A]
+    shares: Floats  # [n, S, S]: each player's term of P.
+    moves: Floats  # [S, S]: their sum.
+
+
+class _PolymatrixMarginals:
+    def __init__(self, game: PolymatrixGame, policies: Sequence[Floats]) -> None:
+        def shared(x: Floats) -> _Step:
+            rewards = game._net_own.copy()
+            _add_edges(x, game._edges, game._net_pairs, rewards)
+            shares = np.einsum("jsa,jsat->jst", x * game._weights.T[..., None], game._moves)
+            return _Step(rewards, shares, shares.sum(axis=0))
+
+        self._game, self._steps = game, base.SharedByStep(policies, shared)
+
+    def expect(self, player: int, h: int, values: Floats, *, rewards: bool = True) -> Floats:
+        game, step = self._game, self._steps[h]
+        tables = game._played, game._weights, game._moves, game.spec.discounts
+        return _expect(
+            player, float(rewards), step.rewards, step.shares, step.moves, *tables, values
+        )
+
+    def advance(self, h: int, chances: Floats) -> Floats:
+        return chances @ self._steps[h].moves
+
+
+def _merged(edges: ArrayLike, edge_rewards: ArrayLike, played: Bools) -> tuple[Ints, Floats]:
+    """The distinct edges in order, and their summed rewards, with 0 where nothing is played."""
+    (players, states, actions), pairs = played.shape, real_array(edges, "edges")
+    pairs = pairs.reshape(0, 2) if pairs.size == 0 else pairs
+    if pairs.ndim != 2 or pairs.shape[1] != 2:
+        raise ValueError(f"edges has shape {pairs.shape}. It must be (E, 2): pairs of players.")
+    faulty = ~np.isin(pairs, np.arange(players)).all(axis=1) | (pairs[:, 0] == pairs[:, 1])
+    if faulty.any():
+        raise ValueError(
+            f"edges[{faulty.argmax()}] is {pairs[faulty.argmax()].tolist()}. "
+            f"An edge joins two different players, from 0 to {players - 1}."
+        )
+    pairs, shape = pairs.astype(np.int64), (len(pairs), states, actions, actions)
+    tables = base.shaped(edge_rewards, "edge_rewards", "E, S, A, A", shape, 2)
+    require_memory(40 * len(pairs) * states * actions**2, "This game", "Use fewer edges.")
+    both = played[pairs[:, 0], :, :, None] & played[pairs[:, 1], :, None, :]
+    tables = np.where(both, tables, 0.0)
+    base.require_finite(tables, "edge_rewards", "edge, state, action, action")
+    distinct, places = np.unique(pairs, axis=0, return_inverse=True)
+    merged = np.zeros((len(distinct), *shape[1:]))
+    np.add.at(merged, places.ravel(), tables)
+    return np.ascontiguousarray(distinct), merged
+
+
+def _net(tables: Floats, played: Bools) -> tuple[Floats, Floats]:
+    """Each table less its least played entry, and those entries."""
+    axes = tuple(range(1, tables.ndim))
+    least = np.nan_to_num(tables.min(axes, keepdims=True, where=played, initial=np.inf), posinf=0)
+    return (tables - least) * played, least.ravel()
+
+
+@kernel
+def _pay(states: Ints, actions: Ints, own: Floats, edges: Ints, pairs: Floats) -> Floats:
+    paid = np.empty(actions.shape)
+    for k, s in enumerate(states):
+        for i in range(len(own)):
+            paid[k, i] = own[i, s, actions[k, i]]
+        for e in range(len(edges)):
+            i, j = edges[e, 0], edges[e, 1]
+            paid[k, i] += pairs[e, s, actions[k, i], actions[k, j]]
+    return paid
+
+
+@kernel
+def _add_edges(x: Floats, edges: Ints, pairs: Floats, rewards: Floats) -> None:
+    _, states, actions = x.shape
+    for e in range(len(edges)):
+        own, other = rewards[edges[e, 0]], x[edges[e, 1]]
+        for s in range(states):
+            for a in range(actions):
+                for b in range(actions):
+                    own[s, a] += pairs[e, s, a, b] * other[s, b]
+
+
+@kernel
+def _expect(
+    i: int,
+    reward_weight: float,
+    rewards: Floats,
+    shares: Floats,
+    moves: Floats,
+    played: Bools,
+    weights: Floats,
+    own_moves: Floats,
+    discounts: Floats,
+    values: Floats,
+) -> Floats:
+    """Everyone's `moves`, with player `i`'s share replaced by that of each of its actions."""
+    _, states, actions = played.shape
+    answer = np.zeros((states, actions, values.shape[1]))
+    for s in range(states):
+        for a in range(actions):
+            if played[i, s, a]:
+                answer[s, a] = reward_weight * rewards[i, s, a]
+                for to in range(states):
+                    own = weights[s, i] * own_moves[i, s, a, to] - shares[i, s, to]
+                    for k in range(values.shape[1]):
+                        answer[s, a, k] += discounts[i] * (moves[s, to] + own) * values[to, k]
+    return answer

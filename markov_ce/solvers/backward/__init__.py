@@ -1,0 +1,1 @@
+"""Self-play on one step at a time, from the last step back."""
