@@ -110,10 +110,15 @@ def require_independent(agents: Sequence[Agent]) -> None:
         )
 
 
+def agent_bytes(seats: Iterable[Seat]) -> int:
+    """A cell has up to five A×A tables and ten rows."""
+    return sum(8 * math.prod(seat.shape) * (5 * seat.shape[2] + 10) for seat in seats)
+
+
 def require_room(seats: Iterable[Seat]) -> None:
-    """Refuse agents that cannot fit. A cell has up to five A×A tables and ten rows."""
-    needed = sum(8 * math.prod(seat.shape) * (5 * seat.shape[2] + 10) for seat in seats)
-    require_memory(needed, "Learning this game", "Use a shorter horizon, or fewer states.")
+    require_memory(
+        agent_bytes(seats), "Learning this game", "Use a shorter horizon, or fewer states."
+    )
 
 
 def can_keep(agent: Agent) -> bool:

@@ -8,6 +8,8 @@ With `q[V] = (r + γ P V) π_-i` from the oracle and `x` the player's policy in 
 
 `V` is the value of the output policy (Lemma 5). `W` is the best value of a deviator who is also
 told the policy's previous shared index, so `W − V` bounds the true gap from above.
+
+An endless game has a tail after step `H`. Its width goes to the gap, and its middle to the value.
 """
 
 import numpy as np
@@ -32,8 +34,11 @@ class Certificate:
         lanes = min(states, LANES)
         self._barred = to_blocks(np.where(seat.legal, 0.0, -np.inf), 0.0, lanes)
         self._swaps = list(np.zeros((horizon, len(self._barred), actions, actions, lanes)))
-        self._offsets = seat.reward_offset * annuity(seat.discount, horizon)
-        self._largest = max(abs(bound - seat.reward_offset) for bound in seat.reward_bounds)
+        low, high = (bound - seat.reward_offset for bound in seat.reward_bounds)
+        worth = annuity(seat.discount, horizon, seat.endless)
+        after = worth * seat.discount ** np.arange(horizon, 0, -1) * seat.endless
+        self._offsets = seat.reward_offset * worth + (low + high) / 2 * after
+        self._tails, self._largest = (high - low) * after, max(abs(low), abs(high))
         self._half_updated = False
         self.rounds = 0
 
@@ -71,7 +76,11 @@ class Certificate:
 
     @property
     def gap(self) -> float:
-        return max(_at_start(self._seat.initial, self._tables)[1], 0.0) + self._allowance
+        return (
+            max(_at_start(self._seat.initial, self._tables)[1], 0.0)
+            + self._allowance
+            + float(self._tails[0])
+        )
 
     @property
     def state_values(self) -> Floats:
@@ -80,7 +89,7 @@ class Certificate:
     @property
     def state_gaps(self) -> Floats:
         gains = self._tables[:-1, :, 1] - self._tables[:-1, :, 0]
-        return np.maximum(gains, 0.0) + self._allowance
+        return np.maximum(gains, 0.0) + (self._allowance + self._tails)[:, None]
 
     @property
     def _allowance(self) -> float:

@@ -35,7 +35,7 @@ WIDE = [garnet(*shape, 512) for shape in [(2, 10), (3, 5), (4, 5), (6, 4)]]
 TABLES = [
     *((game, 1e-3) for game in [garnet(2, 4, 4096), ("Soccer", "soccer", {}), *WIDE]),
     (garnet(2, 30, 64), 1e-3),
-    (garnet(2, 4, 512), 1e-6),
+    (garnet(2, 4, 512), 1e-4),
 ]
 STRUCTURED = [("commons", 100), ("network", 1000)]
 
@@ -100,7 +100,7 @@ def main():
     ]
     parts = [
         table(["Game", "`solve_backward`", "`solve_lp`", "Times as fast"], rows),
-        f"The geometric mean over the four wide games of 512 states is {mean:.2g}. With 100,000 states "
+        f"The geometric mean over 2×10, 3×5, 4×5 and 6×4 is {mean:.2g}. With 2×4, 100,000 states "
         f"and `H = 10`,\n`solve_backward` takes {cell(large)}, which is "
         f"{large[0] / small[0]:.3g} times as long as with 10,000.",
         table(["To the default target", "`solve`", "`solve` with regret matching"], many),

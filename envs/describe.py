@@ -12,7 +12,7 @@ from markov_ce._support.checks import LARGEST_REWARD, real_array, whole_number
 from markov_ce._support.units import reward_offsets
 from markov_ce.envs.labels import Labels
 from markov_ce.envs.masks import boolean_mask, legal_actions
-from markov_ce.envs.spec import GameSpec, initial_distribution, player_discounts
+from markov_ce.envs.spec import GameSpec, initial_distribution, player_discounts, read_horizon
 
 
 def game_spec(
@@ -20,7 +20,7 @@ def game_spec(
     action_counts: Sequence[int],
     reward_bounds: ArrayLike,
     *,
-    horizon: int,
+    horizon: float,
     initial: Any = 0,
     legal: Sequence[ArrayLike] | None = None,
     terminal: ArrayLike | None = None,
@@ -43,7 +43,7 @@ def game_spec(
     )
     ends = boolean_mask(terminal, "terminal", (states,), default=False)
     return GameSpec(
-        horizon=whole_number(horizon, "horizon", least=1),
+        **read_horizon(horizon),
         labels=labels,
         legal=legal_actions(legal, ends, labels),
         terminal=ends,

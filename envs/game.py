@@ -11,10 +11,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from markov_ce._support.arrays import Floats, FrozenArrays, Ints
-from markov_ce._support.checks import whole_number
 from markov_ce._support.memory import require_memory
 from markov_ce.envs.protocol import Marginals
-from markov_ce.envs.spec import GameSpec, initial_distribution, player_discounts
+from markov_ce.envs.spec import GameSpec, initial_distribution, player_discounts, read_horizon
 
 
 class Game(FrozenArrays, ABC):
@@ -27,7 +26,8 @@ class Game(FrozenArrays, ABC):
         return self._spec
 
     @property
-    def horizon(self) -> int:
+    def horizon(self) -> Any:
+        """The number of steps: a whole number, or `math.inf`."""
         return self._spec.horizon
 
     @property
@@ -75,16 +75,20 @@ class Game(FrozenArrays, ABC):
         return self._spec.labels.index(state)
 
     def replace(
-        self, *, horizon: int | None = None, initial: Any = None, discount: ArrayLike | None = None
+        self,
+        *,
+        horizon: float | None = None,
+        initial: Any = None,
+        discount: ArrayLike | None = None,
     ) -> Self:
         """A game with the same rewards and transitions, and another horizon, start or discount."""
         changes: dict[str, Any] = {}
         if horizon is not None:
-            changes["horizon"] = whole_number(horizon, "horizon", least=1)
+            changes |= read_horizon(horizon)
             if horizon != self.horizon and not self._stationary:
                 raise ValueError(
                     f"This game's tables vary over its {self.horizon} steps, so its horizon is "
-                    f"fixed. Make a new game from tables of {horizon} steps."
+                    "fixed. Another horizon, or none, needs tables that are the same at every step."
                 )
             if horizon > (self._spec.longest_horizon or horizon):
                 raise ValueError(
@@ -102,17 +106,17 @@ class Game(FrozenArrays, ABC):
     def to_arrays(self) -> tuple[Floats, Floats]:
         """Dense expected rewards `[H, S, A_1..A_n, n]` and transitions `[H, S, A_1..A_n, S]`.
 
-        Entries for illegal actions and terminal states are 0.
+        Entries for illegal actions and terminal states are 0. An endless game gives one step.
         """
         states, players = self.num_states, self.num_players
-        shape = (self.horizon, states, *self.action_counts)
+        shape = (self._spec.steps, states, *self.action_counts)
         require_memory(
             8 * math.prod(shape) * (states + players),
             "This game's dense arrays",
             "Use solve, which needs none. For one step's, use game.replace(horizon=1).to_arrays().",
         )
         rewards, transitions = np.zeros((*shape, players)), np.zeros((*shape, states))
-        for h in range(self.horizon):
+        for h in range(self._spec.steps):
             self._dense_step(h, rewards[h].reshape(-1, players), transitions[h].reshape(-1, states))
         return rewards, transitions
 
@@ -139,6 +143,8 @@ class Game(FrozenArrays, ABC):
     def marginals(self, policies: Sequence[Floats]) -> Marginals:
         """The expectations that oracles answer with, under one array `[H, S, A_i]` a player."""
         shapes = self._spec.policy_shapes
+        if self._spec.endless and len(policies):
+            shapes = tuple((len(policies[0]), *shape[1:]) for shape in shapes)
         if tuple(policy.shape for policy in policies) != shapes:
             raise ValueError(f"The players' policies must have the shapes {list(shapes)}.")
         return self._marginals(policies)

@@ -30,10 +30,13 @@ class Observer(Protocol):
 
 
 class OneHot:
-    """A flat float32 vector: a one-hot step from 0 to `H`, then a one-hot state."""
+    """A flat float32 vector: a one-hot step from 0 to `H`, then a one-hot state.
+
+    An endless game has no clock.
+    """
 
     def __init__(self, spec: GameSpec) -> None:
-        self._steps = spec.horizon + 1
+        self._steps = 0 if spec.endless else spec.steps + 1
         self._size = self._steps + spec.num_states
         self._actions = max(spec.action_counts)
         self.nbytes = 4 * self._size
@@ -48,12 +51,16 @@ class OneHot:
 
     def batch(self, steps: Ints, states: Ints, masks: NDArray[np.int8]) -> NDArray[np.float32]:
         vectors, rows = np.zeros((len(steps), self._size), np.float32), np.arange(len(steps))
-        vectors[rows, steps] = vectors[rows, self._steps + states] = 1.0
+        vectors[rows, self._steps + states] = 1.0
+        if self._steps:
+            vectors[rows, steps] = 1.0
         return vectors
 
     def encode(self, h: int, state: int) -> NDArray[np.float32]:
         vector = np.zeros(self._size, np.float32)
-        vector[h] = vector[self._steps + state] = 1.0
+        vector[self._steps + state] = 1.0
+        if self._steps:
+            vector[h] = 1.0
         return vector
 
     def observe(self, h: int, state: int, mask: NDArray[np.int8]) -> tuple[Any, dict[str, Any]]:
@@ -64,21 +71,23 @@ class OneHot:
 
 
 class Indices:
-    """The pair (step, state)."""
+    """The pair (step, state), or in an endless game the state alone."""
 
     def __init__(self, spec: GameSpec) -> None:
-        self._sizes = [spec.horizon + 1, spec.num_states]
+        self._shown = slice(spec.endless, None)
+        self._sizes = [spec.steps + 1, spec.num_states][self._shown]
         self._actions = max(spec.action_counts)
         self.nbytes = 16
 
     def batch(self, steps: Ints, states: Ints, masks: NDArray[np.int8]) -> Ints:
-        return np.stack([steps, states], axis=1)
+        return np.stack([steps, states][self._shown], axis=1)
 
     def space(self, *, advised: bool = False) -> spaces.MultiDiscrete:
         return spaces.MultiDiscrete(self._sizes + advised * [self._actions + 1])
 
     def observe(self, h: int, state: int, mask: NDArray[np.int8]) -> tuple[Any, dict[str, Any]]:
-        return np.array([h, state], np.int64), {"step": h, "state": state, "action_mask": mask}
+        indices = np.array([h, state][self._shown], np.int64)
+        return indices, {"step": h, "state": state, "action_mask": mask}
 
     def advise(self, observation: Ints, action: int) -> Ints:
         return np.append(observation, self._actions if action < 0 else action)

@@ -9,9 +9,10 @@ from gymnasium import spaces
 from numpy.typing import NDArray
 from pettingzoo import ParallelEnv
 
-from markov_ce._support.checks import unknown_name
+from markov_ce._support.checks import unknown_name, whole_number
 from markov_ce._support.seeds import stream
 from markov_ce.envs.observations import OBSERVERS, ObservationForm, Observer, OneHot
+from markov_ce.envs.periods import default_cycles
 from markov_ce.envs.protocol import MarkovGame
 from markov_ce.envs.rendering import render_modes, state_image, state_text
 
@@ -29,7 +30,8 @@ def parallel_env(
     """Make a PettingZoo `ParallelEnv` that plays `game`.
 
     Every player has `Discrete(max A)` actions. Its info holds `step`, `state` (an index) and
-    `action_mask`. All players terminate together, at the horizon or in a terminal state.
+    `action_mask`. All players terminate together, at the horizon or in a terminal state. An
+    endless game shows no step in its observations.
 
     Parameters
     ----------
@@ -42,7 +44,8 @@ def parallel_env(
         "human" prints each step, and "ansi" returns that text from `render`. A game on a grid
         also has "rgb_array".
     max_cycles
-        Kept for PettingZoo's tools. It does not change the game's horizon.
+        Where an endless game is truncated. The default discounts a reward to 1e-4. It has no
+        effect on a finite game.
     """
     if not isinstance(game, MarkovGame):
         raise ValueError(f"parallel_env takes a game, such as make_game('soccer'), not {game!r}.")
@@ -52,6 +55,8 @@ def parallel_env(
         raise unknown_name("illegal_action", illegal_action, ["first_legal", "raise"])
     if render_mode not in (None, *render_modes(game.spec)):
         raise unknown_name("render_mode", render_mode, render_modes(game.spec))
+    if max_cycles is not None:
+        whole_number(max_cycles, "max_cycles", least=1)
     return MarkovGameEnv(game, observation, illegal_action, render_mode, max_cycles)
 
 
@@ -105,7 +110,7 @@ class MarkovGameEnv(ParallelEnv[str, Any, Any]):
         self.game, self.observation, self.illegal_action = game, observation, illegal_action
         self.metadata = {"name": "markov_ce", "render_modes": render_modes(spec), "render_fps": 2}
         self.render_mode = render_mode
-        self.max_cycles = spec.horizon if max_cycles is None else max_cycles
+        self.max_cycles = default_cycles(spec) if max_cycles is None else max_cycles
         self.possible_agents = spec.agent_names
         self.agents = []
         self.observation_spaces = {agent: observer.space() for agent in self.possible_agents}
@@ -163,11 +168,12 @@ class MarkovGameEnv(ParallelEnv[str, Any, Any]):
         self._step, self._state = self._step + 1, int(states[0])
         spec = self.game.spec
         over = self._step == spec.horizon or bool(spec.terminal[self._state])
+        cut = spec.endless and not over and self._step >= self.max_cycles
         observations, infos = self._observe()
-        if over:
+        if over or cut:
             self.agents = []
         paid = dict(zip(agents, rewards[0].tolist(), strict=True))
-        return observations, paid, dict.fromkeys(agents, over), dict.fromkeys(agents, False), infos
+        return observations, paid, dict.fromkeys(agents, over), dict.fromkeys(agents, cut), infos
 
     def state(self) -> NDArray[np.float32]:
         self._require_reset()

@@ -28,7 +28,7 @@ class Marginals(Protocol):
 
 @runtime_checkable
 class MarkovGame(Protocol):
-    """A general-sum Markov game with a finite horizon. Steps `h` count from 0."""
+    """A general-sum Markov game. Steps `h` count from 0."""
 
     @property
     def spec(self) -> GameSpec:

@@ -1,15 +1,16 @@
 """The description that every kind of game shares."""
 
+import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from numbers import Integral
-from typing import Any
+from numbers import Integral, Real
+from typing import Any, Self
 
 import numpy as np
 
 from markov_ce._support.arrays import Bools, Floats, FrozenArrays, freeze
-from markov_ce._support.checks import SUM_TOLERANCE, real_array, real_number
+from markov_ce._support.checks import SUM_TOLERANCE, real_array, real_number, whole_number
 from markov_ce._support.text import abridged
 from markov_ce._support.units import annuity, rounding_allowance
 from markov_ce.envs.labels import Labels
@@ -21,8 +22,9 @@ class GameSpec(FrozenArrays):
 
     Attributes
     ----------
-    horizon
-        The number of steps, `H`.
+    steps, endless
+        `steps` is the horizon `H`. In an endless game it is the period of the play in question:
+        the number of steps after which that starts again.
     labels
         The names of the players, the states and the actions.
     legal
@@ -53,7 +55,8 @@ class GameSpec(FrozenArrays):
         For an imported game, the horizon at which its search stopped. Later steps are unknown.
     """
 
-    horizon: int
+    steps: int
+    endless: bool
     labels: Labels
     legal: tuple[Bools, ...]
     terminal: Bools
@@ -67,6 +70,35 @@ class GameSpec(FrozenArrays):
     query_size: int
     boards: tuple[str, ...] | None = None
     longest_horizon: int | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.endless and self.discounts.max() >= 1:
+            raise ValueError(
+                "An endless game needs discounts below 1, or its values could be infinite, and "
+                f"that of {self.labels.players[self.discounts.argmax()]} is 1. "
+                "Give a lower discount, or a finite horizon."
+            )
+
+    @property
+    def horizon(self) -> float:
+        """The number of steps: a whole number, or `math.inf`."""
+        return math.inf if self.endless else self.steps
+
+    @property
+    def stationary(self) -> bool:
+        """Whether the play in question has no steps to tell apart."""
+        return self.endless and self.steps == 1
+
+    def with_period(self, period: int) -> Self:
+        """If the game is endless, the spec for play that starts again every `period` steps."""
+        return replace(self, steps=period) if self.endless else self
+
+    def require_finite(self, method: str, mend: str = "") -> None:
+        if self.endless:
+            raise ValueError(
+                f"{method} needs a finite horizon. Cut it with game.replace(horizon=...){mend}."
+            )
 
     @property
     def num_players(self) -> int:
@@ -83,7 +115,7 @@ class GameSpec(FrozenArrays):
     @cached_property
     def policy_shapes(self) -> tuple[tuple[int, ...], ...]:
         """`(H, S, A_i)` for each player."""
-        return tuple((self.horizon, *legal.shape) for legal in self.legal)
+        return tuple((self.steps, *legal.shape) for legal in self.legal)
 
     @property
     def agent_names(self) -> list[str]:
@@ -94,21 +126,38 @@ class GameSpec(FrozenArrays):
         """Where a policy may put weight: on legal actions, and anywhere once the game is over."""
         return [freeze(legal | self.terminal[:, None]) for legal in self.legal]
 
+    def annuities(self) -> Floats:
+        """What a reward of 1 at every step is worth to each player from each step on, `[n, H]`."""
+        return np.array([annuity(own, self.steps, self.endless) for own in self.discounts])
+
     def offset_values(self) -> Floats:
         """What each player's reward offset is worth from each step on, `[n, H]`."""
-        annuities = [annuity(discount, self.horizon) for discount in self.discounts]
-        return self.reward_offsets[:, None] * annuities
+        return self.reward_offsets[:, None] * self.annuities()
+
+    def largest_rewards(self) -> Floats:
+        """The size of each player's largest reward, net of its offset, `[n]`."""
+        return abs(self.reward_bounds - self.reward_offsets[:, None]).max(axis=1)
 
     def rounding_allowances(self, rounds: int) -> Floats:
         """What each player's bound adds for rounding after this many rounds, `[n]`."""
-        largest = abs(self.reward_bounds - self.reward_offsets[:, None]).max(axis=1)
-        return largest * rounding_allowance(self.horizon, 1.0, rounds)
+        length = 1 / (1 - self.discounts) if self.endless else self.steps
+        return rounding_allowance(length, self.largest_rewards(), rounds)
 
     def __repr__(self) -> str:
         return (
             f"GameSpec(players={self.num_players}, states={self.num_states}, "
             f"actions=({abridged(self.action_counts)}), horizon={self.horizon})"
         )
+
+
+def read_horizon(horizon: object) -> dict[str, Any]:
+    """The `steps` and `endless` of a spec."""
+    if isinstance(horizon, Real) and horizon == math.inf:
+        return {"steps": 1, "endless": True}
+    try:
+        return {"steps": whole_number(horizon, "horizon", least=1), "endless": False}
+    except ValueError as error:
+        raise ValueError(f"{error} An endless game has math.inf.") from None
 
 
 def initial_distribution(initial: Any, labels: Labels) -> Floats:

@@ -7,15 +7,20 @@ from numpy.typing import ArrayLike
 
 from markov_ce._support.arrays import Floats
 from markov_ce.envs.parallel import game_of
+from markov_ce.envs.periods import periodic
 from markov_ce.envs.spec import GameSpec
 from markov_ce.oracles.protocol import Seat
 from markov_ce.oracles.rounds import ModelOf, Rounds
 
 
-def make_oracles(game_or_env: Any) -> dict[str, "PlayerOracle"]:
-    """One exact oracle a player, keyed like the env's agents. Each call starts a new run."""
+def make_oracles(game_or_env: Any, *, period: int | None = None) -> dict[str, "PlayerOracle"]:
+    """One exact oracle a player, keyed like the env's agents. Each call starts a new run.
+
+    In an endless game, agents learn a policy that starts again every `period` steps. The default
+    is long enough for the default target.
+    """
     game = game_of(game_or_env)
-    return player_oracles(game.spec, game.marginals)
+    return player_oracles(periodic(game.spec, period=period), game.marginals)
 
 
 def player_oracles(spec: GameSpec, model_of: ModelOf) -> dict[str, "PlayerOracle"]:

@@ -19,6 +19,8 @@ class Seat(FrozenArrays):
         `n` and `A_max`, which set the step size of Theorem 2.
     horizon
         The number of steps, `H`.
+    endless
+        Whether the game goes on after those steps, and play then starts again.
     recency
         `k` in the averaging rate `α_t = (k + 1)/(k + t)`. In the paper it is `H` (equation 1).
     legal
@@ -40,6 +42,7 @@ class Seat(FrozenArrays):
     num_players: int
     max_actions: int
     horizon: int
+    endless: bool
     recency: int
     legal: Bools
     initial: Floats

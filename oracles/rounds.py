@@ -26,7 +26,7 @@ class Rounds:
 
     def __init__(self, spec: GameSpec, model_of: ModelOf) -> None:
         require_memory(
-            8 * spec.horizon * spec.num_states * sum(spec.action_counts),
+            8 * spec.steps * spec.num_states * sum(spec.action_counts),
             "One policy for each player",
             "Shorten the horizon, or use fewer states.",
         )
@@ -85,8 +85,9 @@ def seat_of(spec: GameSpec, player: int) -> Seat:
         name=name if name == key else f"{name} ({key})",
         num_players=spec.num_players,
         max_actions=max(spec.action_counts),
-        horizon=spec.horizon,
-        recency=spec.horizon,
+        horizon=spec.steps,
+        endless=spec.endless,
+        recency=spec.steps,
         legal=spec.legal[player],
         initial=spec.initial,
         discount=float(spec.discounts[player]),

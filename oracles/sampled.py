@@ -11,6 +11,7 @@ from markov_ce._support.checks import whole_number
 from markov_ce._support.distributions import draw_each
 from markov_ce._support.seeds import stream
 from markov_ce.envs.parallel import game_of
+from markov_ce.envs.periods import periodic
 from markov_ce.envs.protocol import MarkovGame
 from markov_ce.oracles.player import PlayerOracle, player_oracles
 
@@ -18,7 +19,9 @@ from markov_ce.oracles.player import PlayerOracle, player_oracles
 _BATCH = 2**20
 
 
-def make_sampled_oracles(game_or_env: Any, *, draws: int, seed: int = 0) -> dict[str, PlayerOracle]:
+def make_sampled_oracles(
+    game_or_env: Any, *, draws: int, seed: int = 0, period: int | None = None
+) -> dict[str, PlayerOracle]:
     """Oracles like those of `make_oracles`, which only sample the game and never read its tables.
 
     Each answer is the mean of `draws` plays of every state and own action. An agent's `gap` on
@@ -28,7 +31,9 @@ def make_sampled_oracles(game_or_env: Any, *, draws: int, seed: int = 0) -> dict
     draws = whole_number(draws, "draws", least=1)
     # One stream a player, so that no answer depends on the order in which players ask.
     streams = [stream(seed, "oracle", player) for player in range(game.spec.num_players)]
-    return player_oracles(game.spec, partial(_Estimates, game, draws, streams))
+    return player_oracles(
+        periodic(game.spec, period=period), partial(_Estimates, game, draws, streams)
+    )
 
 
 class _Estimates:

@@ -35,6 +35,12 @@ def test_comparison(tmp_path):
     assert default < min(theory, v_learning) / 10
 
 
+def test_collusion():
+    price, _, one_step, gap = runpy.run_path(str(ROOT / "examples" / "collusion.py"))["study"](0)
+    assert price > 1.6
+    assert 0 <= one_step <= gap
+
+
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 CODE = {
     page.name: re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.S) for page in PAGES

@@ -36,7 +36,8 @@ def log_barrier_round(
     """Observe `utility[cells, A]` and write the next `policy[cells, A]` (Algorithm 4).
 
     `sums` is `L`, which is −∞ in the columns of illegal actions, `errors` is `N`, `roots` is
-    `λ` and `predictions` is `m`. A `fixed_step` of 0 asks for the adaptive `1/√N`.
+    `λ`. `m` is the outer product of the last `x` and utility, which `predictions` holds. A
+    `fixed_step` of 0 asks for the adaptive `1/√N`.
     """
     actions = utility.shape[1]
     gains, scores = np.zeros((actions, LANES)), np.empty((actions, LANES))
@@ -44,20 +45,25 @@ def log_barrier_round(
     chain = np.empty((actions, actions, LANES))
     for block in range(start, stop):
         _load(utility, block, gains)
-        x, matrix = played[block], matrices[block]
+        x, matrix, last = played[block], matrices[block], predictions[block]
         for a in range(actions):
-            total, prediction = sums[block, a], predictions[block, a]
+            total = sums[block, a]
             if fixed_step == 0.0:
-                _adapt(x[a], gains, prediction, matrix[a], decay, errors[block, a], spare)
+                for b in range(actions):
+                    for k in range(LANES):
+                        scores[b, k] = x[a, k] * gains[b, k] - last[0, a, k] * last[1, b, k]
+                _adapt(scores, matrix[a], decay, errors[block, a], spare)
                 for k in range(LANES):
                     steps[k] = 1.0 / np.sqrt(errors[block, a, k] + least_error)
             for b in range(actions):
                 for k in range(LANES):
                     paid = x[a, k] * gains[b, k]
                     total[b, k] = decay * (total[b, k] + paid)
-                    prediction[b, k] = paid
                     scores[b, k] = steps[k] * (total[b, k] + paid)
             _barrier_argmax(scores, roots[block, a], matrix[a], spare)
+        for a in range(actions):
+            for k in range(LANES):
+                last[0, a, k], last[1, a, k] = x[a, k], gains[a, k]
         _stationary(matrix, x, chain, spare)
         _store(x, block, policy)
 
@@ -124,15 +130,7 @@ def _store(lanes: Floats, block: int, cells: Floats) -> None:
 
 
 @kernel
-def _adapt(
-    share: Floats,
-    gains: Floats,
-    prediction: Floats,
-    row: Floats,
-    decay: float,
-    errors: Floats,
-    spare: Floats,
-) -> None:
+def _adapt(miss: Floats, row: Floats, decay: float, errors: Floats, spare: Floats) -> None:
     """`N ← ρ²(N + ‖e‖²)`, for the miss `e` in the barrier's dual local norm."""
     weight, mean, norm = spare[0], spare[1], spare[2]
     for k in range(LANES):
@@ -140,12 +138,12 @@ def _adapt(
     for b in range(len(row)):
         for k in range(LANES):
             weight[k] += row[b, k] ** 2
-            mean[k] += row[b, k] ** 2 * (share[k] * gains[b, k] - prediction[b, k])
+            mean[k] += row[b, k] ** 2 * miss[b, k]
     for k in range(LANES):
         mean[k] /= weight[k]
     for b in range(len(row)):
         for k in range(LANES):
-            norm[k] += (row[b, k] * (share[k] * gains[b, k] - prediction[b, k] - mean[k])) ** 2
+            norm[k] += (row[b, k] * (miss[b, k] - mean[k])) ** 2
     for k in range(LANES):
         errors[k] = decay**2 * (errors[k] + norm[k])
 

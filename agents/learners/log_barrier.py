@@ -53,7 +53,7 @@ class _LogBarrierState(BlockState):
             "sums": np.where(matrices > 0, cancelled, -np.inf),
             "errors": np.zeros_like(played),
             "roots": np.ones_like(played),
-            "predictions": np.zeros_like(matrices),
+            "predictions": np.zeros((len(played), 2, *played.shape[1:])),
         }
         self.observe(prediction, 1.0)
 

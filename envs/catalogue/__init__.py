@@ -19,6 +19,7 @@ _MODULES = {
     "coin_game": "coin_game",
     "distancing": "distancing",
     "pricing": "pricing",
+    "keep_or_send": "keep_or_send",
     "network": "network",
     "commons": "commons",
     "garnet": "garnet",

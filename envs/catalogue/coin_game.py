@@ -10,7 +10,7 @@ State = tuple[Cell, Cell, Cell, str]  # Where A, B and the coin are, and whose t
 CELLS = list(itertools.product(range(3), range(3)))
 
 
-def coin_game(*, horizon: int = 10, discount: float = 1.0) -> TabularGame:
+def coin_game(*, horizon: float = 10, discount: float = 1.0) -> TabularGame:
     """The coin game on a 3×3 torus (Lerer and Peysakhovich 2017).
 
     Taking the coin pays 1, and costs its owner 2 if the taker is the other player. Both may take

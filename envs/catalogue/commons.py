@@ -9,7 +9,7 @@ from markov_ce.envs.structured.aggregative import AggregativeGame
 LEVELS, COST, GROWTH, DEPLETION = 10, 0.04, 0.4, 0.6
 
 
-def commons(*, players: int = 10, horizon: int = 5, discount: float = 1.0) -> AggregativeGame:
+def commons(*, players: int = 10, horizon: float = 5, discount: float = 1.0) -> AggregativeGame:
     """Fishers send 0, 1 or 2 boats to a shared stock, which regrows.
 
     With a stock `s` from 1 to 10 and a share `e` of all boats out, a boat earns

@@ -10,7 +10,7 @@ WEIGHTS = np.array([1, 2, 4, 6])
 PENALTY = 100
 
 
-def distancing(*, players: int = 8, horizon: int = 5, discount: float = 1.0) -> TabularGame:
+def distancing(*, players: int = 8, horizon: float = 5, discount: float = 1.0) -> TabularGame:
     """Crowds pay, but bring on costly distancing (Leonardos et al. 2021).
 
     A player gets its site's weight times the site's head count, less 100 under distancing. That

@@ -19,7 +19,7 @@ def garnet(
     states: int = 10,
     actions: int | Sequence[int] = 4,
     branching: int | None = None,
-    horizon: int = 5,
+    horizon: float = 5,
     discount: float = 1.0,
     seed: int = 0,
 ) -> TabularGame:

@@ -18,7 +18,7 @@ CORNERS = ((2, 0), (2, 2))
 OPENING = "opening"  # The corners, on the first step of a game that pays for the opening move.
 
 
-def grid_game_1(*, horizon: int = 10, discount: float = 0.99) -> TabularGame:
+def grid_game_1(*, horizon: float = 10, discount: float = 0.99) -> TabularGame:
     """A race to opposite top corners, on paths that cross (Hu and Wellman 2003).
 
     The best equilibrium pays 97.0 each.
@@ -26,7 +26,7 @@ def grid_game_1(*, horizon: int = 10, discount: float = 0.99) -> TabularGame:
     return _Race(goals=((0, 2), (0, 0))).game(horizon, discount)
 
 
-def grid_game_2(*, horizon: int = 10, discount: float = 0.99) -> TabularGame:
+def grid_game_2(*, horizon: float = 10, discount: float = 0.99) -> TabularGame:
     """A race to one goal, past barriers that favour the centre (Hu and Wellman 2003).
 
     Going up from a start corner fails half the time. The pure equilibria pay (98, 49) and (49, 98).
@@ -34,7 +34,7 @@ def grid_game_2(*, horizon: int = 10, discount: float = 0.99) -> TabularGame:
     return _Race(goals=((0, 1), (0, 1)), barrier=0.5).game(horizon, discount)
 
 
-def grid_chicken(*, horizon: int = 10, discount: float = 0.99) -> TabularGame:
+def grid_chicken(*, horizon: float = 10, discount: float = 0.99) -> TabularGame:
     """A race to one goal that opens with a game of chicken (Greenwald and Hall 2005).
 
     A collision costs 50. On the first step, going up the sides together pays 20 each, and choosing
@@ -50,7 +50,7 @@ class _Race:
     collision: float = 1.0
     start: State = CORNERS
 
-    def game(self, horizon: int, discount: float) -> TabularGame:
+    def game(self, horizon: float, discount: float) -> TabularGame:
         return TabularGame.from_rule(
             self.start,
             self.actions,

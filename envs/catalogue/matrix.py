@@ -10,32 +10,32 @@ from markov_ce.envs.tabular.game import TabularGame
 
 
 def prisoners_dilemma(
-    *, horizon: int = 10, discount: float = 1.0, memory: bool = True
+    *, horizon: float = 10, discount: float = 1.0, memory: bool = True
 ) -> TabularGame:
     """The repeated prisoner's dilemma. Backward induction defects throughout, for −2 a step."""
     payoffs = [[(-1, -1), (-3, 0)], [(0, -3), (-2, -2)]]
     return _repeated(payoffs, [["cooperate", "defect"]] * 2, horizon, discount, memory)
 
 
-def chicken(*, horizon: int = 1, discount: float = 1.0, memory: bool = False) -> TabularGame:
+def chicken(*, horizon: float = 1, discount: float = 1.0, memory: bool = False) -> TabularGame:
     """Chicken. The welfare of its correlated equilibria runs from 7.2 to 10.5."""
     payoffs = [[(6, 6), (2, 7)], [(7, 2), (0, 0)]]
     return _repeated(payoffs, [["swerve", "dare"]] * 2, horizon, discount, memory)
 
 
-def aumann(*, horizon: int = 1, discount: float = 1.0, memory: bool = False) -> TabularGame:
+def aumann(*, horizon: float = 1, discount: float = 1.0, memory: bool = False) -> TabularGame:
     """Correlation beats every Nash equilibrium (Aumann 1974). Welfare runs from 4 to 20/3."""
     payoffs = [[(5, 1), (0, 0)], [(4, 4), (1, 5)]]
     return _repeated(payoffs, [["top", "bottom"], ["left", "right"]], horizon, discount, memory)
 
 
-def shapley(*, horizon: int = 1, discount: float = 1.0, memory: bool = False) -> TabularGame:
+def shapley(*, horizon: float = 1, discount: float = 1.0, memory: bool = False) -> TabularGame:
     """The game on which fictitious play cycles (Shapley 1964). Welfare runs from 2/3 to 1."""
     payoffs = [[(0, 0), (1, 0), (0, 1)], [(0, 1), (0, 0), (1, 0)], [(1, 0), (0, 1), (0, 0)]]
     return _repeated(payoffs, [["rock", "scissors", "paper"]] * 2, horizon, discount, memory)
 
 
-def moulin_vial(*, horizon: int = 1, discount: float = 1.0, memory: bool = False) -> TabularGame:
+def moulin_vial(*, horizon: float = 1, discount: float = 1.0, memory: bool = False) -> TabularGame:
     """A coarse equilibrium beats the only correlated one (Moulin and Vial 1978).
 
     The top left pays 3 each. The uniform diagonal pays 10/3, and is a coarse equilibrium only.
@@ -46,7 +46,7 @@ def moulin_vial(*, horizon: int = 1, discount: float = 1.0, memory: bool = False
 
 
 def unequal_pennies(
-    *, horizon: int = 1, discount: float = 1.0, memory: bool = False
+    *, horizon: float = 1, discount: float = 1.0, memory: bool = False
 ) -> TabularGame:
     """Matching pennies with unequal stakes. Its only equilibrium is (1/6, 1/3, 1/6, 1/3)."""
     payoffs = [[(2, 0), (0, 1)], [(0, 1), (1, 0)]]
@@ -56,7 +56,7 @@ def unequal_pennies(
 def _repeated(
     payoffs: Sequence[Sequence[tuple[int, int]]],
     actions: list[list[str]],
-    horizon: int,
+    horizon: float,
     discount: float,
     memory: bool,
 ) -> TabularGame:

@@ -11,7 +11,7 @@ TECHNOLOGIES = ["red", "green", "blue"]
 
 
 def network(
-    *, players: int = 20, horizon: int = 5, discount: float = 1.0, seed: int = 0
+    *, players: int = 20, horizon: float = 5, discount: float = 1.0, seed: int = 0
 ) -> PolymatrixGame:
     """Firms on a random graph copy their partners' technology and shun their rivals'.
 

@@ -14,7 +14,7 @@ from markov_ce.envs.tabular.game import TabularGame
 QUALITY, COST, DIFFERENTIATION = 2.0, 1.0, 0.25
 
 
-def pricing(*, prices: int = 15, horizon: int = 10, discount: float = 0.95) -> TabularGame:
+def pricing(*, prices: int = 15, horizon: float = 10, discount: float = 0.95) -> TabularGame:
     """Bertrand competition with logit demand (Calvano et al. 2020).
 
     The state is the last pair of prices, and any pair may start. The `prices` are evenly spaced,

@@ -11,7 +11,7 @@ MOVES = [*DIRECTIONS, "stand"]
 GOALS = {0: (100, -100), 3: (-100, 100)}  # What the ball pays in each end column.
 
 
-def small_soccer(*, horizon: int = 10, discount: float = 0.9) -> TabularGame:
+def small_soccer(*, horizon: float = 10, discount: float = 0.9) -> TabularGame:
     """Soccer on a 2×4 pitch (Greenwald and Hall 2003).
 
     Moves are carried out in random order. A blocked move loses the ball if the mover holds it.

@@ -14,7 +14,7 @@ MOVES = [*DIRECTIONS, "stand"]
 KICK_OFFS: list[State] = [((1, 3), (2, 1), holder) for holder in "AB"]
 
 
-def soccer(*, horizon: int = 10, discount: float = 1.0) -> TabularGame:
+def soccer(*, horizon: float = 10, discount: float = 1.0) -> TabularGame:
     """Soccer on a 4×5 pitch (Littman 1994).
 
     Moves are carried out in random order. A move onto the other player fails and hands them the

@@ -1,40 +1,51 @@
 """Choosing a file's reader, and naming the file in its errors."""
 
+import math
 import os
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
-from markov_ce._support.checks import whole_number
+from numpy.typing import ArrayLike
+
 from markov_ce.envs.readers.nfg import read_nfg
 from markov_ce.envs.readers.npz import read_npz
 from markov_ce.envs.readers.sheets import csv_sheet, xlsx_sheet
 from markov_ce.envs.readers.table import read_table
+from markov_ce.envs.spec import read_horizon
 from markov_ce.envs.tabular.game import TabularGame
 
-READERS: dict[str, Callable[[Path, int | None], TabularGame]] = {
-    ".nfg": read_nfg,
-    ".csv": lambda path, horizon: read_table(csv_sheet(path), horizon),
-    ".tsv": lambda path, horizon: read_table(csv_sheet(path), horizon),
-    ".xlsx": lambda path, horizon: read_table(xlsx_sheet(path), horizon),
-    ".npz": read_npz,
+# Each format's reader, and its horizon if the file has none.
+READERS: dict[str, tuple[Callable[[Path, Any], TabularGame], float | None]] = {
+    ".nfg": (read_nfg, 1),
+    ".csv": (lambda path, horizon: read_table(csv_sheet(path), horizon), math.inf),
+    ".tsv": (lambda path, horizon: read_table(csv_sheet(path), horizon), math.inf),
+    ".xlsx": (lambda path, horizon: read_table(xlsx_sheet(path), horizon), math.inf),
+    ".npz": (read_npz, None),
 }
 
 
-def load_game(path: str | os.PathLike[str], *, horizon: int | None = None) -> TabularGame:
+def load_game(
+    path: str | os.PathLike[str], *, horizon: float | None = None, discount: ArrayLike | None = None
+) -> TabularGame:
     """Read a Gambit `.nfg`, a sGameSolver `.csv` or `.xlsx`, or a NumPy `.npz` file.
 
-    A `.nfg` game is played once unless `horizon` repeats it. A table needs a `horizon`. For a
-    `.npz` file it takes the place of the file's own.
+    Unless `horizon` is given, a `.nfg` game is played once and a table is endless. `horizon` and
+    `discount` take the place of the file's own.
     """
     if not isinstance(path, str | os.PathLike):
         raise ValueError(f"load_game takes a path, not {path!r}.")
     if horizon is not None:
-        whole_number(horizon, "horizon", least=1)
+        read_horizon(horizon)
     file = Path(path)
     try:
         if file.suffix.lower() not in READERS:
             raise ValueError(f"A game's file must end in one of {', '.join(READERS)}.")
-        return READERS[file.suffix.lower()](file, horizon)
+        read, default = READERS[file.suffix.lower()]
+        horizon = default if horizon is None else horizon
+        # A game can be endless only once its discount is known.
+        game = read(file, 1 if horizon == math.inf else horizon)
+        return game.replace(horizon=horizon, discount=discount)
     except OSError as error:
         raise ValueError(f"{file}: {error.strerror or error}. Check the path.") from None
     except ValueError as error:

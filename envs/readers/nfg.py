@@ -27,7 +27,7 @@ _TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"|[{}"]|[^\s{}",]+', re.DOTALL)
 _NUMBER = re.compile(r"([-+]?(?:\d++\.?\d*+|\.\d++)(?:[eE][-+]?\d++)?)(?:/(\d++))?", re.ASCII)
 
 
-def read_nfg(path: Path, horizon: int | None) -> TabularGame:
+def read_nfg(path: Path, horizon: int) -> TabularGame:
     tokens = _Tokens(read_text(path))
     try:
         players, actions, payoffs = _parse(tokens)
@@ -38,7 +38,7 @@ def read_nfg(path: Path, horizon: int | None) -> TabularGame:
     return TabularGame.from_arrays(
         rewards[None],
         np.ones((1, *counts, 1)),
-        horizon=horizon or 1,
+        horizon=horizon,
         player_names=players,
         action_names=actions,
     )

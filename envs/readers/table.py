@@ -22,7 +22,7 @@ _TERM = re.compile(
 )
 
 
-def read_table(sheet: Sheet, horizon: int | None) -> TabularGame:
+def read_table(sheet: Sheet, horizon: int) -> TabularGame:
     table = _Table(sheet)
     discounts = table.discounts()
     actions = {state: table.actions(state) for state in table.rows}
@@ -33,8 +33,6 @@ def read_table(sheet: Sheet, horizon: int | None) -> TabularGame:
     }
     reached = {state for triples in outcomes.values() for _, state, _ in triples}
     _check_unreached(table.rows, reached)
-    if horizon is None:
-        raise ValueError("A table has no horizon of its own. Give horizon=, or --horizon.")
     return TabularGame.from_rule(
         {state: float(k == 0) for k, state in enumerate(table.rows)},
         actions.__getitem__,

@@ -50,7 +50,7 @@ class AggregativeGame(base.StructuredGame):
         rewards: ArrayLike,
         transitions: ArrayLike,
         *,
-        horizon: int,
+        horizon: float,
         **options: Any,
     ) -> None:
         given, moves = real_array(loads, "loads"), real_array(transitions, "transitions")
@@ -69,7 +69,7 @@ class AggregativeGame(base.StructuredGame):
         )
         spec = game_spec(states, [actions] * players, (0, 0), horizon=horizon, **options)
         require_memory(
-            8 * (horizon + 1) * players * states * totals, "This game", "Use smaller loads."
+            8 * (spec.steps + 1) * players * states * totals, "This game", "Use smaller loads."
         )
         self._played = base.played_actions(spec)
 

@@ -47,7 +47,7 @@ class PolymatrixGame(base.StructuredGame):
         edge_rewards: ArrayLike,
         transitions: ArrayLike,
         *,
-        horizon: int,
+        horizon: float,
         rewards: ArrayLike | None = None,
         weights: ArrayLike | None = None,
         **options: Any,

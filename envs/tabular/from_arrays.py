@@ -16,12 +16,11 @@ from markov_ce._support.checks import (
     SUM_TOLERANCE,
     first_index,
     real_array,
-    whole_number,
 )
 from markov_ce._support.memory import require_memory
 from markov_ce.envs.labels import Labels
 from markov_ce.envs.masks import boolean_mask, legal_actions
-from markov_ce.envs.spec import GameSpec, initial_distribution, player_discounts
+from markov_ce.envs.spec import GameSpec, initial_distribution, player_discounts, read_horizon
 from markov_ce.envs.tabular.tables import Successors, Tables
 from markov_ce.envs.tabular.units import reward_units
 
@@ -36,7 +35,7 @@ def read_arrays(
     rewards: Any,
     transitions: Any,
     *,
-    horizon: int | None,
+    horizon: float | None,
     initial: Any,
     legal: Any,
     terminal: Any,
@@ -51,7 +50,7 @@ def read_arrays(
     shape = reward_steps[0].shape[:-1]
     states, counts = shape[0], shape[1:]
     transition_steps, transition_horizon = _transition_steps(transitions, shape)
-    horizon = _common_horizon(horizon, reward_horizon, transition_horizon)
+    length = _common_horizon(horizon, reward_horizon, transition_horizon)
     _require_room(shape, len(reward_steps), transition_steps)
 
     labels = Labels.checked(
@@ -67,6 +66,11 @@ def read_arrays(
             transition_steps, lambda step, h: _successors(step, played, labels, h), _same_successors
         ),
     )
+    if length["endless"] and not tables.stationary:
+        raise ValueError(
+            "An endless game must be the same at every step, and these tables vary by step. "
+            "Give one step's tables, or leave out horizon."
+        )
     units = np.array(
         [
             reward_units(np.concatenate([r[i, played] for r in tables.rewards]), terminal.any())
@@ -74,7 +78,7 @@ def read_arrays(
         ]
     )
     spec = GameSpec(
-        horizon=horizon,
+        **length,
         labels=labels,
         legal=legal,
         terminal=terminal,
@@ -143,9 +147,11 @@ def _transition_steps(transitions: Any, shape: tuple[int, ...]) -> tuple[Any, in
     return steps, horizon
 
 
-def _common_horizon(given: int | None, of_rewards: int | None, of_transitions: int | None) -> int:
-    if given is not None:
-        given = whole_number(given, "horizon", least=1)
+def _common_horizon(
+    given: Any, of_rewards: int | None, of_transitions: int | None
+) -> dict[str, Any]:
+    if given is not None and read_horizon(given)["endless"]:
+        return read_horizon(given)
     sources = {"horizon is": given, "rewards has": of_rewards, "transitions has": of_transitions}
     known = {source: steps for source, steps in sources.items() if steps is not None}
     if not known:
@@ -153,7 +159,7 @@ def _common_horizon(given: int | None, of_rewards: int | None, of_transitions: i
     if len(set(known.values())) > 1:
         found = ", ".join(f"{source} {steps}" for source, steps in known.items())
         raise ValueError(f"The numbers of steps differ: {found}. Make them agree.")
-    return next(iter(known.values()))
+    return read_horizon(next(iter(known.values())))
 
 
 def _require_room(shape: tuple[int, ...], reward_steps: int, transition_steps: Any) -> None:

@@ -12,7 +12,7 @@ from scipy import sparse
 from markov_ce._support.arrays import Ints
 from markov_ce._support.checks import whole_number
 from markov_ce.envs.boards import BoardRule, board_text
-from markov_ce.envs.spec import GameSpec
+from markov_ce.envs.spec import GameSpec, read_horizon
 from markov_ce.envs.tabular.exploration import ActionsRule, Exploration, StepRule
 from markov_ce.envs.tabular.from_arrays import read_arrays, require_table_room
 from markov_ce.envs.tabular.tables import Outcomes, Successors, Tables
@@ -25,14 +25,14 @@ def read_rule(
     actions: ActionsRule,
     step: StepRule,
     *,
-    horizon: int,
+    horizon: float,
     discount: Any,
     max_states: int,
     player_names: Iterable[str] | None,
     board: BoardRule | None,
 ) -> tuple[GameSpec, Tables]:
     """The work of `TabularGame.from_rule`."""
-    whole_number(horizon, "horizon", least=1)
+    read_horizon(horizon)
     if not (callable(actions) and callable(step)):
         raise ValueError("actions and step must be functions: actions(state), step(state, joint).")
     start = start if isinstance(start, Mapping) else {_one_start(start): 1.0}

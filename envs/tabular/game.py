@@ -38,7 +38,7 @@ class TabularGame(Game):
         rewards: ArrayLike,
         transitions: Any,
         *,
-        horizon: int | None = None,
+        horizon: float | None = None,
         initial: Any = 0,
         legal: Sequence[ArrayLike] | None = None,
         terminal: ArrayLike | None = None,
@@ -58,7 +58,7 @@ class TabularGame(Game):
             matrix `[S·A_1···A_n, S]` with rows in C order, or a list of `H` of those. A row
             within 1e-6 of summing to 1 is renormalised.
         horizon
-            The number of steps. It may be left out if a table has a step axis.
+            The number of steps, or `math.inf`. It may be left out if a table has a step axis.
         initial
             A state's index or name, a distribution `[S]`, or a dict of states to probabilities.
         legal
@@ -92,7 +92,7 @@ class TabularGame(Game):
         actions: ActionsRule,
         step: StepRule,
         *,
-        horizon: int,
+        horizon: float,
         discount: ArrayLike = 1.0,
         max_states: int = MAX_STATES,
         player_names: Iterable[str] | None = None,

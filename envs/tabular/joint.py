@@ -1,5 +1,7 @@
 """A game's tables over joint actions, for the methods that cannot do without them."""
 
+from typing import Any
+
 import numpy as np
 
 from markov_ce._support.arrays import Bools, Floats
@@ -7,8 +9,12 @@ from markov_ce.envs.protocol import MarkovGame
 from markov_ce.envs.tabular.tables import Tables
 
 
-def tables_of(game: MarkovGame, method: str) -> Tables:
-    if not hasattr(game, "_joint_tables"):
+def has_tables(game: MarkovGame) -> bool:
+    return hasattr(game, "_joint_tables")
+
+
+def tables_of(game: Any, method: str) -> Tables:
+    if not has_tables(game):
         raise ValueError(
             f"{method} needs tables over the joint actions, and a {type(game).__name__} has none. "
             "Use solve, which needs only oracles."

@@ -37,7 +37,7 @@ class TabularMarginals:
             spec.reward_offsets[player],
             float(rewards),
             *successors.arrays,
-            spec.discounts[player],
+            0.0 if columns == 1 and not values.any() else spec.discounts[player],
             freeze(values.view()),
             answer,
         )
@@ -111,7 +111,7 @@ def _expect(
                             continue
                         chance = others[np.uint64(s), np.uint64(before * later + after)]
                         reward += chance * (rewards[row] - offset)
-                        while entry < end:
+                        while (entry < end) & (discount > 0.0):
                             weight, successor = chance * probabilities[entry], successors[entry]
                             sum0 += weight * values[successor, k0]
                             sum1 += weight * values[successor, k1]

@@ -11,12 +11,14 @@ from markov_ce._support.arrays import Floats
 _FAR_FROM_ZERO = 1024
 
 
-def annuity(discount: float, horizon: int) -> Floats:
+def annuity(discount: float, horizon: int, endless: bool = False) -> Floats:
     """What a reward of 1 at every step is worth from each step on, `[H]`."""
+    if endless:
+        return np.full(horizon, 1 / (1 - discount))
     return np.cumsum(discount ** np.arange(horizon, dtype=np.float64))[::-1]
 
 
-def rounding_allowance(horizon: int, largest_reward: float, rounds: int) -> float:
+def rounding_allowance(horizon: Any, largest_reward: Any, rounds: int) -> Any:
     """What a bound adds for rounding: a few last places of the largest value a step and a round.
 
     It is about 1e-12 of the reward range, so it only tells where rewards dwarf their differences

@@ -45,7 +45,7 @@ def solve(
         ),
     ],
     horizon: Annotated[
-        int | None, typer.Option(help="The number of steps.", show_default="the game's own")
+        str | None, typer.Option(help="The number of steps, or inf.", show_default="the game's own")
     ] = None,
     target_gap: Annotated[
         float | None,

@@ -15,15 +15,17 @@ from markov_ce.envs.protocol import MarkovGame
 from markov_ce.envs.readers.load import load_game
 from markov_ce.envs.tabular.exploration import MAX_STATES
 
+_WORDS = {"true": "True", "false": "False", "inf": "1e999"}
 
-def game_from_words(words: Sequence[str], horizon: int | None, taken: Sequence[str]) -> MarkovGame:
+
+def game_from_words(words: Sequence[str], horizon: str | None, taken: Sequence[str]) -> MarkovGame:
     """Read `GAME --option value ...`. An option whose flag is `taken` is `--game-<option>`."""
     name, rest = words[0], iter(words[1:])
     if name.startswith("-"):
         raise ValueError(f"Name the game before {name}, as in: solve garnet --states 50.")
     make = _maker(name)
     flags = _flags(make, taken)
-    options: dict[str, Any] = {} if horizon is None else {"horizon": horizon}
+    options: dict[str, Any] = {} if horizon is None else {"horizon": literal(horizon)}
     for word in rest:
         flag, joined, value = word.partition("=")
         if flag not in flags:
@@ -57,9 +59,9 @@ def catalogue_text(taken: Sequence[str]) -> str:
 
 
 def literal(word: str) -> Any:
-    """A number, True or False, or several split by commas. Any other word stays text."""
+    """A number, inf, True or False, or several split by commas. Any other word stays text."""
     try:
-        return ast.literal_eval({"true": "True", "false": "False"}.get(word, word))
+        return ast.literal_eval(_WORDS.get(word.lower(), word))
     except (ValueError, SyntaxError, TypeError):
         return word
 
@@ -82,13 +84,13 @@ def _maker(name: str) -> Callable[..., MarkovGame]:
 def _file(
     path: str, horizon: int | None = None, initial: str | None = None, discount: Any = None
 ) -> MarkovGame:
-    game, start = load_game(path, horizon=horizon), None
+    game, start = load_game(path, horizon=horizon, discount=discount), None
     if initial is not None:
         by_text = {str(state): state for state in game.states}
         if initial not in by_text:
             raise unknown_name("state", initial, by_text)
         start = {by_text[initial]: 1.0}
-    return game.replace(initial=start, discount=discount)
+    return game.replace(initial=start)
 
 
 def _openspiel(

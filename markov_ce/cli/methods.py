@@ -81,10 +81,11 @@ def _learner(name: str, step_size: str | None) -> Any:
     return _LEARNERS[name](step_size=literal(step_size))
 
 
-def _lp(seed: int | None, objective: str = "welfare") -> Solver:
+def _lp(seed: int | None, objective: str = "welfare", target_gap: float | None = None) -> Solver:
     from markov_ce.solvers.lp.solve import solve_lp
 
-    return partial(solve_lp, objective=None if objective == "none" else literal(objective))
+    chosen = None if objective == "none" else literal(objective)
+    return partial(solve_lp, objective=chosen, target_gap=target_gap)
 
 
 def _v_learning(

@@ -53,7 +53,7 @@ def _as_text(name: str, solution: Solution[Any], played: Rollout | None) -> str:
         if played is None
         else {f"rollout ({counted(played.episodes, 'episode')})": played.cells()}
     )
-    return f"{title}\n{report(solution, **more)}"
+    return f"{title}\n{report(solution, **more)}{played.cut_note() if played else ''}"
 
 
 def _as_json(name: str, solution: Solution[Any], played: Rollout | None) -> str:
@@ -61,7 +61,8 @@ def _as_json(name: str, solution: Solution[Any], played: Rollout | None) -> str:
     result = {
         "game": name,
         "method": solution.method,
-        "horizon": spec.horizon,
+        "horizon": None if spec.endless else spec.horizon,
+        "period": solution.period,
         "players": spec.labels.players,
         "gap": solution.gap,
         "gaps": solution.gaps.tolist(),
@@ -74,6 +75,7 @@ def _as_json(name: str, solution: Solution[Any], played: Rollout | None) -> str:
         "rollout": played
         and {
             "episodes": played.episodes,
+            "cut_errors": played.cut_errors.tolist(),
             "mean": played.mean.tolist(),
             "stderr": [None if math.isnan(error) else error for error in played.stderr.tolist()],
         },

@@ -17,7 +17,6 @@ import numpy as np
 
 from markov_ce._support.arrays import Bools, Floats, Ints
 from markov_ce._support.kernels import kernel
-from markov_ce.envs.spec import GameSpec
 from markov_ce.policies.unrolled import Parts, Unrolled, draw_parts
 
 V, W, C, D = range(4)
@@ -36,9 +35,13 @@ class Prospects(NamedTuple):
 
 
 def prospects(
-    spec: GameSpec, play: Unrolled, drawn: Sequence[Floats], players: Sequence[int]
+    play: Unrolled, drawn: Sequence[Floats], players: Sequence[int], ends: Sequence[Floats]
 ) -> list[Prospects]:
-    """These players go through the parts together, so that a game can share work among them."""
+    """`ends` has each player's values `[S, 4]` after the last step.
+
+    The players go through the parts together, so that a game can share work among them.
+    """
+    spec = play.spec
     found = [
         Prospects(
             np.zeros((*shape[:2], 4)),
@@ -48,8 +51,8 @@ def prospects(
         )
         for shape in (spec.policy_shapes[i] for i in players)
     ]
-    later = [np.zeros((len(drawn[-1]), 4))] * len(players)
-    for h in reversed(range(spec.horizon)):
+    later = [own[play.parts(spec.steps - 1).states] for own in ends]
+    for h in reversed(range(spec.steps)):
         parts = play.parts(h)
         weights = drawn[h] + _OFF_PATH * draw_parts(parts, parts.starts, spec.num_states)
         steps = [_Step(parts, spec.legal[i], weights) for i in players]

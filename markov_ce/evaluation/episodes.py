@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from markov_ce._support.arrays import Floats, FrozenArrays, Ints
-from markov_ce._support.text import counted, player_table, to_precision
+from markov_ce._support.text import bound, counted, player_table, to_precision
 
 
 class Trajectories(NamedTuple):
@@ -43,11 +43,14 @@ class Rollout(FrozenArrays):
         The discounted returns, `[episodes, n]`.
     trajectories
         Every step, or None unless they were asked for.
+    cut_errors
+        A bound on how far cutting an endless game's episodes moves each mean, `[n]`.
     """
 
     players: tuple[str, ...]
     returns: Floats
     trajectories: Trajectories | None
+    cut_errors: Floats
 
     @property
     def episodes(self) -> int:
@@ -73,6 +76,11 @@ class Rollout(FrozenArrays):
             for mean, error in zip(self.mean, self.stderr, strict=True)
         ]
 
+    def cut_note(self) -> str:
+        """A further line of text, if the episodes were cut."""
+        error = self.cut_errors.max()
+        return f"\nCutting the episodes moves a mean by at most {bound(error)}." if error else ""
+
     def __repr__(self) -> str:
         table = player_table({"player": self.players, "mean ± standard error": self.cells()})
-        return f"Rollout of {counted(self.episodes, 'episode')}\n{table}"
+        return f"Rollout of {counted(self.episodes, 'episode')}\n{table}{self.cut_note()}"

@@ -36,6 +36,7 @@ def exact_gaps(game: Any, policy: Policy) -> Floats:
     play = unroll(policy, game)
     if play.markov:
         return evaluate(game, policy).gaps
+    game.spec.require_finite("The exact gap of a policy that is not Markov", ", or use evaluate")
     tree = _Histories(game, play)
     tree.require_small()
     spec, first = game.spec, play.parts(0)
@@ -58,7 +59,7 @@ class _Histories:
         spec, width = self._spec, self._joint_actions
         paths, histories, work = 1.0 * (spec.initial > 0), 0.0, 0.0
         with np.errstate(over="ignore", invalid="ignore"):
-            for h in range(min(spec.horizon, _MOST_STEPS)):
+            for h in range(min(spec.steps, _MOST_STEPS)):
                 paths = np.where(spec.terminal, 0.0, paths)
                 here = paths * np.float64(width) ** h
                 parts = np.bincount(self._play.parts(h).states)
@@ -70,10 +71,10 @@ class _Histories:
                 paths = sparse.csr_array(links, shape=(spec.num_states,) * 2) @ paths
                 if not work < 1e6 * _MOST_WORK:
                     break
-        if not work <= _MOST_WORK or spec.horizon > _MOST_STEPS:
+        if not work <= _MOST_WORK or spec.steps > _MOST_STEPS:
             raise ValueError(
                 f"exact_gaps would go through at least {histories:.3g} histories of up to "
-                f"{spec.horizon} steps, in at least {work:.3g} operations. Its limits are "
+                f"{spec.steps} steps, in at least {work:.3g} operations. Its limits are "
                 f"{_MOST_STEPS} steps and {_MOST_WORK:.0e} operations. Use evaluate for bounds."
             )
 
@@ -117,5 +118,5 @@ class _Histories:
         rewards = self._tables.at(h)[0][:, rows] - spec.reward_offsets[:, None]
         moves = self._matrix(h)[rows]
         live = [to for to in np.unique(moves.indices) if not spec.terminal[to]]
-        onward = [(to, moves[:, [to]].toarray()[:, 0]) for to in live if h + 1 < spec.horizon]
+        onward = [(to, moves[:, [to]].toarray()[:, 0]) for to in live if h + 1 < spec.steps]
         return parts, self._play.joint(h, own), rewards, onward

@@ -9,7 +9,6 @@ import numpy as np
 from markov_ce._support.arrays import Floats
 from markov_ce._support.memory import require_memory
 from markov_ce.envs.parallel import game_of
-from markov_ce.envs.spec import GameSpec
 from markov_ce.policies.protocol import Policy, unroll
 from markov_ce.policies.unrolled import Unrolled, draw_parts
 
@@ -17,15 +16,15 @@ from markov_ce.policies.unrolled import Unrolled, draw_parts
 _BATCH = 2**20
 
 
-def drawn_parts(spec: GameSpec, play: Unrolled) -> Iterator[Floats]:
+def drawn_parts(play: Unrolled, initial: Floats) -> Iterator[Floats]:
     """For each step in turn, the chance that each part is played."""
-    first = play.parts(0)
-    arrivals = first.starts * spec.initial[first.states]
-    for h in range(spec.horizon):
+    spec, first = play.spec, play.parts(0)
+    arrivals = first.starts * initial[first.states]
+    for h in range(spec.steps):
         parts = play.parts(h)
         drawn = draw_parts(parts, arrivals, spec.num_states) * ~spec.terminal[parts.states]
         yield drawn
-        if h + 1 < spec.horizon:
+        if h + 1 < spec.steps:
             arrivals = play.advance(h, drawn)
 
 
@@ -37,11 +36,12 @@ def occupancy(game: Any, policy: Policy) -> Floats:
     """
     game = game_of(game)
     spec, play = game.spec, unroll(policy, game)
+    spec.require_finite("occupancy")
     joint_actions = math.prod(spec.action_counts)
-    shape = (spec.horizon, spec.num_states, joint_actions)
+    shape = (spec.steps, spec.num_states, joint_actions)
     require_memory(8 * math.prod(shape), "This occupancy table", "Estimate it by rollouts.")
     chances = np.zeros(shape)
-    for h, drawn in enumerate(drawn_parts(spec, play)):
+    for h, drawn in enumerate(drawn_parts(play, spec.initial)):
         played, states = np.flatnonzero(drawn), play.parts(h).states
         size = max(_BATCH // joint_actions, 1)
         for start in range(0, len(played), size):

@@ -14,7 +14,7 @@ _BYTES_OF_A_ROW = 150
 
 
 class Row(NamedTuple):
-    step: int
+    step: int | None
     state: Hashable
     actions: tuple[Hashable, ...]
     probability: float
@@ -23,10 +23,12 @@ class Row(NamedTuple):
 def lookup_table(game: Any, policy: Policy) -> list[Row]:
     """A row `(step, state, actions, probability)`, by name, for each joint action that is played.
 
-    Terminal states have no rows. `pandas.DataFrame` takes the list as it is.
+    Terminal states have no rows. For a stationary policy in an endless game, the step is None.
+    `pandas.DataFrame` takes the list as it is.
     """
     game = game_of(game)
-    spec, play = game.spec, unroll(policy, game)
+    play = unroll(policy, game)
+    spec = play.spec
     if not play.markov:
         raise ValueError(
             f"A {type(policy).__name__} is not Markov, so no table by step and state describes it. "
@@ -35,16 +37,16 @@ def lookup_table(game: Any, policy: Policy) -> list[Row]:
     live, rows = np.flatnonzero(~spec.terminal), list[Row]()
     mend = "Read the policy's arrays instead."
     require_memory(_BYTES_OF_A_ROW * math.prod(spec.action_counts), "This table", mend)
-    for h in range(spec.horizon if len(live) else 0):
+    for h in range(spec.steps if len(live) else 0):
         joint = play.joint(h, live)
-        steps_left = spec.horizon - h
+        steps_left = spec.steps - h
         require_memory(
             _BYTES_OF_A_ROW * int(np.count_nonzero(joint)) * steps_left, "This table", mend
         )
         for k, a in np.argwhere(joint).tolist():
             rows.append(
                 Row(
-                    h,
+                    None if spec.stationary else h,
                     spec.labels.states[live[k]],
                     spec.labels.joint_action(live[k], a),
                     float(joint[k, a]),

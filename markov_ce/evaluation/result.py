@@ -18,7 +18,7 @@ class Deviation(NamedTuple):
     """
 
     player: str
-    step: int
+    step: int | None
     state: Hashable
     told: Hashable
     better: Hashable
@@ -28,6 +28,8 @@ class Deviation(NamedTuple):
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Evaluation(FrozenArrays):
     """How far a policy is from equilibrium, in reward units.
+
+    For a stationary policy in an endless game, the arrays below have no step axis.
 
     Attributes
     ----------
@@ -84,7 +86,8 @@ class Evaluation(FrozenArrays):
             columns["at most"] = [bound(gap) for gap in self.gaps]
             columns["CCE gap at most"] = [bound(gap) for gap in self.cce_gaps]
         lines = [
-            f"{printable(d.player)} gains {d.gain:.3g} at step {d.step}, state {d.state!r}: "
+            f"{printable(d.player)} gains {d.gain:.3g} at "
+            f"{'' if d.step is None else f'step {d.step}, '}state {d.state!r}: "
             f"told {d.told!r}, play {d.better!r}"
             for d in self.deviations
         ]

@@ -10,6 +10,7 @@ from markov_ce._support.checks import whole_number
 from markov_ce._support.memory import require_memory
 from markov_ce._support.seeds import stream
 from markov_ce.envs.parallel import MarkovGameEnv, game_of, parallel_env
+from markov_ce.envs.periods import cut_errors, default_cycles
 from markov_ce.envs.protocol import MarkovGame
 from markov_ce.evaluation.episodes import Rollout, Trajectories
 from markov_ce.policies.protocol import Policy, check_policy
@@ -19,7 +20,13 @@ _BATCH, _LEAST_EPISODES = 2**18, 2048
 
 
 def rollout(
-    env: Any, policy: Policy, *, episodes: int = 10_000, seed: int = 0, trajectories: bool = False
+    env: Any,
+    policy: Policy,
+    *,
+    episodes: int = 10_000,
+    seed: int = 0,
+    trajectories: bool = False,
+    max_cycles: int | None = None,
 ) -> Rollout:
     """Play `policy`, and discount as the game does. The same seed gives the same returns.
 
@@ -31,12 +38,20 @@ def rollout(
         once, which has the same distribution and is far faster.
     trajectories
         Keep every state, action and reward.
+    max_cycles
+        Where to cut an endless game's episodes. The default is the env's own.
     """
     if isinstance(env, AECEnv):
         raise ValueError("rollout takes a parallel env, not an AEC one. Give parallel_env(game).")
     is_env = isinstance(getattr(env, "unwrapped", None), MarkovGameEnv)
     game = game_of(env.unwrapped if is_env else env)
-    spec, steps = game.spec, game.spec.horizon
+    spec, steps = game.spec, default_cycles(game.spec)
+    if max_cycles is not None:
+        max_cycles = whole_number(max_cycles, "max_cycles", least=1)
+    if spec.endless:
+        steps = max_cycles or (env.unwrapped.max_cycles if is_env else steps)
+    if spec.endless and is_env and steps != env.unwrapped.max_cycles:
+        raise ValueError("An env is cut at its own max_cycles. Give that to parallel_env instead.")
     episodes = whole_number(episodes, "episodes", least=1)
     seed = whole_number(seed, "seed", least=0)
     check_policy(policy, spec)
@@ -46,11 +61,11 @@ def rollout(
     returns = np.zeros((episodes, spec.num_players))
     trail = Trajectories.blank(episodes, steps, spec.num_players) if trajectories else None
     if is_env or not hasattr(policy, "_many"):
-        env = env if is_env else parallel_env(game, observation="index")
+        env = env if is_env else parallel_env(game, observation="index", max_cycles=steps)
         _through_env(env, policy, seed, returns, trail)
     else:
-        _from_tables(game, policy, seed, returns, trail)
-    return Rollout(spec.labels.players, returns, trail)
+        _from_tables(game, policy, seed, steps, returns, trail)
+    return Rollout(spec.labels.players, returns, trail, cut_errors(spec, steps))
 
 
 def _through_env(
@@ -81,7 +96,12 @@ def _through_env(
 
 
 def _from_tables(
-    game: MarkovGame, policy: Any, seed: int, returns: Floats, trail: Trajectories | None
+    game: MarkovGame,
+    policy: Any,
+    seed: int,
+    steps: int,
+    returns: Floats,
+    trail: Trajectories | None,
 ) -> None:
     spec, nature, choices = game.spec, stream(seed, "env"), stream(seed, "many episodes")
     size = max(_BATCH // spec.num_players, _LEAST_EPISODES)
@@ -90,7 +110,7 @@ def _from_tables(
         act = policy._many(len(totals), choices)
         states: Ints = nature.choice(spec.num_states, len(totals), p=spec.initial)
         going = np.ones(len(totals), bool)
-        for h in range(spec.horizon):
+        for h in range(steps):
             # An episode that is over stays in its terminal state, which pays nothing.
             actions = act(h, states)
             after, rewards = game.sample(h, states, actions, nature)

@@ -49,7 +49,8 @@ def draw_index(log_totals: Floats, t: Any, uniform: Any) -> Any:
 class SharedDraws:
     """Uniform numbers that are the same for all actors with the same seed.
 
-    A whole episode's are drawn at once, so the actors stay in step however it ends.
+    A whole episode's are drawn at once, so the actors stay in step however it ends. In an
+    endless game, so are each period's.
     """
 
     def __init__(self, seed: int, count: int) -> None:
@@ -63,4 +64,6 @@ class SharedDraws:
     def at(self, h: int) -> float:
         if not self._draws:
             raise ValueError("No episode has begun. Call the actor's reset() first.")
+        while h >= len(self._draws):
+            self._draws += self._rng.random(self._count).tolist()
         return self._draws[h]

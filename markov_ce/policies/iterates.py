@@ -81,4 +81,4 @@ class Recorder:
 
 
 def iterate_bytes(spec: GameSpec) -> int:
-    return 8 * spec.horizon * spec.num_states * sum(spec.action_counts)
+    return 8 * spec.steps * spec.num_states * sum(spec.action_counts)

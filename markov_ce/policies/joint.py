@@ -24,13 +24,18 @@ class JointPolicy(FrozenArrays):
     Parameters
     ----------
     joint
-        The probabilities `[H, S, A_1, ..., A_n]`.
+        The probabilities `[H, S, A_1, ..., A_n]`, or `[S, A_1, ..., A_n]` for a stationary policy.
+    stationary
+        Whether there is no step axis. The sums tell, unless the second axis has length 1. Then the
+        default is that there is one.
     """
 
-    def __init__(self, joint: ArrayLike) -> None:
+    def __init__(self, joint: ArrayLike, *, stationary: bool | None = None) -> None:
         array = real_array(joint, "joint")
-        if array.ndim < 3 or array.size == 0:
+        self._stationary = _lacks_steps(array) if stationary is None else bool(stationary)
+        if array.ndim < 3 - self._stationary or array.size == 0:
             raise ValueError(f"joint has shape {array.shape}. It must be (H, S, A_1, ..., A_n).")
+        array = array[None] if self._stationary else array
         flat = array.reshape(*array.shape[:2], -1)
         self._flat = policy_table(flat, "joint", flat.shape, None, actions=array.shape[2:])
         self._shape: tables.Shape = array.shape
@@ -38,15 +43,24 @@ class JointPolicy(FrozenArrays):
 
     @classmethod
     def _solved(cls, flat: Floats, spec: GameSpec) -> Self:
-        """Take over a solver's distributions `[H, S, J]`, with no copy."""
+        """Take over a solver's distributions `[H, S, J]` or `[S, J]`, with no copy."""
         policy = cls.__new__(cls)
-        policy._flat, policy._shape = freeze(flat), (*flat.shape[:2], *spec.action_counts)
+        policy._stationary, policy._flat = (
+            flat.ndim == 2,
+            freeze(flat).reshape(-1, *flat.shape[-2:]),
+        )
+        policy._shape = (*policy._flat.shape[:2], *spec.action_counts)
         policy._fingerprint = spec.fingerprint
         return policy
 
     @property
     def joint(self) -> Floats:
-        return freeze(self._flat.reshape(self._shape))
+        return freeze(self._flat.reshape(self._shape[self._stationary :]))
+
+    @property
+    def stationary(self) -> bool:
+        """Whether `joint` has no step axis."""
+        return self._stationary
 
     def actor(self, player: int, seed: int) -> Actor:
         """One player's part. It holds the whole table, and repeats the mediator's draws."""
@@ -56,11 +70,12 @@ class JointPolicy(FrozenArrays):
 
     def check(self, spec: GameSpec) -> None:
         """Raise unless this policy can play the game."""
-        tables.check_shapes([(*self._shape[:2], count) for count in self._shape[2:]], spec)
+        shapes = [(*self._shape[:2], count) for count in self._shape[2:]]
+        tables.check_shapes(shapes, spec, stationary=self._stationary)
         tables.check_fingerprint(self._fingerprint, spec, "JointPolicy(policy.joint)")
         for player, allowed in enumerate(spec.allowed()):
             others = tuple(2 + i for i in range(spec.num_players) if i != player)
-            illegal = self.joint.any(axis=others) & ~allowed
+            illegal = self._flat.reshape(self._shape).any(axis=others) & ~allowed
             if illegal.any():
                 h, s, a = first_index(illegal)
                 raise ValueError(
@@ -69,16 +84,27 @@ class JointPolicy(FrozenArrays):
                 )
 
     def _unroll(self, game: MarkovGame) -> Unrolled:
-        return _UnrolledJoint(game, self.joint)
+        spec = game.spec.with_period(len(self._flat))
+        return _UnrolledJoint(
+            game, spec, np.broadcast_to(self.joint, (spec.steps, *self._shape[1:]))
+        )
 
     def _many(self, episodes: int, rng: np.random.Generator) -> ManyEpisodes:
         parts = np.indices(self._shape[2:]).reshape(len(self._shape) - 2, -1).T.copy()
         return lambda h, states: parts.take(
-            draw_rows(self._flat[h], states, rng.random(episodes)), axis=0
+            draw_rows(self._flat[h % len(self._flat)], states, rng.random(episodes)), axis=0
         )
 
     def __repr__(self) -> str:
-        return f"JointPolicy(shape={self._shape})"
+        return f"JointPolicy(shape={self.joint.shape})"
+
+
+def _lacks_steps(joint: Floats) -> bool:
+    """Whether the total is nearer to that of `len(joint)` distributions than of steps × states."""
+    if joint.ndim < 3:
+        return joint.ndim == 2
+    with np.errstate(all="ignore"):
+        return joint.shape[1] > 1 and bool(joint.sum() < len(joint) * joint.shape[1] ** 0.5)
 
 
 class JointActor:
@@ -90,15 +116,15 @@ class JointActor:
         self._shared.reset()
 
     def act(self, h: int, state: int) -> int:
-        tables.check_place(h, state, self._joint.shape)
-        return int(self._own_actions[draw(self._joint[h, state], self._shared.at(h))])
+        step = tables.step_in(h, state, self._joint.shape)
+        return int(self._own_actions[draw(self._joint[step, state], self._shared.at(h))])
 
 
 class _UnrolledJoint:
     markov, independent = True, False
 
-    def __init__(self, game: MarkovGame, joint: Floats) -> None:
-        self._game, self._joint = game, joint
+    def __init__(self, game: MarkovGame, spec: GameSpec, joint: Floats) -> None:
+        self._game, self.spec, self._joint = game, spec, joint
         self._tables = tables_of(game, "A JointPolicy")
 
     def parts(self, h: int) -> Parts:

@@ -1,7 +1,8 @@
 """The output policy of the paper (Algorithm 2).
 
 With `j_0 = T`, at step `h` all players draw the same index `j_h ≤ j_{h−1}`, with probability
-`α_{j_{h−1}}^{j_h}` (equation 2). Each then draws an action of its own from iterate `j_h`.
+`α_{j_{h−1}}^{j_h}` (equation 2). Each then draws an action of its own from iterate `j_h`. In an
+endless game, the index starts again from `T` every `H` steps.
 """
 
 from collections.abc import Iterable, Sequence
@@ -64,12 +65,15 @@ class MixturePolicy(FrozenArrays):
                 tables.player_tables(iterate, f"iterates[{k}]", self._shapes, allowed)
 
     def _unroll(self, game: MarkovGame) -> Unrolled:
-        return UnrolledRounds(game, self._iterates)
+        return UnrolledRounds(game, game.spec.with_period(self._shapes[0][0]), self._iterates)
 
     def _many(self, episodes: int, rng: np.random.Generator) -> ManyEpisodes:
-        indices = np.full(episodes, len(self._iterates) - 1)
+        indices = np.empty(episodes, np.int64)
 
         def act(h: int, states: Ints) -> Ints:
+            h %= self._shapes[0][0]
+            if h == 0:
+                indices[:] = len(self._iterates) - 1
             indices[:] = draw_index(self._log_totals, indices, rng.random(episodes))
             uniforms = rng.random((len(self._shapes), episodes))
             return self._iterates.draw(indices, h, states, uniforms).T
@@ -100,15 +104,15 @@ class MixtureActor:
         self._shared = SharedDraws(seed, self._shape[0])
         self._private = stream(seed, "actions", player)
         self._log_totals = log_totals
-        self._indices = [len(iterates) - 1]  # j_0, j_1 and so on, less 1.
+        self._indices: list[int] = []  # j_1, j_2 and so on, less 1.
 
     def reset(self) -> None:
         self._shared.reset()
-        del self._indices[1:]
+        self._indices.clear()
 
     def act(self, h: int, state: int) -> int:
-        tables.check_place(h, state, self._shape)
-        indices = self._indices
-        for step in range(len(indices) - 1, h + 1):
-            indices.append(draw_index(self._log_totals, indices[step], self._shared.at(step)))
-        return draw(self._iterates[indices[h + 1]][0][h, state], self._private.random())
+        own, indices = tables.step_in(h, state, self._shape), self._indices
+        for step in range(len(indices), h + 1):
+            before = indices[-1] if step % self._shape[0] else len(self._iterates) - 1
+            indices.append(draw_index(self._log_totals, before, self._shared.at(step)))
+        return draw(self._iterates[indices[h]][0][own, state], self._private.random())

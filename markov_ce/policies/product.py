@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from markov_ce._support.arrays import Floats, FrozenArrays, Ints
+from markov_ce._support.checks import real_array
 from markov_ce._support.seeds import stream
 from markov_ce.envs.protocol import MarkovGame
 from markov_ce.envs.spec import GameSpec
@@ -22,16 +23,25 @@ class ProductPolicy(FrozenArrays):
     Parameters
     ----------
     tables
-        One array of probabilities `[H, S, A_i]` a player.
+        One array of probabilities `[H, S, A_i]` a player, or `[S, A_i]` for a stationary policy.
     """
 
     def __init__(self, tables: Sequence[ArrayLike]) -> None:
+        listed = isinstance(tables, Sequence | np.ndarray) and len(tables) > 0
+        self._stationary = listed and real_array(tables[0], "tables[0]").ndim == 2
+        if self._stationary:
+            tables = [real_array(own, f"tables[{i}]")[None] for i, own in enumerate(tables)]
         self._shapes = checks.shapes_of(tables, "tables")
         self._tables = checks.player_tables(tables, "tables", self._shapes)
 
     @property
     def tables(self) -> Sequence[Floats]:
-        return self._tables
+        return tuple(own[0] for own in self._tables) if self._stationary else self._tables
+
+    @property
+    def stationary(self) -> bool:
+        """Whether the tables have no step axis."""
+        return self._stationary
 
     def actor(self, player: int, seed: int) -> Actor:
         """One player's part, which holds only that player's table."""
@@ -40,15 +50,19 @@ class ProductPolicy(FrozenArrays):
 
     def check(self, spec: GameSpec) -> None:
         """Raise unless this policy can play the game."""
-        checks.check_shapes(self._shapes, spec)
+        checks.check_shapes(self._shapes, spec, stationary=self._stationary)
         checks.player_tables(self._tables, "tables", self._shapes, spec.allowed())
 
     def _unroll(self, game: MarkovGame) -> Unrolled:
-        return UnrolledRounds(game, [self._tables])
+        spec = game.spec.with_period(len(self._tables[0]))
+        tables = map(np.broadcast_to, self._tables, spec.policy_shapes)
+        return UnrolledRounds(game, spec, [tuple(tables)])
 
     def _many(self, episodes: int, rng: np.random.Generator) -> ManyEpisodes:
         def act(h: int, states: Ints) -> Ints:
-            actions = [draw_rows(own[h], states, rng.random(episodes)) for own in self._tables]
+            actions = [
+                draw_rows(own[h % len(own)], states, rng.random(episodes)) for own in self._tables
+            ]
             return np.stack(actions, axis=1)
 
         return act
@@ -65,5 +79,5 @@ class ProductActor:
         pass
 
     def act(self, h: int, state: int) -> int:
-        checks.check_place(h, state, self._table.shape)
+        h = checks.step_in(h, state, self._table.shape)
         return draw(self._table[h, state], self._rng.random())

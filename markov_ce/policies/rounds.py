@@ -9,6 +9,7 @@ from markov_ce._support.arrays import Floats, Ints, freeze
 from markov_ce._support.memory import require_memory
 from markov_ce._support.threads import spread
 from markov_ce.envs.protocol import Marginals, MarkovGame
+from markov_ce.envs.spec import GameSpec
 from markov_ce.envs.tabular.marginals import joint_table
 from markov_ce.policies.unrolled import Parts
 
@@ -18,9 +19,11 @@ class UnrolledRounds:
 
     independent = True
 
-    def __init__(self, game: MarkovGame, iterates: Sequence[Sequence[Floats]]) -> None:
-        self._game, self._iterates = game, iterates
-        horizon, states, rounds = game.spec.horizon, game.spec.num_states, len(iterates)
+    def __init__(
+        self, game: MarkovGame, spec: GameSpec, iterates: Sequence[Sequence[Floats]]
+    ) -> None:
+        self._game, self.spec, self._iterates = game, spec, iterates
+        horizon, states, rounds = spec.steps, spec.num_states, len(iterates)
         require_memory(40 * rounds * states, "Reading this policy", "Use fewer iterates.")
         self._states, self._round = states, lru_cache(maxsize=4)(self._read_round)
         self.markov = rounds == 1

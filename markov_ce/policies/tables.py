@@ -38,8 +38,11 @@ def player_tables(
     )
 
 
-def check_shapes(shapes: Sequence[Shape], spec: GameSpec) -> None:
+def check_shapes(shapes: Sequence[Shape], spec: GameSpec, *, stationary: bool = False) -> None:
+    """A stationary policy fits any horizon, and an endless game takes any period."""
     needed = list(spec.policy_shapes)
+    if stationary or spec.endless:
+        needed = [(shapes[0][0], *shape[1:]) for shape in needed]
     if list(shapes) != needed:
         raise ValueError(
             f"This policy is for another game. Its (steps, states, actions) are {list(shapes)} "
@@ -61,9 +64,11 @@ def check_player(player: int, count: int) -> None:
         raise ValueError(f"There is no player {player}. Players run from 0 to {count - 1}.")
 
 
-def check_place(h: int, state: int, shape: Shape) -> None:
-    if not (0 <= h < shape[0] and 0 <= state < shape[1]):
+def step_in(h: int, state: int, shape: Shape) -> int:
+    """The policy's own step at the game's step `h`. After its last, it starts again."""
+    if not (h >= 0 and 0 <= state < shape[1]):
         raise ValueError(
-            f"There is no step {h}, state {state}. This policy has {shape[0]} steps and "
-            f"{shape[1]} states, counted from 0."
+            f"There is no step {h}, state {state}. Both count from 0, and this policy has "
+            f"{shape[1]} states."
         )
+    return h % shape[0]

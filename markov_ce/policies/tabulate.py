@@ -16,7 +16,7 @@ _BATCH_BYTES = 2**27
 
 
 def tabulate(env: Any, fn: Callable[[int, Any, Any], Any]) -> ProductPolicy:
-    """The policy that plays `fn` at every step and state.
+    """The policy that plays `fn` at every step and state. In an endless game it is stationary.
 
     Parameters
     ----------
@@ -29,7 +29,7 @@ def tabulate(env: Any, fn: Callable[[int, Any, Any], Any]) -> ProductPolicy:
     """
     env = env_of(env)
     spec = env.game.spec
-    cells = spec.horizon * spec.num_states * max(spec.action_counts)
+    cells = spec.steps * spec.num_states * max(spec.action_counts)
     require_memory(8 * cells * (spec.num_players + 3), "This policy", "Shorten the horizon.")
     return ProductPolicy([_table(env, fn, player) for player in range(spec.num_players)])
 
@@ -37,8 +37,8 @@ def tabulate(env: Any, fn: Callable[[int, Any, Any], Any]) -> ProductPolicy:
 def _table(env: MarkovGameEnv, fn: Callable[[int, Any, Any], Any], player: int) -> Floats:
     spec, masks = env.game.spec, env._masks[player]
     name, own = f"fn's answer for {spec.labels.players[player]}", spec.action_counts[player]
-    table = np.tile(masks / masks.sum(axis=1, keepdims=True), (spec.horizon, 1, 1))
-    cells = np.argwhere(np.tile(~spec.terminal, (spec.horizon, 1)))
+    table = np.tile(masks / masks.sum(axis=1, keepdims=True), (spec.steps, 1, 1))
+    cells = np.argwhere(np.tile(~spec.terminal, (spec.steps, 1)))
     size = max(_BATCH_BYTES // env._observer.nbytes, 1)
     for start in range(0, len(cells), size):
         steps, states = cells[start : start + size].T
@@ -55,4 +55,4 @@ def _table(env: MarkovGameEnv, fn: Callable[[int, Any, Any], Any], player: int) 
     table = policy_table(table, name, table.shape, masks > 0 if strict else None)
     played = table * masks
     played[:, np.arange(spec.num_states), masks.argmax(axis=1)] += (table - played).sum(axis=-1)
-    return played[..., :own]
+    return played[0, :, :own] if spec.endless else played[..., :own]

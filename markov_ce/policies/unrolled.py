@@ -17,6 +17,7 @@ import numpy as np
 
 from markov_ce._support.arrays import Floats, Ints
 from markov_ce._support.kernels import kernel
+from markov_ce.envs.spec import GameSpec
 
 
 class Parts(NamedTuple):
@@ -30,6 +31,10 @@ class Parts(NamedTuple):
 
 class Unrolled(Protocol):
     """A policy on one game."""
+
+    @property
+    def spec(self) -> GameSpec:
+        """The game's, with the policy's period if the game is endless."""
 
     @property
     def markov(self) -> bool:

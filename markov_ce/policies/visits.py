@@ -54,6 +54,7 @@ class VisitPolicy(FrozenArrays):
 
     def check(self, spec: GameSpec) -> None:
         """Raise unless this policy can play the game."""
+        spec.require_finite("V-learning's policy")
         tables.check_shapes(self._shapes, spec)
         tables.check_fingerprint(self._fingerprint, spec, None)
 
@@ -118,6 +119,6 @@ class VisitActor:
         self._episode = int(self._shared.at(-1) * self._index.count)
 
     def act(self, h: int, state: int) -> int:
-        tables.check_place(h, state, self._shape)
+        h = tables.step_in(h, state, self._shape)
         visit, self._episode = self._index.draw(h, state, self._episode, self._shared.at(h))
         return draw(self._played[h][visit], self._private.random())

@@ -28,11 +28,11 @@ class UnrolledVisits:
         states: Sequence[Ints],
         played: Sequence[Sequence[Floats]],
     ) -> None:
-        self._spec, self._tables = game.spec, tables_of(game, "V-learning's certificate")
+        self.spec, self._tables = game.spec, tables_of(game, "V-learning's certificate")
         self._played = played
         self._parts = []
         for h, (when, where) in enumerate(zip(episodes, states, strict=True)):
-            visits, following = _tally(where, when, count, self._spec.num_states)
+            visits, following = _tally(where, when, count, self.spec.num_states)
             rates = (len(states) + 1) / (len(states) + np.maximum(visits, 1))
             # With the step added, an episode's key is below its own key at the next step.
             keys = np.where(when < 0, -1, when + h)
@@ -53,7 +53,7 @@ class UnrolledVisits:
         return arrivals
 
     def utilities(self, player: int, h: int, later: Floats) -> Iterator[tuple[Floats, Floats]]:
-        spec, counts = self._spec, self._spec.action_counts
+        spec, counts = self.spec, self.spec.action_counts
         rewards = self._tables.at(h)[0][player] - spec.reward_offsets[player]
         own_actions = np.arange(math.prod(counts)) // math.prod(counts[player + 1 :])
         own_actions %= counts[player]
@@ -69,8 +69,8 @@ class UnrolledVisits:
     def _runs(self, h: int) -> Iterator[tuple[slice, Any]]:
         """Runs of parts, each with what the kernels need to walk from them to the next step."""
         parts, following = self._parts[h], self._parts[min(h + 1, len(self._parts) - 1)]
-        latest = np.arange(self._spec.num_states)
-        size = max(_BATCH // math.prod(self._spec.action_counts), 1)
+        latest = np.arange(self.spec.num_states)
+        size = max(_BATCH // math.prod(self.spec.action_counts), 1)
         for start in range(0, len(parts.states), size):
             run = slice(start, start + size)
             # Before part c is walked, the next step's parts up to reached[c] are brought in.

@@ -27,8 +27,9 @@ def q_form(game: Any, *, iterations: int, learner: Learner = _ADAPTIVE) -> QForm
     It keeps `Q` over the joint actions, on dense tables, so it is no agent and suits small games.
     """
     game = game_of(game)
+    game.spec.require_finite("q_form")
     spec, (rewards, transitions) = game.spec, game.to_arrays()
-    horizon, seats = spec.horizon, [seat_of(spec, i) for i in range(spec.num_players)]
+    horizon, seats = spec.steps, [seat_of(spec, i) for i in range(spec.num_players)]
 
     def against(q: Floats, policies: list[Floats], i: int) -> Floats:
         """`Q π_-i`, on the players' axes at the end of `q`."""

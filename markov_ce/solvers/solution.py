@@ -50,7 +50,8 @@ class Solution(FrozenArrays, Generic[_Policy]):
     targets
         The gap that each player was to reach, `[n]`.
     state_values, state_gaps
-        `values` and `gaps` for play that starts at each step and state, `[n, H, S]`.
+        `values` and `gaps` for play that starts at each step and state, `[n, H, S]`. A stationary
+        policy's have no step axis.
     stop_reason
         "target", "max_iterations", "memory_limit", "callback", "interrupted" or "solved".
     history
@@ -81,6 +82,13 @@ class Solution(FrozenArrays, Generic[_Policy]):
     @property
     def iterations(self) -> int:
         return int(self.history["iteration"][-1])
+
+    @property
+    def period(self) -> int | None:
+        """In an endless game, the steps after which the policy starts again: 1 if stationary."""
+        if not self.game.spec.endless:
+            return None
+        return 1 if self.state_values.ndim == 2 else self.state_values.shape[1]
 
     @property
     def policy(self) -> _Policy:
@@ -135,6 +143,14 @@ def report(solution: Solution[Any], **more: Sequence[str]) -> str:
         "target": [bound(float(f"{target:.9g}")) for target in solution.targets],
     }
     table = player_table({**columns, **more}, solution.gaps.tolist())
+    if solution.period is not None:
+        stationary = solution.state_values.ndim == 2
+        kind = (
+            "is stationary"
+            if stationary
+            else f"starts again every {counted(solution.period, 'step')}"
+        )
+        table = f"The policy {kind}.\n{table}"
     return (
         f"{verdict} after {count} in {solution.history['seconds'][-1]:.1f} s: "
         f"{_WHY[solution.stop_reason]}.\n{table}"

@@ -12,7 +12,8 @@ from markov_ce.agents.certificate import Certificate
 from markov_ce.agents.learners.log_barrier import LogBarrier
 from markov_ce.agents.learners.protocol import Learner, one_each
 from markov_ce.envs.parallel import game_of
-from markov_ce.oracles.player import make_oracles
+from markov_ce.envs.periods import periodic
+from markov_ce.oracles.player import player_oracles
 from markov_ce.oracles.protocol import Oracle
 from markov_ce.oracles.rounds import seat_of
 from markov_ce.policies.iterates import Recorder
@@ -21,7 +22,14 @@ from markov_ce.solvers.audit import Audit, seated
 from markov_ce.solvers.history import History
 from markov_ce.solvers.progress import progress_bar
 from markov_ce.solvers.solution import Solution
-from markov_ce.solvers.stopping import Callback, Limits, TargetGap, warn_if_missed
+from markov_ce.solvers.stopping import (
+    Callback,
+    Limits,
+    TargetGap,
+    require_period_fits,
+    targets_of,
+    warn_if_missed,
+)
 
 _ADAPTIVE = LogBarrier()
 _ADVICE = (
@@ -45,6 +53,9 @@ def solve(
     callback: Callback | None = None,
 ) -> Solution[MixturePolicy]:
     """Learn a correlated equilibrium, and certify how close it is.
+
+    In an endless game the policy starts again after as many steps as the target needs, and the
+    gaps include all that could be gained later.
 
     Parameters
     ----------
@@ -77,9 +88,14 @@ def solve(
         Called after each iteration with its row of `history`. Return True to stop.
     """
     game = game_of(game_or_env)
-    spec = game.spec
-    limits = Limits.checked(spec, target_gap, max_iterations, memory_limit, keep_iterates)
+    targets = targets_of(game.spec, target_gap)
+    given, spec = (
+        (None, periodic(game.spec, targets)) if oracles is None else seated(oracles, game.spec)
+    )
+    limits = Limits.checked(spec, targets, max_iterations, memory_limit, keep_iterates)
     learners = one_each(learner, spec.num_players)
+    if spec.endless:
+        require_period_fits(spec, limits)
     require_room(seat_of(spec, player) for player in range(spec.num_players))
     history, iterates = History(), Recorder(spec)
 
@@ -87,10 +103,10 @@ def solve(
         thread_pool(threads_for(spec.query_size, threads)),
         progress_bar(progress, limits.targets, limits.iterations) as show,
     ):
-        seats = seated(make_oracles(game) if oracles is None else oracles, spec)
+        seats = given or player_oracles(spec, game.marginals).values()
         agents = [Agent(*pair, seed=seed) for pair in zip(seats, learners, strict=True)]
         require_independent(agents)
-        audit = None if oracles is None else Audit(game)
+        audit = None if oracles is None else Audit(game, spec)
         players: Sequence[Agent | Certificate] = agents if audit is None else audit.certificates
         for t in itertools.count(1):
             policies = tuple(spread(Agent.act, agents))

@@ -9,9 +9,12 @@ import numpy as np
 
 from markov_ce._support.arrays import Floats
 from markov_ce._support.checks import real_number, whole_number
-from markov_ce._support.memory import free_memory
+from markov_ce._support.memory import format_bytes, free_memory
 from markov_ce._support.text import bound
+from markov_ce.agents.agent import agent_bytes
+from markov_ce.envs.periods import default_targets
 from markov_ce.envs.spec import GameSpec
+from markov_ce.oracles.rounds import seat_of
 from markov_ce.policies.iterates import iterate_bytes
 from markov_ce.solvers.history import Record
 from markov_ce.solvers.solution import Solution, StopReason
@@ -23,9 +26,9 @@ DEFAULT_ITERATIONS = 20_000
 DEFAULT_MEMORY = 4 * 10**9
 
 
-def targets_of(spec: GameSpec, target_gap: TargetGap) -> Floats:
-    """Each player's target: the one given, or 1% of the scale of its rewards."""
-    targets = spec.reward_scales / 100
+def targets_of(spec: GameSpec, target_gap: TargetGap, default: Floats | None = None) -> Floats:
+    """Each player's target: the one given, or else by default 1% of its rewards' scale."""
+    targets = default_targets(spec) if default is None else default
     listed = isinstance(target_gap, list | tuple | np.ndarray) and np.ndim(target_gap) == 1
     given: Any = target_gap if listed else [target_gap] * len(targets)
     if len(given) != len(targets):
@@ -48,7 +51,7 @@ class Limits:
     def checked(
         cls,
         spec: GameSpec,
-        target_gap: TargetGap,
+        targets: Floats,
         max_iterations: int | None,
         memory_limit: float | None,
         keep_iterates: bool,
@@ -59,7 +62,7 @@ class Limits:
             memory_limit = min(DEFAULT_MEMORY, free_memory() // 2)
         storable = int(real_number(memory_limit, "memory_limit", least=1)) // iterate_bytes(spec)
         return cls(
-            targets_of(spec, target_gap),
+            targets,
             whole_number(max_iterations, "max_iterations", least=1),
             storable if keep_iterates else np.inf,
         )
@@ -77,10 +80,25 @@ class Limits:
         return "callback" if answer is True or answer is np.True_ else None
 
 
+def require_period_fits(spec: GameSpec, limits: Limits) -> None:
+    """Refuse an endless game whose period is so long that a run could only fill the memory."""
+    # Random games took from one to seven times the period times this, by the learner.
+    effective = min(spec.steps, 1 / (1 - spec.discounts.max()))
+    likely = min(int(2 * spec.steps * effective), limits.iterations)
+    learners = agent_bytes(seat_of(spec, player) for player in range(spec.num_players))
+    if limits.storable < likely or learners > free_memory():
+        needed = learners + likely * iterate_bytes(spec) * (limits.storable < np.inf)
+        raise ValueError(
+            f"This target needs a period of {spec.steps:,} steps, for which solve would take an "
+            f"estimated {format_bytes(needed)} of memory. Use solve_backward, which keeps no "
+            "iterates, or raise target_gap or memory_limit."
+        )
+
+
 def warn_if_missed(solution: Solution[Any], advice: str) -> None:
     """Warn of a run that a limit stopped. `advice` is for one that simply ran out."""
     if solution.stop_reason == "memory_limit":
-        advice = "Raise memory_limit, or pass keep_iterates=False if you need no policy."
+        advice = "Raise memory_limit, or use solve_backward, which keeps no iterates."
     elif solution.converged or solution.stop_reason == "callback" or not solution.targets.any():
         return
     worst = int(np.argmax(solution.gaps - solution.targets))

@@ -50,6 +50,7 @@ def v_learning(
     """
     game = game_of(env)
     env, spec = parallel_env(game, observation="index") if env is game else env, game.spec
+    spec.require_finite("V-learning", ", or use solve_backward")
     tables_of(game, "V-learning's certificate")
     episodes, seed = (
         whole_number(episodes, "episodes", least=1),
@@ -90,8 +91,8 @@ class _Visits:
     """Where each episode went and how each player mixed there, which is the output policy."""
 
     def __init__(self, spec: GameSpec, episodes: int) -> None:
-        shape = (spec.horizon, episodes)
-        needed = 8 * spec.horizon * episodes * (3 * sum(spec.action_counts) + 12)
+        shape = (spec.steps, episodes)
+        needed = 8 * spec.steps * episodes * (3 * sum(spec.action_counts) + 12)
         require_memory(needed, "The record of these episodes", "Play fewer.")
         self._spec = spec
         self._states = np.full(shape, -1)

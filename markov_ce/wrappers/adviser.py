@@ -8,7 +8,10 @@ from markov_ce.policies.protocol import Actor, Policy, check_policy
 
 
 class Adviser:
-    """Holds all of a policy's actors. `told` has their current actions, or −1 after the end."""
+    """Holds a policy's actors. `told` has their current actions, or −1 once the game is over.
+
+    A truncated game is not over, and a trainer bootstraps from its last recommendation.
+    """
 
     def __init__(self, policy: Policy, spec: GameSpec) -> None:
         check_policy(policy, spec)

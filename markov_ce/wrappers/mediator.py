@@ -50,7 +50,7 @@ class MediatedEnv(BaseParallelWrapper):  # type: ignore[type-arg]
         self, actions: Mapping[str, Any]
     ) -> tuple[ByAgent, ByAgent, ByAgent, ByAgent, ByAgent]:
         observations, rewards, terminated, truncated, infos = self.env.step(actions)  # type: ignore[arg-type]
-        self._adviser.step(infos, over=not self.env.agents)
+        self._adviser.step(infos, over=all(terminated.values()))
         self._advise(observations, infos)
         return observations, rewards, terminated, truncated, infos
 

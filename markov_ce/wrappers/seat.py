@@ -55,7 +55,7 @@ class SeatEnv(gymnasium.Env[Any, Any]):
         own = self._agent
         joint = {**self._adviser.told, own: action}
         observations, rewards, terminated, truncated, infos = self._env.step(joint)
-        self._adviser.step(infos, over=not self._env.agents)
+        self._adviser.step(infos, over=terminated[own])
         observation, info = self._own(observations, infos)
         return observation, rewards[own], terminated[own], truncated[own], info
 

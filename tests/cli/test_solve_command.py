@@ -168,9 +168,17 @@ def test_a_file_keeps_its_names_and_takes_a_start(tmp_path, monkeypatch):
     )
     lines = command("solve game.csv --horizon 2 --initial 007 --discount 0.5 --episodes 2").stdout
     assert lines.splitlines()[3].split()[:2] == ["[b]Zoë\\x1b", "7.5000"]
-    assert "Give horizon=, or --horizon" in command("solve game.csv").stderr
+    assert "Give a lower discount, or a finite horizon" in command("solve game.csv").stderr
 
 
 def test_an_openspiel_game():
     printed = command("solve openspiel:matrix_pd --horizon 1 --method lp --episodes 0 --json")
     assert json.loads(printed.stdout)["values"] == [1, 1]
+
+
+def test_an_endless_game():
+    line = "solve chicken --horizon inf --discount 0.5 --method lp --episodes 10"
+    assert "horizon inf" in command(line).stdout
+    printed = json.loads(command(f"{line} --json").stdout)
+    assert (printed["horizon"], printed["period"]) == (None, 1)
+    assert printed["values"] == pytest.approx([10.5, 10.5])

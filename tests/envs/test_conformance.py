@@ -16,13 +16,14 @@ from pettingzoo.utils import parallel_to_aec
 import markov_ce as mc
 from markov_ce.envs.catalogue import game_names
 
-from games import awkward_game, catalogue_game, random_tables
+from games import awkward_game, catalogue_game, endless_game, random_tables
 
 AWKWARD = {"awkward": awkward_game(0), "three": awkward_game(1, counts=(1, 4, 2))}
+AWKWARD["endless"] = endless_game(2)
 
 # PettingZoo only advises against the index and dict forms.
 pytestmark = pytest.mark.filterwarnings(
-    "ignore:Observation (is not a NumPy|space for each agent probably|numpy array is all zero)"
+    "ignore:Observation (is not a NumPy|is a single|space for each agent|numpy array is all zero)"
 )
 
 

@@ -135,3 +135,13 @@ def test_the_catalogue_is_in_pettingzoos_registry():
     env = pettingzoo.make("parallel", "markov_ce/garnet-v0", states=7, observation="index")
     assert env.observation_space("player_0") == spaces.MultiDiscrete([6, 7])
     assert isinstance(pettingzoo.make("aec", "markov_ce/chicken-v0"), pettingzoo.AECEnv)
+
+
+def test_an_endless_game_has_no_clock_and_is_truncated():
+    game = catalogue_game("keep_or_send")
+    env = mc.parallel_env(game, max_cycles=2)
+    assert env.reset()[0]["player_0"].tolist() == env.state().tolist() == [1, 0]
+    ends = [[end["player_1"] for end in env.step(BOTH)[2:4]] for _ in range(2)]
+    assert (ends, env.agents) == ([[False, False], [False, True]], [])
+    assert mc.parallel_env(game, observation="index").reset()[0]["player_0"].tolist() == [0]
+    assert mc.parallel_env(game).max_cycles == 33  # 0.75 to this power is below 1e-4.

@@ -167,13 +167,13 @@ HALF = np.full((1, 1, 2), 0.5)
     ("make", "message"),
     [
         (lambda: mc.ProductPolicy([HALF]), "another game"),
-        (lambda: mc.ProductPolicy([HALF[0], HALF[0]]), "steps, states, actions"),
+        (lambda: mc.ProductPolicy([HALF[0], HALF]), "steps, states, actions"),
         (
             lambda: mc.ProductPolicy([HALF, HALF * 1.1]),
             r"tables\[1\] sums to 1.1 at step 0, state 0",
         ),
         (lambda: mc.ProductPolicy([HALF, HALF]), r"tables\[1\] .* action 1 at step 0, .* illegal"),
-        (lambda: mc.JointPolicy(np.eye(2) / 2), r"shape \(2, 2\)"),
+        (lambda: mc.JointPolicy(np.ones(2) / 2), r"shape \(2,\)"),
         (lambda: mc.JointPolicy([[np.eye(3) / 3]]), "another game"),
         (lambda: mc.JointPolicy([[np.eye(2)]]), "sums to 2 at step 0, state 0"),
         (lambda: mc.JointPolicy([[[[2, 0], [-1, 0]]]]), r"-1 to action \(1, 0\)"),

@@ -2,6 +2,7 @@
 
 import functools
 import json
+import math
 from pathlib import Path
 
 import numpy as np
@@ -53,6 +54,12 @@ def awkward_game(seed, states=4, counts=(3, 2), horizon=3):
     )
 
 
+def endless_game(seed, states=4, counts=(3, 2)):
+    """As awkward, but the same at every step."""
+    game = awkward_game(seed, states, counts, horizon=1)
+    return game.replace(horizon=math.inf, discount=game.spec.discounts - 0.1)
+
+
 def grid_game(horizon):
     """Hu and Wellman's second grid game: one goal, and barriers that stop half the moves."""
     moves = {"N": (-1, 0), "S": (1, 0), "E": (0, 1), "W": (0, -1)}
@@ -81,7 +88,7 @@ def grid_game(horizon):
 def random_tables(game, seed):
     """A random Markov product policy: one array [H, S, A_i] a player."""
     rng = np.random.default_rng([seed, 2])
-    weights = [rng.random((game.horizon, *mask.shape)) ** 3 * mask for mask in game.spec.legal]
+    weights = [rng.random((game.spec.steps, *mask.shape)) ** 3 * mask for mask in game.spec.legal]
     return [w / w.sum(axis=-1, keepdims=True) for w in weights]
 
 

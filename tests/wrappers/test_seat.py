@@ -79,3 +79,14 @@ def test_misuse_is_refused_and_leaves_the_episode_as_it_was():
         mc.seat_env(game, policy, observations="index")
     with pytest.raises(ValueError, match="another game"):
         mc.seat_env(random_game(0), policy)
+
+
+def test_an_endless_game_is_truncated_with_a_recommendation_to_bootstrap_from():
+    game = catalogue_game("keep_or_send")
+    policy = mc.tabulate(game, lambda player, observations, masks: observations[:, ::-1])
+    assert [own.tolist() for own in policy.tables] == [[[0, 1], [1, 0]], [[1, 0], [1, 0]]]
+    check_env(mc.seat_env(game, policy), skip_render_check=True)
+    env = mc.seat_env(game, policy, max_cycles=1)
+    env.reset()
+    observation, _, terminated, truncated, _ = env.step(0)
+    assert (observation.tolist(), terminated, truncated) == ([1, 0, 0, 1], False, True)

@@ -9,10 +9,10 @@ from markov_ce._support.arrays import Floats
 from markov_ce._support.checks import whole_number
 from markov_ce._support.lanes import LANES
 from markov_ce._support.threads import thread_pool, threads_for
-from markov_ce._support.units import annuity
 from markov_ce.agents.learners.protocol import Learner, one_each
 from markov_ce.agents.learners.regret_matching import PredictiveRegretMatching
 from markov_ce.envs.parallel import game_of
+from markov_ce.envs.periods import periodic
 from markov_ce.envs.spec import GameSpec
 from markov_ce.envs.tabular.induction import Induction
 from markov_ce.envs.tabular.joint import tables_of
@@ -51,6 +51,8 @@ def solve_backward(
     retires the states that are done, and computes the exact gap. If that misses the target, it
     makes another, stricter pass. It is usually the fastest method for a game with tables.
 
+    In an endless game, the policy is stationary if such a one meets the target, or else periodic.
+
     Parameters
     ----------
     target_gap, learner, seed, threads
@@ -62,25 +64,25 @@ def solve_backward(
     game = game_of(game_or_env)
     spec, tables, history = game.spec, tables_of(game, "solve_backward"), History()
     targets, most = targets_of(spec, target_gap), whole_number(max_rounds, "max_rounds", least=1)
-    threads = threads_for(spec.query_size, threads)
+    spec, threads = periodic(spec, targets), threads_for(spec.query_size, threads)
     require_joint_room(
-        spec, 2 * spec.horizon, threads * min(spec.num_states, LANES) * stage_bytes(spec)
+        spec, 2 * spec.steps, threads * min(spec.num_states, LANES) * stage_bytes(spec)
     )
     steps = StepSolver(spec, one_each(learner, spec.num_players), seed)
     uniform = joint_table([legal / legal.sum(axis=1, keepdims=True) for legal in spec.legal])
-    reach, aims, played = _reach(spec, tables, [uniform] * spec.horizon), targets, None
+    reach, aims, played = _reach(spec, tables, [uniform] * spec.steps), targets, None
 
     with thread_pool(threads):
         for done in range(_MOST_PASSES):
             rounds = min(_FIRST_ROUNDS * 4**done, most) if targets.any() else most
             budget = _Budget(spec, steps, reach, aims, rounds, played)
-            found = backward_pass(spec, tables, budget.solve_step)
+            found = backward_pass(game, spec, budget.solve_step, targets)
             history.add(done + 1, found.gaps, found.values)
             met = (found.gaps <= targets).all()
             if met or (rounds == most and not budget.enough_rounds):
                 break
             # Play went where it was not expected, or a step ran out of rounds.
-            played = found.policy.joint.reshape(spec.horizon, spec.num_states, -1)
+            played = found.policy.joint.reshape(spec.steps, spec.num_states, -1)
             reach = (reach + _reach(spec, tables, played)) / 2
             aims = aims / 2 if budget.enough_rounds else aims
 
@@ -105,16 +107,18 @@ class _Budget:
         self._spec, self._steps, self._aims, self._rounds = spec, steps, aims, rounds
         even = ~spec.terminal / max((~spec.terminal).sum(), 1)
         self._weights = reach + _EVEN_SHARE * even
-        self._steps_to_go = np.array([annuity(own, spec.horizon)[::-1] for own in spec.discounts])
+        self._steps_to_go = spec.annuities()[:, ::-1]
         self._played, self._latest = played, np.zeros(1)
         self.enough_rounds = True
 
     def solve_step(self, h: int, later: Induction, joint: Floats) -> None:
         spec, aims = self._spec, self._aims
-        spent = spec.discounts ** (h + 1) * (later.gains @ self._weights[h + 1])
-        budgets = np.maximum(aims - spent, aims / 4 / spec.horizon) / (
-            self._steps_to_go[:, h] + _RESERVE
-        )
+        if spec.endless:  # Any step's play may be the one that is repeated for ever.
+            left = aims / 2
+        else:
+            spent = spec.discounts ** (h + 1) * (later.gains @ self._weights[h + 1])
+            left = np.maximum(aims - spent, aims / 4 / spec.steps)
+        budgets = left / (self._steps_to_go[:, h] + _RESERVE)
         budgets = np.maximum(budgets, 1e-100 * spec.reward_scales)
         # The last pass's play often still serves. So does the next step's, far from the end.
         live, offered = ~spec.terminal, self._latest if self._played is None else self._played[h]
@@ -124,13 +128,18 @@ class _Budget:
 
 
 def _reach(spec: GameSpec, tables: Tables, joint: Sequence[Floats] | Floats) -> Floats:
-    """Where play is at each step `[H + 1, S]`, given that it is still going."""
-    reach = np.zeros((spec.horizon + 1, spec.num_states))
-    for h in range(spec.horizon):
+    """Where play is at each step `[H + 1, S]`, given that it is still going.
+
+    In an endless game all steps are alike, and each gets the discounted mean.
+    """
+    reach = np.zeros((spec.steps + 1, spec.num_states))
+    for h in range(spec.steps):
         chances = spec.initial
         if h:
             flows = reach[h - 1, :, None] * joint[h - 1]
             chances = tables.at(h - 1)[1].advance(flows, spec.num_states)
         chances = chances * ~spec.terminal
         reach[h] = chances / (chances.sum() or 1.0)
+    if spec.endless:
+        reach[:] = np.average(reach[:-1], 0, spec.discounts.max() ** np.arange(spec.steps))
     return reach

@@ -10,6 +10,7 @@ import numpy as np
 from markov_ce._support.arrays import Bools, Floats, Ints
 from markov_ce._support.lanes import LANES, block_count, keep_lanes
 from markov_ce._support.threads import spread
+from markov_ce._support.units import annuity
 from markov_ce.agents.agent import Agent, can_keep, require_independent
 from markov_ce.agents.learners.protocol import Learner
 from markov_ce.envs.spec import GameSpec
@@ -116,12 +117,14 @@ def stage_bytes(spec: GameSpec) -> int:
 
 def _stage_seat(seat: Seat) -> Seat:
     """A stage pays for all the steps that are left, net of the reward offset."""
-    low, high = (seat.horizon * (bound - seat.reward_offset) for bound in seat.reward_bounds)
+    steps = annuity(seat.discount, seat.horizon, seat.endless)[0]
+    low, high = (steps * (bound - seat.reward_offset) for bound in seat.reward_bounds)
     return dataclasses.replace(
         seat,
         horizon=1,
+        endless=False,
         recency=_RECENCY,
         reward_bounds=(low, high),
-        reward_scale=seat.horizon * seat.reward_scale,
+        reward_scale=steps * seat.reward_scale,
         reward_offset=0.0,
     )

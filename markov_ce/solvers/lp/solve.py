@@ -7,6 +7,7 @@ import numpy as np
 
 from markov_ce._support.arrays import Bools, Floats, freeze
 from markov_ce.envs.parallel import game_of
+from markov_ce.envs.periods import periodic
 from markov_ce.envs.spec import GameSpec
 from markov_ce.envs.tabular.induction import Induction
 from markov_ce.envs.tabular.joint import played_rows, tables_of
@@ -16,10 +17,12 @@ from markov_ce.solvers.lp.objectives import Objective, Stages, scorer_of
 from markov_ce.solvers.lp.program import SETTINGS, StageProgram
 from markov_ce.solvers.markov import backward_pass, require_joint_room
 from markov_ce.solvers.solution import Solution, solution_of
-from markov_ce.solvers.stopping import targets_of, warn_if_missed
+from markov_ce.solvers.stopping import TargetGap, targets_of, warn_if_missed
 
 
-def solve_lp(game_or_env: Any, *, objective: Objective = "welfare") -> Solution[JointPolicy]:
+def solve_lp(
+    game_or_env: Any, *, objective: Objective = "welfare", target_gap: TargetGap = None
+) -> Solution[JointPolicy]:
     """Find an exact Markov correlated equilibrium, by a linear program for each step and state.
 
     The objective selects **stage by stage**, from the last step back. That need not give the best
@@ -32,13 +35,18 @@ def solve_lp(game_or_env: Any, *, objective: Objective = "welfare") -> Solution[
         "republican" the greatest. A list holds a weight for each player. A function
         `objective(h, state, payoffs[A_1..A_n, n])` gives a weight for each joint action, where
         the payoffs include the later steps. None accepts any equilibrium.
+    target_gap
+        An endless game's pass stops once it meets this, which by default is 1e-6 of the scale of
+        each player's rewards. Its policy is stationary if such a one is found, or else periodic.
     """
     game = game_of(game_or_env)
     spec, history = game.spec, History()
+    targets = targets_of(spec, target_gap, 1e-6 * spec.reward_scales if spec.endless else None)
+    spec = periodic(spec, targets)
     tables = tables_of(game, "solve_lp")
     played = played_rows(tables).reshape(spec.num_states, -1)
     scorer, program = scorer_of(objective, spec), StageProgram(spec)
-    require_joint_room(spec, spec.horizon, 8 * played.size * (6 * spec.num_players + 12))
+    require_joint_room(spec, spec.steps, 8 * played.size * (6 * spec.num_players + 12))
     live, offsets = np.flatnonzero(~spec.terminal), spec.offset_values()
     places = np.tile(np.arange(played.shape[1], dtype=np.uint64), (spec.num_players, 1))
 
@@ -47,10 +55,10 @@ def solve_lp(game_or_env: Any, *, objective: Objective = "welfare") -> Solution[
         stages = Stages(h, live, q, offsets[:, h])
         joint[live] = _select(stages, scorer(stages), played[live], program, spec)
 
-    found = backward_pass(spec, tables, choose)
+    found = backward_pass(game, spec, choose, targets, drifts=targets)
     history.add(1, found.gaps, found.values)
-    solution = solution_of(game, "solve_lp", found, targets_of(spec, None), "solved", history)
-    warn_if_missed(solution, "Use solve, which can go on until it meets the target.")
+    solution = solution_of(game, "solve_lp", found, targets, "solved", history)
+    warn_if_missed(solution, "Raise target_gap, or use solve_backward.")
     return solution
 
 

@@ -183,9 +183,11 @@ def test_a_workbook_is_read_as_it_looks(tmp_path):
     assert mc.solve_lp(mc.load_game(tmp_path / "game.xlsx", horizon=3)).values.tolist() == [6]
 
 
-def test_a_table_needs_a_horizon(load):
-    with pytest.raises(ValueError, match="no horizon of its own"):
-        load(CLEAN, horizon=None)
+def test_a_table_is_endless_unless_it_is_given_a_horizon(load, tmp_path):
+    assert load(CLEAN, horizon=None).horizon == float("inf")
+    with pytest.raises(ValueError, match=r"discounts below 1.* that of rival is 1"):
+        load(CLEAN.replace("0.95,0", "0.95,1"), horizon=None)
+    assert mc.load_game(tmp_path / "game.csv", discount=0.5).spec.discounts.tolist() == [0.5, 0.5]
 
 
 def test_too_many_rows_are_refused(load):

@@ -1,0 +1,53 @@
+"""How many steps of an endless game matter.
+
+Rewards after step `H` are worth at most `γ^H·range/(1 − γ)` more to one play than to another. So
+a policy for `H` steps that then starts again has a gap of at most its `H`-step gap plus that tail.
+"""
+
+import numpy as np
+
+from markov_ce._support.arrays import Floats
+from markov_ce._support.checks import whole_number
+from markov_ce.envs.spec import GameSpec
+
+# The tail's share of a target. A smaller one lengthens the period only by its logarithm.
+_TAIL_SHARE = 0.2
+# By default an episode is cut where a reward has been discounted to this share.
+_CUT = 1e-4
+
+
+def default_targets(spec: GameSpec) -> Floats:
+    return spec.reward_scales / 100
+
+
+def periodic(spec: GameSpec, targets: Floats | None = None, period: int | None = None) -> GameSpec:
+    """An endless game's spec with this `period`, or else with one that the `targets` need."""
+    if period is None and spec.endless:
+        aims = (
+            default_targets(spec)
+            if targets is None
+            else np.where(targets, targets, default_targets(spec))
+        )
+        tails = np.ptp(spec.reward_bounds, axis=1) / (1 - spec.discounts)
+        with np.errstate(divide="ignore"):  # Constant rewards have no tail.
+            period = _steps_until(spec, _TAIL_SHARE * aims / tails)
+    elif period is not None and not spec.endless:
+        raise ValueError("period is for endless games. To change a horizon, use game.replace.")
+    return spec if period is None else spec.with_period(whole_number(period, "period", least=1))
+
+
+def default_cycles(spec: GameSpec) -> int:
+    return _steps_until(spec, _CUT) if spec.endless else spec.steps
+
+
+def cut_errors(spec: GameSpec, steps: int) -> Floats:
+    """A bound on what each player's rewards after these steps are worth, `[n]`."""
+    if not spec.endless:
+        return np.zeros(spec.num_players)
+    return spec.discounts**steps * abs(spec.reward_bounds).max(axis=1) / (1 - spec.discounts)
+
+
+def _steps_until(spec: GameSpec, shares: Floats | float) -> int:
+    """The fewest steps, from 1, that discount each player's rewards to its share."""
+    steps = np.log(np.clip(shares, 1e-300, 1)) / np.log(spec.discounts.clip(1e-300))
+    return max(int(np.ceil(steps.max())), 1)

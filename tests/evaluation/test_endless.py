@@ -1,0 +1,117 @@
+import math
+
+import numpy as np
+import pytest
+
+import markov_ce as mc
+
+from games import catalogue_game, endless_game, random_joint, random_tables, run
+
+LONG = 240
+
+
+def policies(game, period):
+    """A product, a joint and a mixture policy of this period, each with its tables laid out."""
+    cut = game.replace(horizon=period)
+    tables, joint = random_tables(cut, 0), random_joint(cut, 0)
+
+    def repeated(table):
+        return np.concatenate([table] * (LONG // period))
+
+    yield mc.ProductPolicy(tables), mc.ProductPolicy(list(map(repeated, tables)))
+    yield mc.JointPolicy(joint), mc.JointPolicy(repeated(joint))
+    if period == 1:
+        yield (mc.ProductPolicy([own[0] for own in tables]),) * 2
+        yield (mc.JointPolicy(joint[0]),) * 2
+
+
+@pytest.mark.parametrize(("seed", "counts"), [(0, (3, 2)), (1, (2, 1, 3)), (2, (3,))])
+@pytest.mark.parametrize("period", [1, 3])
+def test_it_agrees_with_a_long_finite_game_to_within_the_tail(seed, counts, period):
+    game = endless_game(seed, 6, counts)
+    tail = (
+        3 * game.spec.discounts.max() ** (LONG - period) / (1 - game.spec.discounts.max()) + 1e-12
+    )
+    assert tail < 1e-9
+    steps = 0 if period == 1 else slice(period)
+    for policy, laid_out in policies(game, period):
+        ours = mc.evaluate(game, policy, deviations=1000)
+        long = mc.evaluate(game.replace(horizon=LONG), laid_out)
+        assert ours.exact
+        for name in ("values", "gaps", "cce_gaps"):
+            np.testing.assert_allclose(getattr(ours, name), getattr(long, name), rtol=0, atol=tail)
+        for name in ("state_values", "state_gaps", "one_step_gains"):
+            np.testing.assert_allclose(
+                getattr(ours, name), getattr(long, name)[:, steps], atol=tail
+            )
+        assert sum(entry.gain for entry in ours.deviations) == pytest.approx(ours.gaps.sum())
+
+
+def test_large_systems_are_solved_by_iteration_to_the_same_answer(monkeypatch):
+    game = mc.make_game("garnet", states=60, horizon=math.inf, discount=0.999)
+    policy = mc.JointPolicy(random_joint(game, 0)[0])
+    direct = mc.evaluate(game, policy)
+    monkeypatch.setattr("markov_ce.evaluation.endless._MOST_DIRECT", 0)
+    np.testing.assert_allclose(mc.evaluate(game, policy).state_gaps, direct.state_gaps, rtol=1e-9)
+
+
+def test_grim_trigger_is_an_equilibrium_only_with_no_end():
+    game = catalogue_game("pricing", horizon=math.inf)
+    high = game.actions[0][12]
+    table = np.eye(15)[[12 if state == (high, high) else 1 for state in game.states]]
+    grim, game = mc.ProductPolicy([table, table]), game.replace(initial=(high, high))
+    assert mc.evaluate(game, grim).state_gaps.max() < 1e-12
+    assert mc.evaluate(game.replace(horizon=10), grim).gap > 0.03
+
+
+def test_the_stationary_equilibrium_of_keep_or_send():
+    game = catalogue_game("keep_or_send")
+    policy = mc.ProductPolicy([[[1 / 3, 2 / 3], [1, 0]], [[1, 0], [7 / 12, 5 / 12]]])
+    found = mc.evaluate(game, policy)
+    assert found.values == pytest.approx([4, 16 / 3], abs=1e-12)
+    assert found.state_gaps.max() < 1e-12
+    assert found.best_responses[0].shape == (2, 2)
+    assert mc.lookup_table(game, policy)[0] == (None, 0, ("keep", "keep"), pytest.approx(1 / 3))
+
+
+@pytest.mark.parametrize("kind", ["mixture", "joint", "stationary"])
+def test_rollouts_play_period_after_period_and_state_their_cut(kind):
+    game = endless_game(3).replace(discount=[0.8, 0.7])
+    cut = game.replace(horizon=2)
+    policy = {
+        "mixture": lambda: mc.MixturePolicy([random_tables(cut, k) for k in range(4)]),
+        "joint": lambda: mc.JointPolicy(random_joint(cut, 0)),
+        "stationary": lambda: mc.ProductPolicy([own[0] for own in random_tables(cut, 0)]),
+    }[kind]()
+    found = mc.evaluate(game, policy)
+    assert (found.gaps_lower <= found.gaps).all()
+    for on, episodes in [(game, 200_000), (mc.parallel_env(game), 2000)]:
+        played = mc.rollout(on, policy, episodes=episodes)
+        assert 0 < played.cut_errors.max() < 1e-3
+        assert (abs(played.mean - found.values) < 4 * played.stderr + played.cut_errors).all()
+    assert "moves a mean by at most" in str(played)
+
+
+def test_the_bound_on_the_cut_is_met_by_constant_rewards():
+    game = mc.TabularGame.from_arrays([[[2.0]]], [[[1.0]]], horizon=math.inf, discount=0.5)
+    played = mc.rollout(game, mc.JointPolicy([[1.0]]), episodes=2, max_cycles=3)
+    assert (played.mean[0], played.cut_errors[0]) == (3.5, 0.5)
+
+
+@pytest.mark.parametrize("period", [1, 2, 12])
+def test_an_agents_certificate_covers_the_tail_of_any_period(period):
+    game = endless_game(4)
+    solution = run(game, 20, oracles=mc.make_oracles(game, period=period))
+    found = mc.evaluate(game, solution.policy)
+    assert solution.period == period
+    assert (found.gaps <= solution.gaps).all()
+    tails = np.ptp(game.spec.reward_bounds, axis=1) * game.spec.discounts**period
+    assert (abs(found.values - solution.values) <= tails / (1 - game.spec.discounts) / 2).all()
+
+
+def test_what_needs_an_end_says_so():
+    game = endless_game(0)
+    mixture = mc.MixturePolicy([random_tables(game, k) for k in range(2)])
+    for call in (mc.occupancy, mc.exact_gaps, lambda game, _: mc.v_learning(game)):
+        with pytest.raises(ValueError, match="needs a finite horizon"):
+            call(game, mixture)
