@@ -1,7 +1,9 @@
 """One player of Algorithm 1."""
 
+import json
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 from markov_ce._support.arrays import Floats, Ints
 from markov_ce._support.distributions import policy_table
@@ -38,7 +40,7 @@ class Agent:
         require_room([seat])
         rng = stream(0 if seed is None else seed, "agent", seat.player)
         prediction = first_prediction(oracle, None if seed is None else rng)
-        self._oracle = oracle
+        self._oracle, self._rng = oracle, rng
         self._learner = learner.start(seat, prediction, rng)
         if not (hasattr(self._learner, "act") and hasattr(self._learner, "observe")):
             raise ValueError(
@@ -75,6 +77,27 @@ class Agent:
         self._oracle = oracle
         self._learner.keep(states)  # type: ignore[attr-defined]
         self._certificate.keep(oracle.seat, states)
+
+    def _snapshot(self) -> dict[str, Any]:
+        """Named arrays that hold all that this agent has learned, between two rounds."""
+        learned = self._learner.snapshot()  # type: ignore[attr-defined]
+        return {
+            "rng": json.dumps(self._rng.bit_generator.state),
+            **self._certificate.snapshot(),
+            **{f"learner/{name}": array for name, array in learned.items()},
+        }
+
+    def _restore(self, arrays: Mapping[str, Any]) -> None:
+        """Take up a snapshot. The agent must be new, and have one of our own oracles."""
+        own = {
+            name.partition("/")[2]: array
+            for name, array in arrays.items()
+            if name.startswith("learner/")
+        }
+        self._learner.restore(own)  # type: ignore[attr-defined]
+        self._certificate.restore(arrays)
+        self._rng.bit_generator.state = json.loads(str(arrays["rng"]))
+        self._oracle._skip_to(self.iterations)  # type: ignore[attr-defined]
 
     @property
     def iterations(self) -> int:
@@ -123,3 +146,7 @@ def require_room(seats: Iterable[Seat]) -> None:
 
 def can_keep(agent: Agent) -> bool:
     return hasattr(agent._learner, "keep")
+
+
+def can_resume(agent: Agent) -> bool:
+    return hasattr(agent._learner, "snapshot") and hasattr(agent._learner, "restore")

@@ -12,12 +12,15 @@ told the policy's previous shared index, so `W − V` bounds the true gap from a
 An endless game has a tail after step `H`. Its width goes to the gap, and its middle to the value.
 """
 
+from collections.abc import Mapping
+from typing import Any
+
 import numpy as np
 
 from markov_ce._support.arrays import Floats, Ints, freeze
 from markov_ce._support.checks import first_index
 from markov_ce._support.kernels import kernel
-from markov_ce._support.lanes import LANES, keep_lanes, to_blocks
+from markov_ce._support.lanes import LANES, fill_blocks, from_blocks, keep_lanes, to_blocks
 from markov_ce._support.threads import split
 from markov_ce._support.units import annuity, rounding_allowance
 from markov_ce.oracles.protocol import Oracle, Seat
@@ -69,6 +72,15 @@ class Certificate:
             self._values.take(states, axis=1),
             self._nothing[: len(states)],
         )
+
+    def snapshot(self) -> dict[str, Any]:
+        swaps = [from_blocks(step, self._seat.shape[1]) for step in self._swaps]
+        return {"rounds": self.rounds, "values": self._tables, "swaps": np.array(swaps)}
+
+    def restore(self, arrays: Mapping[str, Any]) -> None:
+        self.rounds, self._values[...] = int(arrays["rounds"]), arrays["values"]
+        for step, swaps in zip(self._swaps, arrays["swaps"], strict=True):
+            fill_blocks(step, swaps)
 
     @property
     def value(self) -> float:

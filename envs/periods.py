@@ -28,12 +28,16 @@ def periodic(spec: GameSpec, targets: Floats | None = None, period: int | None =
             if targets is None
             else np.where(targets, targets, default_targets(spec))
         )
-        tails = np.ptp(spec.reward_bounds, axis=1) / (1 - spec.discounts)
         with np.errstate(divide="ignore"):  # Constant rewards have no tail.
-            period = _steps_until(spec, _TAIL_SHARE * aims / tails)
+            period = _steps_until(spec, _TAIL_SHARE * aims / tails(spec.with_period(0)))
     elif period is not None and not spec.endless:
         raise ValueError("period is for endless games. To change a horizon, use game.replace.")
     return spec if period is None else spec.with_period(whole_number(period, "period", least=1))
+
+
+def tails(spec: GameSpec) -> Floats:
+    """Each player's tail after the spec's period, `[n]`."""
+    return _after(spec, spec.steps) * np.ptp(spec.reward_bounds, axis=1)
 
 
 def default_cycles(spec: GameSpec) -> int:
@@ -42,9 +46,12 @@ def default_cycles(spec: GameSpec) -> int:
 
 def cut_errors(spec: GameSpec, steps: int) -> Floats:
     """A bound on what each player's rewards after these steps are worth, `[n]`."""
-    if not spec.endless:
-        return np.zeros(spec.num_players)
-    return spec.discounts**steps * abs(spec.reward_bounds).max(axis=1) / (1 - spec.discounts)
+    return _after(spec, steps) * abs(spec.reward_bounds).max(axis=1)
+
+
+def _after(spec: GameSpec, steps: int) -> Floats:
+    """What a reward of 1 at every step after these is worth."""
+    return spec.discounts**steps / (1 - spec.discounts) if spec.endless else 0 * spec.discounts
 
 
 def _steps_until(spec: GameSpec, shares: Floats | float) -> int:

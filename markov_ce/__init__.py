@@ -45,6 +45,9 @@ if _typing.TYPE_CHECKING:
     from markov_ce.oracles.protocol import Oracle as Oracle
     from markov_ce.oracles.protocol import Seat as Seat
     from markov_ce.oracles.sampled import make_sampled_oracles as make_sampled_oracles
+    from markov_ce.plots import plot_convergence as plot_convergence
+    from markov_ce.plots import plot_joint as plot_joint
+    from markov_ce.plots import plot_values as plot_values
     from markov_ce.policies.joint import JointPolicy as JointPolicy
     from markov_ce.policies.mixture import MixturePolicy as MixturePolicy
     from markov_ce.policies.product import ProductPolicy as ProductPolicy
@@ -55,8 +58,10 @@ if _typing.TYPE_CHECKING:
     from markov_ce.solvers.lp.solve import solve_lp as solve_lp
     from markov_ce.solvers.q_form import q_form as q_form
     from markov_ce.solvers.solution import Solution as Solution
+    from markov_ce.solvers.solution import load_solution as load_solution
     from markov_ce.solvers.solve import solve as solve
     from markov_ce.solvers.v_learning import v_learning as v_learning
+    from markov_ce.sweeps import sweep as sweep
     from markov_ce.wrappers.mediator import mediated_env as mediated_env
     from markov_ce.wrappers.seat import seat_env as seat_env
 
@@ -93,6 +98,7 @@ _HOMES = {
     "from_pettingzoo": "envs.importers.pettingzoo",
     "game_spec": "envs.describe",
     "load_game": "envs.readers.load",
+    "load_solution": "solvers.solution",
     "lookup_table": "evaluation.lookup",
     "make_game": "envs.catalogue",
     "make_oracles": "oracles.player",
@@ -100,6 +106,9 @@ _HOMES = {
     "mediated_env": "wrappers.mediator",
     "occupancy": "evaluation.forward",
     "parallel_env": "envs.parallel",
+    "plot_convergence": "plots",
+    "plot_joint": "plots",
+    "plot_values": "plots",
     "q_form": "solvers.q_form",
     "register_game": "envs.catalogue",
     "rollout": "evaluation.rollout",
@@ -107,6 +116,7 @@ _HOMES = {
     "solve": "solvers.solve",
     "solve_backward": "solvers.backward.solve",
     "solve_lp": "solvers.lp.solve",
+    "sweep": "sweeps",
     "tabulate": "policies.tabulate",
     "v_learning": "solvers.v_learning",
 }

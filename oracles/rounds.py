@@ -48,6 +48,10 @@ class Rounds:
         with self._lock:
             self._policies[player], self._rounds[player], self._model = policy, t, None
 
+    def skip_to(self, player: int, t: int) -> None:
+        """Take up a run whose round `t` is over."""
+        self._rounds[player], self._model = t, None
+
     def model(self, t: int) -> Model:
         if (made := self._model) is not None and made[0] == t:
             return made[1]

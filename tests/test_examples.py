@@ -35,6 +35,12 @@ def test_comparison(tmp_path):
     assert default < min(theory, v_learning) / 10
 
 
+def test_play_grid(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    played = example("play_grid.py")
+    assert (len(played["frames"]), list(played["rewards"].values())) == (4, [100, 100])
+
+
 def test_collusion():
     price, _, one_step, gap = runpy.run_path(str(ROOT / "examples" / "collusion.py"))["study"](0)
     assert price > 1.6

@@ -2,18 +2,22 @@
 
 import dataclasses
 import inspect
+import re
+import textwrap
 import tomllib
 from pathlib import Path
 
 import markov_ce as mc
 
 SNAPSHOT = Path(__file__).parent / "data" / "public_interface.txt"
+REFERENCE = Path(__file__).parents[1] / "docs" / "api.md"
 
 
 def signature(function):
     full = inspect.signature(function)
     bare = [p.replace(annotation=p.empty) for p in full.parameters.values()]
-    return str(full.replace(parameters=bare, return_annotation=full.empty))
+    text = str(full.replace(parameters=bare, return_annotation=full.empty))
+    return re.sub(r"<function (\w+) at \w+>", r"\1", text)
 
 
 def describe(name, thing):
@@ -33,6 +37,24 @@ def interface():
     return [line for name in sorted(mc.__all__) for line in describe(name, getattr(mc, name))]
 
 
+def reference():
+    lines = [
+        "# API reference\n",
+        "Each name is `markov_ce.<name>`. `help()` on it describes every argument.",
+        "This page is written from the source, by `tests/test_public_interface.py`.",
+    ]
+    for name in sorted(mc.__all__, key=str.lower):
+        summary = inspect.getdoc(thing := getattr(mc, name)).partition("\n")[0]
+        wrap = textwrap.TextWrapper(100, subsequent_indent="    ").fill
+        members = (re.sub(r"\(self(, )?", "(", line) for line in describe(name, thing))
+        lines += [f"\n## `{name}`\n", summary, "\n```text", *map(wrap, members), "```"]
+    return "\n".join(lines) + "\n"
+
+
+def test_the_reference_is_up_to_date():
+    assert reference() == REFERENCE.read_text("utf-8")
+
+
 def test_the_public_interface_is_the_recorded_one():
     assert interface() == SNAPSHOT.read_text("utf-8").splitlines()
 
@@ -44,3 +66,4 @@ def test_the_version_is_the_distributions():
 
 if __name__ == "__main__":
     SNAPSHOT.write_text("\n".join(interface()) + "\n", "utf-8")
+    REFERENCE.write_text(reference(), "utf-8")

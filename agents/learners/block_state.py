@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 import numpy as np
 
 from markov_ce._support.arrays import Floats, Ints, freeze
-from markov_ce._support.lanes import keep_lanes, to_blocks
+from markov_ce._support.lanes import fill_blocks, from_blocks, keep_lanes, to_blocks
 from markov_ce._support.threads import split
 from markov_ce.oracles.protocol import Seat
 
@@ -26,12 +26,14 @@ class BlockState:
         self._policy = freeze(self._policy.take(states, axis=1))
 
     def snapshot(self) -> dict[str, Floats]:
-        return {**self._blocks, "policy": self._policy}
+        steps, states, _ = self._policy.shape
+        cells = {name: from_blocks(own, steps * states) for name, own in self._blocks.items()}
+        return {name: own.reshape(steps, states, *own.shape[1:]) for name, own in cells.items()}
 
     def restore(self, arrays: Mapping[str, Floats]) -> None:
         for name, array in self._blocks.items():
-            array[...] = arrays[name]
-        self._policy = freeze(arrays["policy"].copy())
+            fill_blocks(array, np.concatenate(arrays[name]))
+        self._policy = freeze(arrays["played"].copy())
 
     def _run(self, kernel: Callable[..., None], utility: Floats, *arguments: object) -> None:
         """Observe, and find the next policy in the same pass, while each block is in the cache."""

@@ -1,9 +1,11 @@
 """A player who does not learn."""
 
+import zlib
+
 import numpy as np
 from numpy.typing import ArrayLike
 
-from markov_ce._support.arrays import Floats, FrozenArrays, freeze
+from markov_ce._support.arrays import Floats, FrozenArrays, Ints, freeze
 from markov_ce._support.checks import real_array
 from markov_ce._support.distributions import policy_table
 from markov_ce.agents.learners.protocol import LearnerState
@@ -21,6 +23,8 @@ class FixedPlay(FrozenArrays):
         The probabilities `[H, S, A]`, or `[S, A]` for all steps, or `[A]` for all states too.
     """
 
+    _advice = "This player does not learn. Give it math.inf in a list of target_gap."
+
     def __init__(self, table: ArrayLike) -> None:
         self._table = freeze(real_array(table, "table").astype(np.float64))
 
@@ -31,8 +35,18 @@ class FixedPlay(FrozenArrays):
         name = f"The fixed policy of {seat.name}"
         return _FixedState(policy_table(table, name, seat.shape, seat.legal))
 
+    def _on_states(self, states: Ints, count: int) -> "FixedPlay":
+        """The same play in some of a game's `count` states, for `solve_backward`."""
+        if self._table.ndim > 1 and self._table.shape[:-1] != (count,):
+            raise ValueError(
+                f"The fixed policy has shape {self._table.shape}. solve_backward takes one that is "
+                f"the same at every step, as ({count}, actions). Use solve for any other."
+            )
+        return FixedPlay(self._table[states]) if self._table.ndim == 2 else self
+
     def __repr__(self) -> str:
-        return f"FixedPlay(shape={self._table.shape})"
+        checksum = zlib.crc32(self._table.tobytes())  # It tells a resumed run of another table.
+        return f"FixedPlay(shape={self._table.shape}, checksum={checksum:08x})"
 
 
 class _FixedState:
@@ -43,4 +57,10 @@ class _FixedState:
         return self._policy
 
     def observe(self, utility: Floats, decay: float) -> None:
+        pass
+
+    def snapshot(self) -> dict[str, Floats]:
+        return {}
+
+    def restore(self, arrays: object) -> None:
         pass

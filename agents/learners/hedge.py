@@ -4,6 +4,7 @@ A cell plays `x ∝ exp(η (L + m))`, where `L` is the weighted sum of its utili
 `m` is the latest one. It has no sub-learners, so it bounds external regret and not swap regret.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
@@ -54,6 +55,13 @@ class _HedgeState:
     def observe(self, utility: Floats, decay: float) -> None:
         self._errors = decay**2 * (self._errors + self._squared_norm(utility - self._prediction))
         self._sums, self._prediction = decay * (self._sums + utility), utility
+
+    def snapshot(self) -> dict[str, Floats]:
+        return {"sums": self._sums, "prediction": self._prediction, "errors": self._errors}
+
+    def restore(self, arrays: Mapping[str, Floats]) -> None:
+        self._sums, self._prediction = arrays["sums"], arrays["prediction"]
+        self._errors = arrays["errors"]
 
     def _squared_norm(self, miss: Floats) -> Floats:
         """The sup norm, after the best shift by a constant."""

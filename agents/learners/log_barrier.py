@@ -32,6 +32,11 @@ class LogBarrier:
 
     step_size: Literal["adaptive", "theory"] | float = "adaptive"
 
+    _advice = (
+        "Raise max_iterations or target_gap. PredictiveRegretMatching() usually needs fewer "
+        "iterations, and solve_backward is faster still on a game with tables."
+    )
+
     def __post_init__(self) -> None:
         check_step_size(self.step_size, rules=("adaptive", "theory"))
 

@@ -59,7 +59,7 @@ class AggregativeGame(base.StructuredGame):
             or not given.size
             or not np.isin(given, given.clip(0, 1e9).round()).all()
         ):
-            raise ValueError("loads must be whole numbers from 0, with a row of actions a player.")
+            raise ValueError("loads must be whole numbers from 0 to 1e9, with one row a player.")
         self._loads = given.astype(np.int64, order="C")
         (players, actions), totals = given.shape, int(self._loads.max(axis=1).sum()) + 1
         states = max(len(np.atleast_1d(moves)), 1)

@@ -16,7 +16,7 @@ def has_tables(game: MarkovGame) -> bool:
 def tables_of(game: Any, method: str) -> Tables:
     if not has_tables(game):
         raise ValueError(
-            f"{method} needs tables over the joint actions, and a {type(game).__name__} has none. "
+            f"{method} needs tables of joint actions, and this {type(game).__name__} has none. "
             "Use solve, which needs only oracles."
         )
     return game._joint_tables()

@@ -24,6 +24,17 @@ def to_blocks(cells: Floats, fill: float, lanes: int = LANES) -> Floats:
     return np.ascontiguousarray(padded.reshape(-1, lanes, rows.shape[1]).transpose(0, 2, 1))
 
 
+def from_blocks(blocks: Floats, cells: int) -> Floats:
+    """`[blocks, ..., lanes] -> [cells, ...]`, the layout that is stored."""
+    return np.moveaxis(blocks, -1, 1).reshape(-1, *blocks.shape[1:-1])[:cells]
+
+
+def fill_blocks(blocks: Floats, cells: Floats) -> None:
+    """Undo `from_blocks`. The spare lanes stay as they are."""
+    block, lane = np.divmod(np.arange(len(cells)), blocks.shape[-1])
+    np.moveaxis(blocks, -1, 1)[block, lane] = cells
+
+
 def keep_lanes(blocks: Floats, cells: Ints) -> Floats:
     """Move these cells, which ascend, to the front, in place. Give the blocks that they fill."""
     lanes = blocks.shape[-1]

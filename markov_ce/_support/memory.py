@@ -7,6 +7,10 @@ import psutil
 _ALWAYS_FITS = 10**7
 
 
+class NoRoomError(ValueError):
+    """Work was refused, because it cannot fit in memory."""
+
+
 def free_memory() -> int:
     return psutil.virtual_memory().available
 
@@ -14,7 +18,7 @@ def free_memory() -> int:
 def require_memory(needed: int, what: str, mend: str) -> None:
     """Raise unless `needed` more bytes fit. Call it before allocating them."""
     if needed > _ALWAYS_FITS and needed > (free := free_memory()):
-        raise ValueError(
+        raise NoRoomError(
             f"{what} would need {format_bytes(needed)} of memory, "
             f"and {format_bytes(free)} is free. {mend}"
         )

@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Mapping, Sequence
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context
+from typing import Any
 
 from rich.cells import cell_len
 
@@ -30,6 +31,16 @@ def printable(text: str) -> str:
     return re.sub(r"[\x00-\x1f\x7f-\x9f]", lambda code: repr(code[0])[1:-1], text)
 
 
+def described(setting: Any) -> Any:
+    """A setting as JSON holds it. An object is named, without its place in memory."""
+    setting = setting.tolist() if hasattr(setting, "tolist") else setting
+    if isinstance(setting, list | tuple):
+        return list(map(described, setting))
+    if setting is None or isinstance(setting, str | int | float):
+        return setting
+    return re.sub(r" at 0x[0-9a-fA-F]+", "", repr(setting))
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{('es' if noun.endswith('s') else 's') * (count != 1)}"
 
@@ -54,7 +65,7 @@ def text_table(columns: Mapping[str, Sequence[str]]) -> str:
     """Columns under their headings: the first flush left, the others flush right."""
     padded: list[list[str]] = []
     for heading, cells in columns.items():
-        texts = [heading, *map(printable, cells)]
+        texts = list(map(printable, [heading, *cells]))
         width = max(map(cell_len, texts))
         gaps = [" " * (width - cell_len(text)) for text in texts]
         padded.append([g + t if padded else t + g for g, t in zip(gaps, texts, strict=True)])

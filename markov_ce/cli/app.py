@@ -16,6 +16,13 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
+Saved = Annotated[str, typer.Argument(metavar="FILE", help="A solution from solve --output.")]
+State = Annotated[
+    str | None, typer.Option(help="A state's name, or start for the likeliest first.")
+]
+Step = Annotated[int, typer.Option(help="The step of that state, from 0.")]
+
 
 def _show_version(asked: bool) -> None:
     if asked:
@@ -89,7 +96,15 @@ def solve(
         int | None,
         typer.Option(help="Perturbs the learners' start and seeds the rollout."),
     ] = None,
-    json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+    output: Annotated[str | None, typer.Option(help="Save the solution to this HDF5 file.")] = None,
+    checkpoint: Annotated[
+        str | None,
+        typer.Option(help="For self-play: a folder to keep the run in.", show_default="OUTPUT.run"),
+    ] = None,
+    resume: Annotated[
+        bool, typer.Option("--resume", help="Go on from the run's last checkpoint.")
+    ] = False,
+    json: Json = False,
 ) -> None:
     """Solve GAME, then check the policy by playing it.
 
@@ -102,8 +117,10 @@ def solve(
     from markov_ce.cli.games import game_from_words
     from markov_ce.cli.messages import user_messages
     from markov_ce.cli.methods import solver_of
-    from markov_ce.cli.solve import run
+    from markov_ce.cli.solve import run, run_folder
 
+    if checkpoint is None and output and method == "self-play":
+        checkpoint = run_folder(output)
     with user_messages():
         solver = solver_of(
             method,
@@ -113,10 +130,57 @@ def solve(
             learner=learner,
             step_size=step_size,
             objective=objective,
+            checkpoint=checkpoint,
+            resume=resume or None,
         )
         made = game_from_words([game, *context.args], horizon, _solve_flags())
-        status = run(game, made, solver, episodes=episodes, seed=seed or 0, as_json=json)
+        status = run(
+            game, made, solver, episodes=episodes, seed=seed or 0, as_json=json, output=output
+        )
     raise typer.Exit(status)
+
+
+@app.command()
+def show(file: Saved, state: State = None, step: Step = 0) -> None:
+    """Summarise a saved solution, and say who is told what in a state."""
+    from markov_ce.cli.messages import user_messages
+    from markov_ce.cli.saved import show_text
+
+    with user_messages():
+        print(show_text(file, state, step))
+
+
+@app.command()
+def evaluate(
+    file: Saved,
+    deviations: Annotated[int, typer.Option(help="How many of the best to list.")] = 5,
+    json: Json = False,
+) -> None:
+    """Work out a saved policy's values and gaps anew, and say where to deviate."""
+    from markov_ce.cli.messages import user_messages
+    from markov_ce.cli.saved import evaluation_text
+
+    with user_messages():
+        print(evaluation_text(file, deviations, json))
+
+
+@app.command()
+def plot(
+    file: Saved,
+    output: Annotated[str, typer.Option(help="The picture to write: .png, .pdf or .svg.")],
+    kind: Annotated[str, typer.Option(help="convergence, joint or values.")] = "convergence",
+    state: State = None,
+    step: Step = 0,
+    player: Annotated[
+        str | None, typer.Option(help="Whose values.", show_default="the first")
+    ] = None,
+) -> None:
+    """Draw a saved solution's convergence, a state's joint play, or values on a grid."""
+    from markov_ce.cli.messages import user_messages
+    from markov_ce.cli.saved import draw
+
+    with user_messages():
+        draw(file, output, kind, state, step, player)
 
 
 @app.command()

@@ -3,18 +3,21 @@
 import ast
 import inspect
 import textwrap
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from markov_ce._support.checks import unknown_name
+from markov_ce._support.text import abridged, printable
 from markov_ce.envs.catalogue import game_names, maker_of
 from markov_ce.envs.importers.openspiel import from_openspiel
 from markov_ce.envs.protocol import MarkovGame
 from markov_ce.envs.readers.load import load_game
+from markov_ce.envs.spec import GameSpec
 from markov_ce.envs.tabular.exploration import MAX_STATES
 
+_LOOSE = str.maketrans("", "", " '\"")
 _WORDS = {"true": "True", "false": "False", "inf": "1e999"}
 
 
@@ -58,6 +61,22 @@ def catalogue_text(taken: Sequence[str]) -> str:
     return "\n".join(entries)
 
 
+def game_title(name: str, spec: GameSpec) -> str:
+    actions = abridged(spec.action_counts, " x ")
+    return (
+        f"{printable(name)}: states {spec.num_states:,}, actions {actions}, horizon {spec.horizon}"
+    )
+
+
+def state_named(states: Sequence[Hashable], text: str) -> Hashable:
+    """The state that prints as `text`. A tuple may be typed without its spaces and quotes."""
+    by_text = {str(state): state for state in states}
+    loose = [s for name, s in by_text.items() if name.translate(_LOOSE) == text.translate(_LOOSE)]
+    if text not in by_text and len(loose) != 1:
+        raise unknown_name("state", text, by_text)
+    return by_text[text] if text in by_text else loose[0]
+
+
 def literal(word: str) -> Any:
     """A number, inf, True or False, or several split by commas. Any other word stays text."""
     try:
@@ -84,13 +103,8 @@ def _maker(name: str) -> Callable[..., MarkovGame]:
 def _file(
     path: str, horizon: int | None = None, initial: str | None = None, discount: Any = None
 ) -> MarkovGame:
-    game, start = load_game(path, horizon=horizon, discount=discount), None
-    if initial is not None:
-        by_text = {str(state): state for state in game.states}
-        if initial not in by_text:
-            raise unknown_name("state", initial, by_text)
-        start = {by_text[initial]: 1.0}
-    return game.replace(initial=start)
+    game = load_game(path, horizon=horizon, discount=discount)
+    return game if initial is None else game.replace(initial={state_named(game.states, initial): 1})
 
 
 def _openspiel(

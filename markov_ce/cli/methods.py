@@ -43,9 +43,13 @@ def _self_play(
     max_iterations: int | None = None,
     learner: str = "log-barrier",
     step_size: str | None = None,
+    checkpoint: str | None = None,
+    resume: bool = False,
 ) -> Solver:
     from markov_ce.solvers.solve import solve
 
+    if resume and checkpoint is None:
+        raise ValueError("--resume needs the run's own --output or --checkpoint.")
     return partial(
         _watched,
         solve,
@@ -53,6 +57,8 @@ def _self_play(
         target_gap=target_gap,
         max_iterations=max_iterations,
         seed=seed,
+        checkpoint=checkpoint,
+        resume=resume,
     )
 
 

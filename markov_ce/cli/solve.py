@@ -3,30 +3,51 @@
 import json
 import math
 import signal
+from pathlib import Path
 from typing import Any
 
 from rich.console import Console
 
 from markov_ce._support.checks import whole_number
-from markov_ce._support.text import abridged, counted, printable
+from markov_ce._support.files import writable_path
+from markov_ce._support.text import counted
+from markov_ce.cli.games import game_title
 from markov_ce.cli.messages import say
 from markov_ce.cli.methods import Solver
 from markov_ce.envs.protocol import MarkovGame
 from markov_ce.evaluation.episodes import Rollout
 from markov_ce.evaluation.rollout import rollout
 from markov_ce.solvers.solution import Solution, report
+from markov_ce.storage.folder import mark_saved
 
 _INTERRUPTED = 128 + signal.SIGINT
 
 
 def run(
-    name: str, game: MarkovGame, solver: Solver, *, episodes: int, seed: int, as_json: bool
+    name: str,
+    game: MarkovGame,
+    solver: Solver,
+    *,
+    episodes: int,
+    seed: int,
+    as_json: bool,
+    output: str | None,
 ) -> int:
-    """Solve, roll out and print. Return the exit status."""
+    """Solve, save, roll out and print. Return the exit status."""
     whole_number(episodes, "episodes", least=0)
     whole_number(seed, "seed", least=0)
+    file = None if output is None else writable_path(output, "--output")
+    if file is not None and file.exists() and Path(name).exists() and file.samefile(name):
+        raise ValueError(f"--output would replace the game's own file, {file}. Name another.")
     solution = solver(game)
     interrupted = solution.stop_reason == "interrupted"
+    show = _as_json if as_json else _as_text
+    try:
+        if file is not None:
+            _save(solution, file, interrupted)
+    except ValueError:  # The figures are still worth having.
+        print(show(name, solution, None))
+        raise
 
     played = None
     try:
@@ -38,16 +59,27 @@ def run(
     except ValueError as error:  # The solution is still worth having.
         say(f"Warning: the rollout was skipped. {error}")
 
-    print((_as_json if as_json else _as_text)(name, solution, played))
+    print(show(name, solution, played))
     return _INTERRUPTED if interrupted else 0
 
 
+def run_folder(output: object) -> str:
+    """Where self-play keeps a run that has an `--output` and no `--checkpoint`."""
+    return f"{output}.run"
+
+
+def _save(solution: Solution[Any], file: Path, interrupted: bool) -> None:
+    solution.save(file)
+    if (folder := Path(run_folder(file))).is_dir() and solution.settings.get("checkpoint") == str(
+        folder
+    ):
+        if not interrupted:
+            mark_saved(folder)
+        say(f"Saved {file}. Only --resume needs {folder}, so delete that when you are done.")
+
+
 def _as_text(name: str, solution: Solution[Any], played: Rollout | None) -> str:
-    spec = solution.game.spec
-    actions = abridged(spec.action_counts, " x ")
-    title = (
-        f"{printable(name)}: states {spec.num_states:,}, actions {actions}, horizon {spec.horizon}"
-    )
+    title = game_title(name, solution.game.spec)
     more = (
         {}
         if played is None

@@ -1,10 +1,11 @@
 """Endless games, in which a policy starts again after each period.
 
 One period's backward pass maps the values after it to the values before it, and shrinks their
-error by `γ^H`. The true values are its fixed point. For a stationary policy on tables, policy
+error by `γ^H`. The true values are its fixed point. For a Markov policy on tables, policy
 iteration finds that point by a few sparse linear solves, and one pass then confirms it.
 """
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -12,7 +13,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import bicgstab, spsolve
 
-from markov_ce._support.arrays import Floats, Ints
+from markov_ce._support.arrays import Floats
 from markov_ce.envs.protocol import MarkovGame
 from markov_ce.envs.tabular.joint import has_tables, joint_values, tables_of
 from markov_ce.evaluation.backward import C, D, Prospects, V, W, prospects
@@ -21,7 +22,8 @@ from markov_ce.policies.unrolled import Unrolled
 
 # A random graph's factors are dense, so larger systems are solved by iteration.
 _MOST_DIRECT = 1000
-_MOST_IMPROVEMENTS = 100
+# If a period discounts to less than this, plain passes are quicker than one large system.
+_QUICK = 0.1
 # Periods that are discounted below this are left out of the deviations' weights.
 _UNWEIGHED = 1e-12
 
@@ -30,9 +32,10 @@ def endless_prospects(game: MarkovGame, play: Unrolled, players: Sequence[int]) 
     """The prospects of players with one discount, to within their rounding allowances."""
     spec, own = play.spec, list(players)
     discount, noise = spec.discounts[own[0]], spec.rounding_allowances(0)[own]
-    if spec.stationary and play.markov and has_tables(game):
+    if play.markov and has_tables(game) and (spec.steps == 1 or discount**spec.steps > _QUICK):
         chain = _Chain(game, play)
-        visits = _solve(discount * chain.moves(chain.joint).T, spec.initial).clip(0)
+        starts = np.pad(spec.initial, (0, len(chain.joint) - spec.num_states))
+        visits = _solve(discount * chain.moves(chain.joint).T, starts)[: spec.num_states].clip(0)
         settled = [chain.settle(*pair) for pair in zip(own, noise, strict=True)]
         ends, errors = [end for end, _ in settled], np.array([error for _, error in settled])
     else:
@@ -60,60 +63,67 @@ def _visits(play: Unrolled, discount: float) -> Floats:
 
 
 class _Chain:
-    """The Markov chains of a stationary policy, obeyed and not."""
+    """The Markov chains of a policy, obeyed and not, on its cells: each step with each state."""
 
     def __init__(self, game: MarkovGame, play: Unrolled) -> None:
-        self._game, self._states = game, game.spec.num_states
-        self._rows = tables_of(game, "evaluate").at(0)[1].matrix(self._states)
-        self.joint = play.joint(0, np.arange(self._states))
+        self._game, self._spec = game, play.spec
+        self._rows = tables_of(game, "evaluate").at(0)[1].matrix(self._spec.num_states)
+        states = np.arange(self._spec.num_states)
+        self.joint = np.vstack([play.joint(h, states) for h in range(self._spec.steps)])
 
     def moves(self, joint: Floats) -> Any:
-        """The sparse transitions `[S, S]` under `joint[S, J]`."""
-        rows = np.flatnonzero(joint)
-        shape = (self._states, joint.size)
-        return (
-            sparse.csr_array((joint.ravel()[rows], (rows // joint.shape[1], rows)), shape)
-            @ self._rows
+        """The sparse transitions among the cells, under `joint[cells, J]`."""
+        states, (cells, played) = self._spec.num_states, joint.nonzero()
+        rows = cells % states * joint.shape[1] + played
+        flows = sparse.csr_array(
+            (joint[cells, played], (cells, rows)), (len(joint), self._rows.shape[0])
         )
+        found = (flows @ self._rows).tocoo()
+        after = ((found.row // states + 1) * states + found.col) % len(joint)
+        return sparse.csr_array((found.data, (found.row, after)), (len(joint),) * 2)
 
     def settle(self, player: int, noise: float) -> tuple[Floats, float]:
         """The player's values `[S, 4]`, and a bound on their error from the Bellman residual."""
-        ends, discount = np.empty((self._states, 4)), self._game.spec.discounts[player]
-        ends[:, V], residual = self._improved(player, np.zeros(self._states), self.joint, noise)
-        for column in (W, C):
-            ends[:, column], own = self._improved(player, ends[:, V], column, noise)
-            residual = max(residual, own)
+        ends, discount = np.zeros((len(self.joint), 4)), self._spec.discounts[player]
+        residuals, tolerance = [], noise * (1 - discount) / 2
+        for column in (V, W, C):
+            ends[:, column], residual = self._improved(player, ends[:, V], column, tolerance)
+            residuals.append(residual)
         ends[:, D] = ends[:, W]
-        return ends, residual / (1 - discount)
+        return ends[: self._spec.num_states], max(residuals) / (1 - discount)
 
     def _improved(
-        self, player: int, values: Floats, play: Any, noise: float
+        self, player: int, values: Floats, column: int, tolerance: float
     ) -> tuple[Floats, float]:
-        """Policy iteration. `play` is the obedient joint play, or the column of a deviator."""
-        discount, residual = self._game.spec.discounts[player], np.inf
-        for done in range(_MOST_IMPROVEMENTS + 1):
-            q = joint_values(self._game, player, 0, values[:, None]).reshape(self.joint.shape)
-            joint = play if np.ndim(play) else self._deviated(player, q, informed=play == W)
+        """Policy iteration. News of a distant reward may travel only one cell an improvement."""
+        spec, last = self._spec, np.inf
+        for _ in range(len(values) + 100):
+            later = np.roll(values.reshape(spec.steps, -1), -1, axis=0).T
+            q = np.moveaxis(joint_values(self._game, player, 0, later), -1, 0).reshape(
+                self.joint.shape
+            )
+            joint = self.joint if column == V else self._deviated(player, q, informed=column == W)
             change = (joint * q).sum(axis=1) - values
             residual = float(abs(change).max())
-            if residual <= noise * (1 - discount) / 2 or done == _MOST_IMPROVEMENTS:
-                break
-            values = values + _solve(discount * self.moves(joint), change)
-        return values, residual
+            if residual <= tolerance or last <= residual <= 32 * tolerance:
+                return values, min(residual, tolerance)  # What is left is rounding.
+            values, last = (
+                values + _solve(spec.discounts[player] * self.moves(joint), change),
+                residual,
+            )
+        return np.zeros_like(values), spec.largest_rewards()[player]
 
     def _deviated(self, player: int, q: Floats, *, informed: bool) -> Floats:
         """The joint play when the player swaps what it is told for what is best under `q`."""
-        spec = self._game.spec
-        shape = (
-            self._states,
-            int(np.prod(spec.action_counts[:player])),
-            spec.action_counts[player],
-            -1,
+        counts, legal = (
+            self._spec.action_counts,
+            np.tile(self._spec.legal[player], (self._spec.steps, 1)),
         )
+        shape = (len(q), math.prod(counts[:player]), counts[player], -1)
         joint = self.joint.reshape(shape)
         told = joint if informed else joint.sum(axis=2, keepdims=True)
         swaps = np.einsum("sxay,sxby->sab", told, q.reshape(shape))
-        rule: Ints = np.where(spec.legal[player][:, None], swaps, -np.inf).argmax(axis=2)
+        rule = np.where(legal[:, None], swaps, -np.inf).argmax(axis=2)
         return np.einsum("sxay,sab->sxby", told, np.eye(shape[2])[rule]).reshape(q.shape)
 
 

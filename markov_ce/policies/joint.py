@@ -71,6 +71,8 @@ class JointPolicy(FrozenArrays):
     def check(self, spec: GameSpec) -> None:
         """Raise unless this policy can play the game."""
         shapes = [(*self._shape[:2], count) for count in self._shape[2:]]
+        if self._shape == (spec.num_states, *spec.action_counts):
+            raise ValueError("joint was read as having a step axis. Pass stationary=True.")
         tables.check_shapes(shapes, spec, stationary=self._stationary)
         tables.check_fingerprint(self._fingerprint, spec, "JointPolicy(policy.joint)")
         for player, allowed in enumerate(spec.allowed()):

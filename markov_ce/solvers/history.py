@@ -23,8 +23,14 @@ class History:
         self._began = time.perf_counter()
         self._records: list[Record] = []
 
-    def add(self, iteration: int, gaps: ArrayLike, values: ArrayLike) -> Record:
-        seconds = time.perf_counter() - self._began
+    def add(
+        self, iteration: int, gaps: ArrayLike, values: ArrayLike, seconds: float | None = None
+    ) -> Record:
+        """`seconds` is for a row of an earlier sitting, and the clock goes on from it."""
+        if seconds is None:
+            seconds = time.perf_counter() - self._began
+        else:
+            self._began = time.perf_counter() - seconds
         self._records.append(
             Record(iteration, seconds, freeze(np.array(gaps)), freeze(np.array(values)))
         )

@@ -39,7 +39,8 @@ def backward_pass(
 
     In an endless game this is value iteration, whose latest step often settles on a stationary
     equilibrium. But it may cycle for ever, and then the policy is the whole period. A
-    stationary one is taken early only if its values are within `drifts` of those it was chosen by.
+    stationary one is taken early only if its values are, but for a constant, within `drifts` of
+    those that it was chosen by.
     """
     later = Induction(spec, tables_of(game, "A backward pass"))
     joint = np.zeros((spec.steps, spec.num_states, math.prod(spec.action_counts)))
@@ -55,7 +56,7 @@ def backward_pass(
             found = _evaluated(game, joint[h].copy())
             if (found.gaps <= targets).all():
                 stationary = found
-                if (abs(found.state_values - values[:, h]).max(axis=1) <= drifts).all():
+                if (np.ptp(found.state_values - values[:, h], axis=1) <= drifts).all():
                     break
     if spec.endless:
         return stationary or _evaluated(game, joint)

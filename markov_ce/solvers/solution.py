@@ -7,7 +7,8 @@ from typing import Any, Generic, Literal, NamedTuple, TypeVar
 import numpy as np
 
 from markov_ce._support.arrays import Floats, FrozenArrays
-from markov_ce._support.text import bound, counted, player_table, to_precision
+from markov_ce._support.files import PathLike, as_path
+from markov_ce._support.text import bound, counted, described, player_table, to_precision
 from markov_ce.envs.protocol import MarkovGame
 from markov_ce.solvers.history import History
 
@@ -56,6 +57,8 @@ class Solution(FrozenArrays, Generic[_Policy]):
         "target", "max_iterations", "memory_limit", "callback", "interrupted" or "solved".
     history
         A NumPy record array with the columns `iteration`, `seconds`, `gaps` and `values`.
+    settings
+        What the method was asked to do, as numbers and text.
     """
 
     game: MarkovGame
@@ -67,6 +70,7 @@ class Solution(FrozenArrays, Generic[_Policy]):
     state_gaps: Floats
     stop_reason: StopReason
     history: np.recarray[Any, Any]
+    settings: dict[str, Any]
     _policy: _Policy | None
 
     @property
@@ -96,8 +100,24 @@ class Solution(FrozenArrays, Generic[_Policy]):
             raise ValueError("This run kept no policy. Solve again with keep_iterates=True.")
         return self._policy
 
+    def save(self, path: PathLike) -> None:
+        """Write the game, the settings, the history and the policy to one HDF5 file.
+
+        A file that is already there is replaced only once the new one is whole.
+        """
+        from markov_ce.storage.solutions import save_fields
+
+        save_fields(as_path(path, "path"), vars(self))
+
     def __repr__(self) -> str:
         return report(self)
+
+
+def load_solution(path: PathLike) -> Solution[Any]:
+    """Read what `Solution.save` wrote. Nothing is unpickled, and large iterates stay on disk."""
+    from markov_ce.storage.solutions import load_fields
+
+    return Solution(**load_fields(as_path(path, "path")))
 
 
 class Certified(NamedTuple, Generic[_Solved]):
@@ -117,6 +137,7 @@ def solution_of(
     targets: Floats,
     stop_reason: StopReason,
     history: History,
+    **settings: object,
 ) -> Solution[_Solved]:
     return Solution(
         game=game,
@@ -128,14 +149,19 @@ def solution_of(
         state_gaps=found.state_gaps,
         stop_reason=stop_reason,
         history=history.table(),
+        settings={name: described(value) for name, value in settings.items()},
         _policy=found.policy,
     )
+
+
+def iteration_name(solution: Solution[Any]) -> str:
+    return _ITERATION_OF.get(solution.method, "iteration")
 
 
 def report(solution: Solution[Any], **more: Sequence[str]) -> str:
     """Why the run stopped, and a table by player, with any further columns."""
     verdict = "Converged" if solution.converged else "Stopped"
-    count = counted(solution.iterations, _ITERATION_OF.get(solution.method, "iteration"))
+    count = counted(solution.iterations, iteration_name(solution))
     columns = {
         "player": solution.game.spec.labels.players,
         "value": list(map(to_precision, solution.values, solution.game.spec.reward_scales / 1000)),

@@ -1,27 +1,29 @@
 """Algorithm 1: independent agents, each on its own oracle, until all are certified."""
 
-import itertools
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
+from markov_ce._support.arrays import Floats
+from markov_ce._support.files import PathLike, as_path
 from markov_ce._support.threads import spread, thread_pool, threads_for
 from markov_ce.agents.agent import Agent, require_independent, require_room
 from markov_ce.agents.certificate import Certificate
 from markov_ce.agents.learners.log_barrier import LogBarrier
 from markov_ce.agents.learners.protocol import Learner, one_each
 from markov_ce.envs.parallel import game_of
-from markov_ce.envs.periods import periodic
+from markov_ce.envs.periods import periodic, tails
+from markov_ce.envs.spec import GameSpec
 from markov_ce.oracles.player import player_oracles
 from markov_ce.oracles.protocol import Oracle
 from markov_ce.oracles.rounds import seat_of
-from markov_ce.policies.iterates import Recorder
 from markov_ce.policies.mixture import MixturePolicy
 from markov_ce.solvers.audit import Audit, seated
 from markov_ce.solvers.history import History
+from markov_ce.solvers.keeping import keeper
 from markov_ce.solvers.progress import progress_bar
-from markov_ce.solvers.solution import Solution
+from markov_ce.solvers.solution import Certified, Solution, solution_of
 from markov_ce.solvers.stopping import (
     Callback,
     Limits,
@@ -32,10 +34,6 @@ from markov_ce.solvers.stopping import (
 )
 
 _ADAPTIVE = LogBarrier()
-_ADVICE = (
-    "Raise max_iterations or target_gap. PredictiveRegretMatching() usually needs fewer "
-    "iterations, and solve_backward is faster still on a game with tables."
-)
 
 
 def solve(
@@ -48,6 +46,8 @@ def solve(
     oracles: Mapping[str, Oracle] | None = None,
     keep_iterates: bool = True,
     memory_limit: float | None = None,
+    checkpoint: PathLike | None = None,
+    resume: bool = False,
     threads: int | None = None,
     progress: bool = False,
     callback: Callback | None = None,
@@ -80,6 +80,12 @@ def solve(
     memory_limit
         Stop before the iterates pass this many bytes. The default is 4 GB, or half the free
         memory if that is less.
+    checkpoint
+        A folder to keep the run in. The iterates stream there, with no memory limit, and the
+        policy reads them from there.
+    resume
+        Go on from the folder's last checkpoint, if it has one. The target and `max_iterations` may
+        change. The numbers are those of an unbroken run.
     threads
         The default is all cores for a game large enough to gain. Results do not depend on it.
     progress
@@ -92,46 +98,57 @@ def solve(
     given, spec = (
         (None, periodic(game.spec, targets)) if oracles is None else seated(oracles, game.spec)
     )
-    limits = Limits.checked(spec, targets, max_iterations, memory_limit, keep_iterates)
-    learners = one_each(learner, spec.num_players)
+    folder = None if checkpoint is None else as_path(checkpoint, "checkpoint")
+    in_memory = keep_iterates and folder is None
+    limits = Limits.checked(spec, targets, max_iterations, memory_limit, in_memory)
+    learners, history = one_each(learner, spec.num_players), History()
     if spec.endless:
         require_period_fits(spec, limits)
     require_room(seat_of(spec, player) for player in range(spec.num_players))
-    history, iterates = History(), Recorder(spec)
+    seats = given or player_oracles(spec, game.marginals).values()
+    agents = [Agent(*pair, seed=seed) for pair in zip(seats, learners, strict=True)]
+    require_independent(agents)
+    audit = None if oracles is None else Audit(game, spec)
+    players: Sequence[Agent | Certificate] = agents if audit is None else audit.certificates
+    settings: dict[str, Any] = {"learner": learner, "seed": seed, "oracles": oracles and "given"}
 
     with (
         thread_pool(threads_for(spec.query_size, threads)),
+        keeper(spec, folder, resume=resume, keep_iterates=bool(keep_iterates), **settings) as kept,
         progress_bar(progress, limits.targets, limits.iterations) as show,
     ):
-        seats = given or player_oracles(spec, game.marginals).values()
-        agents = [Agent(*pair, seed=seed) for pair in zip(seats, learners, strict=True)]
-        require_independent(agents)
-        audit = None if oracles is None else Audit(game, spec)
-        players: Sequence[Agent | Certificate] = agents if audit is None else audit.certificates
-        for t in itertools.count(1):
-            policies = tuple(spread(Agent.act, agents))
+        record = kept.begin(agents, history)
+        reason = record and limits.reached(record, None)
+        while not reason:
+            policies = spread(Agent.act, agents)
             spread(Agent.learn, agents)
+            t = agents[0].iterations
             if audit is not None:
                 audit.follow(t, policies)
-            if keep_iterates:
-                iterates.add(policies)
             record = history.add(t, [p.gap for p in players], [p.value for p in players])
+            kept.add(policies, record)
             show(record)
-            if reason := limits.reached(record, callback):
-                break
+            reason = limits.reached(record, callback)
+        iterates = kept.finish()
 
-    assert reason is not None
-    solution: Solution[MixturePolicy] = Solution(
-        game=game,
-        method="solve",
-        values=record.values,
-        gaps=record.gaps,
-        targets=limits.targets,
-        state_values=np.stack([player.state_values for player in players]),
-        state_gaps=np.stack([player.state_gaps for player in players]),
-        stop_reason=reason,
-        history=history.table(),
-        _policy=MixturePolicy._solved(iterates.iterates(), spec) if keep_iterates else None,
+    assert record is not None
+    found: Certified[Any] = Certified(
+        iterates and MixturePolicy._solved(iterates, spec),
+        record.values,
+        record.gaps,
+        np.stack([player.state_values for player in players]),
+        np.stack([player.state_gaps for player in players]),
     )
-    warn_if_missed(solution, _ADVICE)
+    settings |= {"max_iterations": limits.iterations, "checkpoint": folder and str(folder)}
+    solution = solution_of(game, "solve", found, targets, reason, history, **settings)
+    warn_if_missed(solution, _advice(spec, targets, learners, solution.gaps))
     return solution
+
+
+def _advice(spec: GameSpec, targets: Floats, learners: Sequence[Learner], gaps: Floats) -> str:
+    worst = int(np.argmax(gaps - targets))
+    if tails(spec)[worst] > targets[worst]:
+        return "The tail after the period is more than that. Give the oracles a longer period."
+    return getattr(
+        learners[worst], "_advice", "Raise max_iterations or target_gap, or try solve_backward."
+    )

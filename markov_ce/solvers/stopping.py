@@ -28,7 +28,7 @@ DEFAULT_MEMORY = 4 * 10**9
 
 def targets_of(spec: GameSpec, target_gap: TargetGap, default: Floats | None = None) -> Floats:
     """Each player's target: the one given, or else by default 1% of its rewards' scale."""
-    targets = default_targets(spec) if default is None else default
+    targets = default_targets(spec) if default is None else default.copy()
     listed = isinstance(target_gap, list | tuple | np.ndarray) and np.ndim(target_gap) == 1
     given: Any = target_gap if listed else [target_gap] * len(targets)
     if len(given) != len(targets):
@@ -98,7 +98,7 @@ def require_period_fits(spec: GameSpec, limits: Limits) -> None:
 def warn_if_missed(solution: Solution[Any], advice: str) -> None:
     """Warn of a run that a limit stopped. `advice` is for one that simply ran out."""
     if solution.stop_reason == "memory_limit":
-        advice = "Raise memory_limit, or use solve_backward, which keeps no iterates."
+        advice = "Raise memory_limit, keep the run on disk with checkpoint=, or use solve_backward."
     elif solution.converged or solution.stop_reason == "callback" or not solution.targets.any():
         return
     worst = int(np.argmax(solution.gaps - solution.targets))

@@ -81,7 +81,9 @@ def v_learning(
     assert reason is not None
     by_state = evaluation.state_values, evaluation.state_gaps
     found = Certified(policy, evaluation.values, evaluation.gaps, *by_state)
-    solution = solution_of(game, "v_learning", found, targets, reason, history)
+    solution = solution_of(
+        game, "v_learning", found, targets, reason, history, episodes=episodes, seed=seed
+    )
     if target_gap is not None:
         warn_if_missed(solution, "Raise episodes or target_gap, or use solve.")
     return solution

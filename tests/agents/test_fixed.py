@@ -28,3 +28,16 @@ def test_one_mixed_action_serves_every_step_and_state():
         mc.solve(game, learner=mc.FixedPlay([1, 0, 0]))
     with pytest.raises(ValueError, match="target_gap has 3 entries"):
         mc.solve(game, target_gap=[1, 1, 1])
+
+
+def test_solve_backward_takes_a_table_by_state():
+    game = mc.make_game("garnet", states=90, actions=2)
+    table = random_tables(game, 0)[0]
+    options = {"target_gap": [math.inf, 0.01]}
+    solution = mc.solve_backward(game, learner=[mc.FixedPlay(table[0]), mc.LogBarrier()], **options)
+    assert solution.converged
+    np.testing.assert_allclose(solution.policy.joint.sum(axis=3), [table[0]] * 5, atol=1e-6)
+    with pytest.raises(ValueError, match="Use solve for any other"):
+        mc.solve_backward(game, learner=mc.FixedPlay(table), **options)
+    with pytest.warns(UserWarning, match="does not learn"):
+        mc.solve(game, learner=mc.FixedPlay(table), max_iterations=2)

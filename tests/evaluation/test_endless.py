@@ -115,3 +115,13 @@ def test_what_needs_an_end_says_so():
     for call in (mc.occupancy, mc.exact_gaps, lambda game, _: mc.v_learning(game)):
         with pytest.raises(ValueError, match="needs a finite horizon"):
             call(game, mixture)
+
+
+@pytest.mark.parametrize("period", [1, 2])
+def test_a_best_response_far_down_a_corridor_with_a_discount_near_1(period):
+    rooms = np.eye(130)
+    moves = np.stack([rooms, rooms[np.minimum(np.arange(130) + 1, 129)]], axis=1)
+    rewards = np.tile(rooms[-1, :, None, None], (1, 2, 1))
+    game = mc.TabularGame.from_arrays(rewards, moves, horizon=math.inf, discount=0.9999)
+    stay = mc.ProductPolicy([np.tile([1.0, 0.0], (period, 130, 1))])
+    assert mc.evaluate(game, stay).gap == pytest.approx(0.9999**129 / 1e-4, rel=1e-10)

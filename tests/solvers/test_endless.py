@@ -86,3 +86,15 @@ def test_games_that_cannot_be_endless():
         awkward_game(0).replace(horizon=math.inf)
     with pytest.raises(ValueError, match="vary by step"):
         mc.TabularGame.from_arrays(*random_arrays(0, steps=(2,)), horizon=math.inf, discount=0.5)
+
+
+def test_the_lp_stops_once_only_a_constant_drifts_and_a_target_of_0_is_no_looser():
+    chicken = catalogue_game("chicken", horizon=math.inf, discount=0.999)
+    assert mc.solve_lp(chicken).values == pytest.approx([5250, 5250])
+    assert mc.solve_lp(catalogue_game("keep_or_send"), target_gap=0).gap < 1e-6
+
+
+def test_a_period_that_is_too_short_for_the_target_is_named():
+    game = catalogue_game("chicken", horizon=math.inf, discount=0.5)
+    with pytest.warns(UserWarning, match="longer period"):
+        mc.solve(game, oracles=mc.make_oracles(game, period=2), max_iterations=3)

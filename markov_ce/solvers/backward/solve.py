@@ -87,7 +87,17 @@ def solve_backward(
             aims = aims / 2 if budget.enough_rounds else aims
 
     reason: StopReason = "target" if met else "max_iterations"
-    solution = solution_of(game, "solve_backward", found, targets, reason, history)
+    solution = solution_of(
+        game,
+        "solve_backward",
+        found,
+        targets,
+        reason,
+        history,
+        learner=learner,
+        seed=seed,
+        max_rounds=most,
+    )
     warn_if_missed(solution, "Raise max_rounds or target_gap, or use solve_lp for an exact answer.")
     return solution
 

@@ -75,7 +75,13 @@ class StepSolver:
             Stages(payoffs, self._seats_on(legal)),
             np.zeros(payoffs[:, 0].shape, payoffs.dtype),
         )
-        pairs = zip(stages.oracles, self._learners, strict=True)
+        learners = [
+            own._on_states(ledger.states, self._legal.shape[1])
+            if hasattr(own, "_on_states")
+            else own
+            for own in self._learners
+        ]
+        pairs = zip(stages.oracles, learners, strict=True)
         agents = [Agent(oracle, learner, seed=self._seed) for oracle, learner in pairs]
         require_independent(agents)
         may_drop, due = all(map(can_keep, agents)), 1

@@ -7,7 +7,7 @@ import numpy as np
 
 from markov_ce._support.arrays import Bools, Floats, freeze
 from markov_ce.envs.parallel import game_of
-from markov_ce.envs.periods import periodic
+from markov_ce.envs.periods import default_targets, periodic
 from markov_ce.envs.spec import GameSpec
 from markov_ce.envs.tabular.induction import Induction
 from markov_ce.envs.tabular.joint import played_rows, tables_of
@@ -41,8 +41,10 @@ def solve_lp(
     """
     game = game_of(game_or_env)
     spec, history = game.spec, History()
-    targets = targets_of(spec, target_gap, 1e-6 * spec.reward_scales if spec.endless else None)
-    spec = periodic(spec, targets)
+    default = 1e-6 * spec.reward_scales if spec.endless else default_targets(spec)
+    targets = targets_of(spec, target_gap, default)
+    aims = np.where(targets, targets, default)
+    spec = periodic(spec, aims)
     tables = tables_of(game, "solve_lp")
     played = played_rows(tables).reshape(spec.num_states, -1)
     scorer, program = scorer_of(objective, spec), StageProgram(spec)
@@ -55,9 +57,9 @@ def solve_lp(
         stages = Stages(h, live, q, offsets[:, h])
         joint[live] = _select(stages, scorer(stages), played[live], program, spec)
 
-    found = backward_pass(game, spec, choose, targets, drifts=targets)
+    found = backward_pass(game, spec, choose, aims, drifts=aims)
     history.add(1, found.gaps, found.values)
-    solution = solution_of(game, "solve_lp", found, targets, "solved", history)
+    solution = solution_of(game, "solve_lp", found, targets, "solved", history, objective=objective)
     warn_if_missed(solution, "Raise target_gap, or use solve_backward.")
     return solution
 

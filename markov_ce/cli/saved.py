@@ -1,0 +1,93 @@
+"""The work of the commands that read a saved solution."""
+
+import json
+from collections.abc import Hashable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from markov_ce._support.checks import import_extra, unknown_name
+from markov_ce._support.files import file_errors, replacing, writable_path
+from markov_ce._support.text import printable, text_table
+from markov_ce.cli.games import game_title, state_named
+from markov_ce.evaluation.evaluate import evaluate
+from markov_ce.evaluation.forward import joint_play
+from markov_ce.plots import plot_convergence, plot_joint, plot_values
+from markov_ce.solvers.solution import Solution, load_solution
+
+_MOST_ROWS, _LEAST_CHANCE = 20, 5e-5
+
+
+def show_text(file: str, state: str | None, step: int) -> str:
+    solution = load_solution(file)
+    spec = solution.game.spec
+    settings = ", ".join(f"{k}={v}" for k, v in solution.settings.items() if v is not None)
+    lines = [game_title(file, spec), printable(f"{solution.method}({settings})"), str(solution)]
+    if state is not None:
+        lines += ["", _told(solution, spec.labels.index(_state(solution, state)), step)]
+    return "\n".join(lines)
+
+
+def _told(solution: Solution[Any], s: int, step: int) -> str:
+    spec = solution.game.spec
+    chances = joint_play(solution.game, solution.policy, step, s).ravel()
+    likeliest = np.argsort(-chances, kind="stable")[:_MOST_ROWS]
+    shown = likeliest[chances[likeliest] >= min(_LEAST_CHANCE, chances.max())]
+    told = zip(*(spec.labels.joint_action(s, int(joint)) for joint in shown), strict=True)
+    columns = {"chance": [f"{chance:.4f}" for chance in chances[shown]]}
+    columns |= {
+        f" {name}": list(map(str, own)) for name, own in zip(spec.labels.players, told, strict=True)
+    }
+    when = "" if solution.period == 1 else f" at step {step}"
+    lines = [printable(f"Who is told what in state {spec.labels.states[s]}{when}:")]
+    lines += [spec.boards[s]] if spec.boards else []
+    rest = 1 - chances[shown].sum()
+    return "\n".join(
+        [*lines, text_table(columns), *[f"{rest:.4f}  all others"] * bool(rest >= _LEAST_CHANCE)]
+    )
+
+
+def evaluation_text(file: str, deviations: int, as_json: bool) -> str:
+    solution = load_solution(file)
+    found = evaluate(solution.game, solution.policy, deviations=deviations)
+    if not as_json:
+        return f"{game_title(file, solution.game.spec)}\n{found}"
+    arrays = ("values", "gaps", "gaps_lower", "cce_gaps")
+    result = {"players": found.players, "exact": found.exact, "gap": found.gap}
+    result |= {name: getattr(found, name).tolist() for name in arrays}
+    return json.dumps(
+        {**result, "deviations": [d._asdict() for d in found.deviations]}, default=str
+    )
+
+
+def draw(
+    file: str, output: str, kind: str, state: str | None, step: int, player: str | None
+) -> None:
+    if kind not in (kinds := ["convergence", "joint", "values"]):
+        raise unknown_name("kind", kind, kinds)
+    picture = writable_path(output, "--output")
+    figure = import_extra("matplotlib.figure", "plots", "Drawing").Figure(layout="constrained")
+    if (form := picture.suffix[1:].lower()) not in ("png", "pdf", "svg"):
+        raise ValueError(f"{picture} must end in .png, .pdf or .svg.")
+    solution, ax = load_solution(Path(file)), figure.subplots()
+    players = solution.game.spec.labels.players
+    if player is not None and player not in players:
+        raise unknown_name("player", player, players)
+    if kind == "convergence":
+        plot_convergence(solution, ax=ax)
+    elif kind == "joint":
+        plot_joint(solution, _state(solution, state), step=step, ax=ax)
+    else:
+        seat = players.index(player) if player else 0
+        plot_values(solution, _state(solution, state), player=seat, step=step, ax=ax)
+    with file_errors(picture), replacing(picture) as partial:
+        figure.savefig(partial, format=form, dpi=150)
+
+
+def _state(solution: Solution[Any], text: str | None) -> Hashable:
+    """The state of this name, or else the likeliest first one."""
+    spec = solution.game.spec
+    if text is None or (text == "start" and "start" not in spec.labels.states):
+        return spec.labels.states[int(spec.initial.argmax())]
+    return state_named(spec.labels.states, text)

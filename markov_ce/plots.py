@@ -1,0 +1,114 @@
+"""Pictures of a solution. Each function draws on `ax`, or on a new figure, and returns the axes."""
+
+import math
+import string
+from collections.abc import Hashable
+from typing import Any
+
+import numpy as np
+
+from markov_ce._support.checks import import_extra, whole_number
+from markov_ce._support.text import printable
+from markov_ce.envs.boards import piece_at
+from markov_ce.evaluation.forward import joint_play
+from markov_ce.policies.tables import check_player
+from markov_ce.solvers.solution import Solution, iteration_name
+
+_MOST_LEGEND, _MOST_TICKS, _MOST_NUMBERS, _MOST_CELLS = 10, 32, 100, 10**6
+
+
+def plot_convergence(solution: Solution[Any], *, ax: Any = None) -> Any:
+    """Each player's certified gap against the iterations, on log axes, with its target."""
+    ax, history, names = _axes(solution, ax), solution.history, solution.game.spec.labels.players
+    few = len(names) <= _MOST_LEGEND
+    style = {
+        "marker": "o" if len(history) < 30 else "",
+        **({} if few else {"color": "C0", "alpha": 0.2}),
+    }
+    lines = ax.plot(history["iteration"], history["gaps"], **style)
+    labels = list(map(_text, names)) if few else [f"each of {len(names):,} players"]
+    handles, targets = lines[: len(labels)], solution.targets
+    if len(shown := np.unique(targets[(targets > 0) & (targets < math.inf)])):
+        marks = [
+            ax.axhline(target, color="grey", linestyle="--", linewidth=1)
+            for target in shown[:_MOST_LEGEND]
+        ]
+        handles, labels = [*handles, marks[0]], [*labels, "target"]
+    ax.set(xscale="log", yscale="log" if history["gaps"].any() else "linear")
+    ax.set(xlabel=iteration_name(solution).capitalize(), ylabel="Certified gap (upper bound)")
+    ax.legend(handles, labels, frameon=False)
+    return ax
+
+
+def plot_joint(solution: Solution[Any], state: Hashable, *, step: int = 0, ax: Any = None) -> Any:
+    """The chance of each joint action in a state: the first player's actions by the others'."""
+    ax, labels = _axes(solution, ax), solution.game.spec.labels
+    s, counts = labels.index(state), solution.game.spec.action_counts
+    if math.prod(counts) > _MOST_CELLS:
+        raise ValueError(f"This game has over {_MOST_CELLS:,} joint actions, too many to draw.")
+    table = joint_play(solution.game, solution.policy, step, s).reshape(counts[0], -1)
+    _heat_map(ax, table, "Probability", vmin=0, cmap="Blues")
+    rows, columns = table.shape
+    if rows <= _MOST_TICKS:
+        ax.set_yticks(range(rows), [_text(labels.action(s, 0, a)) for a in range(rows)])
+    if columns <= _MOST_TICKS:
+        names = [", ".join(map(_text, labels.joint_action(s, a)[1:])) for a in range(columns)]
+        ax.set_xticks(range(columns), names, rotation=90 if len("".join(names)) > 40 else 0)
+    ax.set(ylabel=_text(labels.players[0]), xlabel=", ".join(map(_text, labels.players[1:])))
+    ax.set_title(f"Joint play at {_place(solution, step, s)}")
+    return ax
+
+
+def plot_values(
+    solution: Solution[Any], state: Hashable, *, player: int = 0, step: int = 0, ax: Any = None
+) -> Any:
+    """For a game on a grid: a player's value in each cell, with all else as it is in `state`."""
+    ax, spec = _axes(solution, ax), solution.game.spec
+    check_player(player, spec.num_players)
+    s, letter = spec.labels.index(state), string.ascii_uppercase[player % 26]
+    shown = spec.boards and piece_at(spec.boards[s], letter)
+    if not (spec.boards and shown):
+        raise ValueError(f"State {state!r} has no board with the player {letter} on it.")
+    values = solution.state_values[player].reshape(-1, spec.num_states)
+    if whole_number(step, "step", least=0) >= len(values):
+        raise ValueError(f"There is no step {step}. Steps run from 0 to {len(values) - 1}.")
+    grid = np.full(np.shape(shown.rest), np.nan)
+    for other in [*range(spec.num_states), s]:
+        found = piece_at(spec.boards[other], letter)
+        if found and (found.carried, found.rest) == (shown.carried, shown.rest):
+            grid[found.cell] = values[step, other]
+    _heat_map(ax, grid, f"Value of {_text(spec.labels.players[player])}", cmap="viridis")
+    for (row, column), signs in np.ndenumerate(np.array(shown.rest)):
+        box = {"facecolor": "white", "edgecolor": "none", "pad": 1}
+        ax.text(column - 0.4, row - 0.4, _text(signs.strip("#")), va="top", bbox=box)
+    ax.set(xticks=[], yticks=[], aspect="equal")
+    ax.set_title(f"{letter} in each cell, all else as at {_place(solution, step, s)}")
+    return ax
+
+
+def _axes(solution: object, ax: Any) -> Any:
+    if not isinstance(solution, Solution):
+        raise ValueError(f"Give a Solution, not a {type(solution).__name__}.")
+    if ax is not None:
+        return ax
+    return import_extra("matplotlib.pyplot", "plots", "Drawing").subplots(layout="constrained")[1]
+
+
+def _heat_map(ax: Any, table: Any, meaning: str, **colours: Any) -> None:
+    image = ax.imshow(table, aspect="auto", interpolation="nearest", **colours)
+    ax.figure.colorbar(image, ax=ax, label=meaning)
+    for (row, column), number in np.ndenumerate(table):
+        if table.size <= _MOST_NUMBERS and not np.isnan(number):
+            ink = "black" if np.dot(image.to_rgba(number)[:3], [0.3, 0.6, 0.1]) > 0.5 else "white"
+            ax.text(column, row, f"{round(number, 3):z.3g}", ha="center", va="center", color=ink)
+
+
+def _place(solution: Solution[Any], step: int, state: int) -> str:
+    when = "" if solution.period == 1 else f"step {step}, "
+    return f"{when}state {_text(solution.game.spec.labels.states[state])}"
+
+
+def _text(name: object) -> str:
+    """matplotlib reads `$` as the start of a formula, and hides a label that starts with `_`."""
+    text = printable(str(name)).replace("$", r"\$")
+    return " " + text if text.startswith("_") else text

@@ -1,0 +1,135 @@
+"""Where a run of `solve` is kept as it goes: in memory, or in a folder that it can resume from."""
+
+import hashlib
+import time
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Protocol
+
+import numpy as np
+
+from markov_ce._support.arrays import Floats
+from markov_ce._support.text import described
+from markov_ce.agents.agent import Agent, can_resume
+from markov_ce.envs.spec import GameSpec
+from markov_ce.policies.iterates import Iterates, Recorder
+from markov_ce.solvers.history import History, Record
+from markov_ce.storage.folder import RunFolder, claimed
+
+# A checkpoint waits at least this many seconds, and 20 times what the last one took. In a long run
+# it waits for 2% of the time so far, up to the most.
+_LEAST_WAIT, _MOST_WAIT, _THRIFT = 2.0, 60.0, 20
+_NEEDS = "that needs the default oracles, and learners that have snapshot() and restore()."
+
+
+class Keeper(Protocol):
+    def begin(self, agents: Sequence[Agent], history: History) -> Record | None:
+        """Bring new agents and an empty history to where the run stood, and give its last row."""
+
+    def add(self, policies: Sequence[Floats], record: Record) -> None: ...
+
+    def finish(self) -> Iterates | None: ...
+
+
+@contextmanager
+def keeper(
+    spec: GameSpec, folder: Path | None, *, resume: bool, keep_iterates: bool, **settings: Any
+) -> Iterator[Keeper]:
+    if folder is None:
+        if resume:
+            raise ValueError("resume needs checkpoint=, the folder of the run.")
+        yield _InMemory(spec, keep_iterates)
+    else:
+        with claimed(folder):
+            yield _OnDisk(spec, folder, resume, keep_iterates, settings)
+
+
+class _InMemory:
+    def __init__(self, spec: GameSpec, keep_iterates: bool) -> None:
+        self._recorder = Recorder(spec) if keep_iterates else None
+
+    def begin(self, agents: Sequence[Agent], history: History) -> None:
+        return None
+
+    def add(self, policies: Sequence[Floats], record: Record) -> None:
+        if self._recorder is not None:
+            self._recorder.add(policies)
+
+    def finish(self) -> Iterates | None:
+        return None if self._recorder is None else self._recorder.iterates()
+
+
+class _OnDisk:
+    def __init__(
+        self,
+        spec: GameSpec,
+        path: Path,
+        resume: bool,
+        keep_iterates: bool,
+        settings: dict[str, Any],
+    ) -> None:
+        self._resumable, self._kept = (
+            settings.pop("oracles") is None,
+            spec.num_players * keep_iterates,
+        )
+        identity = {
+            "game": spec.fingerprint,
+            "horizon": str(spec.horizon),
+            "period": spec.steps,
+            "discount": spec.discounts.tolist(),
+            "initial distribution": hashlib.sha256(spec.initial.round(14).tobytes()).hexdigest(),
+            "keep_iterates": keep_iterates,
+            **{name: described(value) for name, value in settings.items()},
+        }
+        shapes = [(1 + 2 * spec.num_players,), *spec.policy_shapes[: self._kept]]
+        self._folder = RunFolder(path, shapes, identity)
+        self._found, self._path = self._folder.open(resume=resume), path
+
+    def begin(self, agents: Sequence[Agent], history: History) -> Record | None:
+        self._agents, self._began = agents, time.perf_counter()
+        self._due, self._unsaved = self._began + _LEAST_WAIT, False
+        self._resumable &= all(map(can_resume, agents))
+        found, record, self._found = self._found, None, None
+        if found is None:
+            if not self._resumable:
+                warnings.warn(f"This run cannot be resumed: {_NEEDS}", stacklevel=3)
+            return None
+        if not (self._resumable and found):
+            raise ValueError(f"The run in {self._path} cannot be resumed: {_NEEDS}")
+        by_agent: list[dict[str, Any]] = [{} for _ in agents]
+        for name, array in found.items():
+            player, _, own = name.partition("/")
+            by_agent[int(player)][own] = array
+        for agent, arrays in zip(agents, by_agent, strict=True):
+            agent._restore(arrays)
+        for t, (row,) in enumerate(self._folder.rounds(slice(1)), start=1):
+            gaps, values = row[1:].reshape(2, -1)
+            record = history.add(t, gaps, values, seconds=row[0])
+        return record
+
+    def add(self, policies: Sequence[Floats], record: Record) -> None:
+        row = np.concatenate([[record.seconds], record.gaps, record.values])
+        self._folder.add([row, *policies[: self._kept]])
+        self._unsaved = True
+        if time.perf_counter() >= self._due:
+            self._checkpoint()
+
+    def finish(self) -> Iterates | None:
+        if self._unsaved:
+            self._checkpoint()
+        return self._folder.rounds(slice(1, None)) if self._kept else None
+
+    def _checkpoint(self) -> None:
+        before, agents = time.perf_counter(), self._agents if self._resumable else []
+        self._folder.write_checkpoint(
+            {
+                f"{i}/{name}": a
+                for i, own in enumerate(agents)
+                for name, a in own._snapshot().items()
+            }
+        )
+        now, self._unsaved = time.perf_counter(), False
+        patience = min((now - self._began) / 50, _MOST_WAIT)
+        self._due = now + max(_LEAST_WAIT, _THRIFT * (now - before), patience)

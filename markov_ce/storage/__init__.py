@@ -1,0 +1,1 @@
+"""Solutions and runs on disk. docs/formats.md describes what is written."""

@@ -1,0 +1,81 @@
+import json
+import shlex
+from pathlib import Path
+
+import pytest
+from typer.testing import CliRunner
+
+import markov_ce as mc
+from markov_ce.cli.app import app
+
+from games import CHICKEN, matrix_game
+
+
+@pytest.fixture
+def command(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return lambda line: CliRunner().invoke(app, shlex.split(line), catch_exceptions=False)
+
+
+@pytest.mark.parametrize("method", ["self-play", "backward", "lp", "v-learning --max-iterations 9"])
+def test_each_method_is_saved_shown_and_evaluated(command, method):
+    solved = json.loads(command(f"solve garnet --method {method} --output s.h5 --json").stdout)
+    assert json.loads(command("evaluate s.h5 --json").stdout)["gaps"] == pytest.approx(
+        solved["gaps"], abs=1e-9
+    )
+    assert "CCE gap" in command("evaluate s.h5").stdout
+    lines = command("show s.h5 --state 3 --step 1").stdout.partition("chance")[2].splitlines()[1:]
+    assert sum(float(line.split()[0]) for line in lines) == pytest.approx(1, abs=2e-3)
+
+
+def test_resuming_and_starting_anew(command):
+    def gaps(flags):
+        return json.loads(command(f"solve garnet --episodes 0 --json {flags}").stdout)["gaps"]
+
+    gaps("--output s.h5 --target-gap 0.1")
+    refused = command("solve garnet --output s.h5 --resume --learner hedge")
+    assert (refused.exit_code, "another learner" in refused.stderr) == (2, True)
+    assert gaps("--output s.h5 --resume") == gaps("") == mc.load_solution("s.h5").gaps.tolist()
+    assert gaps("--output s.h5 --seed 1") == gaps("--seed 1")
+    Path("s.h5.run/saved").unlink()  # As if the run had been killed.
+    assert "already holds a run" in command("solve garnet --output s.h5").stderr
+
+
+def test_names_print_as_text(command):
+    names = ["[bold]$x$[/", "é"]
+    game = matrix_game(
+        CHICKEN, player_names=names, action_names=[names] * 2, state_names=[("a", 1)]
+    )
+    mc.solve_lp(game).save("s.h5")
+    shown = command("show s.h5 --state (a,1)").stdout
+    assert shown.splitlines()[-3].split() == ["0.5000", names[0], names[0]]
+    assert names[0] in command("evaluate s.h5").stdout
+
+
+@pytest.mark.parametrize("kind", ["convergence", "joint", "values --player B"])
+def test_pictures(command, kind):
+    command("solve small_soccer --horizon 2 --output s.h5 --episodes 0")
+    assert command(f"plot s.h5 --kind {kind} --output p.png").exit_code == 0
+    assert Path("p.png").read_bytes().startswith(b"\x89PNG")
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("solve soccer --output no/s.h5", "No such file"),
+        ("solve soccer --output .", "is a folder"),
+        ("solve soccer --resume", "needs the run's own --output"),
+        ("solve soccer --method lp --resume", "does not apply"),
+        ("show other.txt", "not an HDF5 file"),
+        ("evaluate missing.h5", "No such file"),
+        ("show s.h5 --state 1", "Unknown state"),
+        ("plot s.h5 --output p.doc", "must end in"),
+    ],
+)
+def test_bad_input_gets_one_message_and_changes_nothing(command, line, message):
+    Path("other.txt").write_text("notes")
+    mc.solve_lp(matrix_game(CHICKEN)).save("s.h5")
+    result = command(line)
+    assert (result.exit_code, result.stdout, result.stderr.count("\n")) == (2, "", 1)
+    assert message in result.stderr
+    assert sorted(file.name for file in Path().iterdir()) == ["other.txt", "s.h5"]

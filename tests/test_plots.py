@@ -1,0 +1,60 @@
+import io
+
+import numpy as np
+import pytest
+from matplotlib import rc_context
+from matplotlib.figure import Figure
+
+import markov_ce as mc
+
+from games import CHICKEN, awkward_game, catalogue_game, matrix_game, run
+
+
+@pytest.fixture
+def ax():
+    return Figure().subplots()
+
+
+def test_convergence_has_a_line_for_each_player(ax):
+    solution = mc.solve(awkward_game(0))
+    assert mc.plot_convergence(solution, ax=ax) is ax
+    drawn = np.transpose([line.get_ydata() for line in ax.lines[:2]])
+    assert np.array_equal(drawn, solution.history.gaps)
+
+
+@pytest.mark.parametrize("step", [0, 2])
+def test_joint_play_is_the_occupancy_given_the_state(ax, step):
+    solution = run(awkward_game(0), 6)
+    chances = mc.occupancy(solution.game, solution.policy)[step, 1]
+    drawn = mc.plot_joint(solution, 1, step=step, ax=ax).images[0].get_array()
+    np.testing.assert_allclose(drawn, chances / chances.sum())
+
+
+def test_values_move_one_player_and_its_ball(ax):
+    solution = mc.solve_lp(catalogue_game("soccer", horizon=3))
+    drawn = mc.plot_values(solution, ((1, 3), (2, 1), "B"), player=1, ax=ax).images[0].get_array()
+    assert drawn.count() == 19
+    for row, column in [(1, 4), (3, 2), (0, 4)]:
+        state = solution.game.index(((1, 3), (row, column), "B"))
+        assert drawn[row, column + 1] == solution.state_values[1, 0, state]
+
+
+def test_names_are_drawn_as_text(ax):
+    names = ["_a $\\nonsense$", "[b]$5 or $6"]
+    game = matrix_game(CHICKEN, player_names=names, action_names=[names] * 2, state_names=names[:1])
+    solution = mc.solve(game)
+    mc.plot_joint(solution, names[0], ax=ax)
+    mc.plot_convergence(solution, ax=ax.figure.add_subplot())
+    with rc_context({"svg.fonttype": "none"}):
+        ax.figure.savefig(text := io.StringIO(), format="svg")
+    assert [text.getvalue().count(name) for name in names] == [5, 4]
+
+
+def test_what_cannot_be_drawn_is_refused(ax):
+    solution = run(awkward_game(0), 1)
+    with pytest.raises(ValueError, match="no board"):
+        mc.plot_values(solution, 0, ax=ax)
+    with pytest.raises(ValueError, match="no step 3"):
+        mc.plot_joint(solution, 0, step=3, ax=ax)
+    with pytest.raises(ValueError, match="game is over"):
+        mc.plot_joint(solution, 3, ax=ax)

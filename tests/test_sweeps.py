@@ -1,0 +1,80 @@
+import csv
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+
+import psutil
+import pytest
+from distributed import Client, LocalCluster
+
+import markov_ce as mc
+
+import dying
+from games import CHICKEN, matrix_game
+
+
+def test_the_table_has_each_runs_result_or_its_error(tmp_path):
+    games = {
+        "=SUM(A1)": matrix_game(
+            -1.0 * mc.make_game("chicken").to_arrays()[0][0, 0], player_names=["@é", "b"]
+        ),
+        "bad": "socer",
+    }
+    learners = {"log": mc.LogBarrier(), "matching": mc.PredictiveRegretMatching()}
+    with ThreadPoolExecutor(1) as pool:
+        rows = mc.sweep(
+            games, learners=learners, seeds=[1, 2], executor=pool, output=tmp_path / "t.csv"
+        )
+    direct = mc.solve(games["=SUM(A1)"], learner=learners["matching"], seed=2)
+    assert rows[7][:8] == (
+        "=SUM(A1)",
+        "matching",
+        2,
+        "b",
+        direct.values[1],
+        direct.gaps[1],
+        True,
+        direct.iterations,
+    )
+    assert [row.error is None for row in rows] == [True] * 8 + [False] * 4
+    assert "Did you mean 'soccer'" in rows[-1].error
+    with (tmp_path / "t.csv").open(encoding="utf-8-sig", newline="") as file:
+        written = list(csv.DictReader(file))
+    assert (len(written), written[0]["game"], written[0]["player"]) == (12, "'=SUM(A1)", "'@é")
+    assert float(written[0]["value"]) == rows[0].value < 0
+
+
+def test_a_local_process_that_dies_fails_its_own_run_alone():
+    rows = mc.sweep({"dies": dying.always, "lives": matrix_game(CHICKEN)}, method=mc.solve_backward)
+    assert [(row.game, row.converged) for row in rows] == [("dies", False), *[("lives", True)] * 2]
+    assert rows[0].error.startswith("BrokenProcessPool")
+
+
+def test_a_dask_cluster_survives_a_killed_worker(tmp_path):
+    here = {
+        "host": "127.0.0.1",
+        "dashboard_address": "127.0.0.1:0",
+        "scheduler_kwargs": {"dashboard": False},
+    }
+    games = {"killer": partial(dying.once, tmp_path / "died"), "plain": "garnet"}
+    with (
+        LocalCluster(
+            n_workers=2, threads_per_worker=1, local_directory=tmp_path, **here
+        ) as cluster,
+        Client(cluster) as client,
+    ):
+        ours = [psutil.Process(), *psutil.Process().children(recursive=True)]
+        listening = {c.laddr.ip for p in ours for c in p.net_connections() if c.status == "LISTEN"}
+        assert listening == {"127.0.0.1"}
+        rows = mc.sweep(games, seeds=[0, 1], executor=client.get_executor())
+    assert (tmp_path / "died").exists()
+    assert [row.converged for row in rows] == [True] * 8
+    assert [row.value for row in rows[:4]] == [row.value for row in rows[4:]]
+
+
+def test_bad_arguments_are_refused_before_any_run(tmp_path):
+    with pytest.raises(ValueError, match="No such file"):
+        mc.sweep(["chicken"], output=tmp_path / "no" / "t.csv")
+    with pytest.raises(ValueError, match="no option 'targt_gap'"):
+        mc.sweep(["chicken"], targt_gap=1)
+    with pytest.raises(ValueError, match="games must be a list"):
+        mc.sweep("chicken")
