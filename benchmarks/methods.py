@@ -46,7 +46,7 @@ def measure(method, name, options, share):
     warm = {"states": 200} if name == "garnet" else {} if name == "soccer" else {"players": 3}
     solver(mc.make_game(name, **warm, horizon=2), 0.1)
     game, runs = mc.make_game(name, **options), []
-    while sum(runs) < 5 and len(runs) < 5:
+    while sum(runs) < 40 and len(runs) < 5:
         began = time.perf_counter()
         assert solver(game, share and share * game.horizon).converged
         runs.append(time.perf_counter() - began)
