@@ -4,6 +4,7 @@ import csv
 import io
 import itertools
 import re
+import unicodedata
 import warnings
 import zipfile
 import zlib
@@ -71,7 +72,7 @@ def _csv_rows(lines: Sequence[str], skipped: int, delimiter: str) -> list[Row]:
     rows, start = [], skipped + 1
     try:
         for cells in reader:
-            stripped: list[Value] = [cell.strip() for cell in cells]
+            stripped: list[Value] = [_tidy(cell) for cell in cells]
             if any(stripped):
                 rows.append(Row(f"line {start}", stripped))
             start = skipped + reader.line_num + 1
@@ -151,7 +152,12 @@ def _computed(formulas: list[Row], values: list[Row]) -> list[Row]:
 def _value(cell: Any) -> Value:
     if isinstance(cell, int | float) and not isinstance(cell, bool):
         return cell
-    return "" if cell is None else str(getattr(cell, "text", cell)).strip()
+    return "" if cell is None else _tidy(str(getattr(cell, "text", cell)))
+
+
+def _tidy(text: str) -> str:
+    """Labels that look the same must match, whether an accent is its own character or not."""
+    return unicodedata.normalize("NFC", text.strip())
 
 
 def _is_header(cells: Iterable[str]) -> bool:

@@ -61,6 +61,13 @@ FORMS = {
 }
 
 
+@pytest.mark.parametrize("as_workbook", [False, True])
+def test_an_accent_typed_in_two_ways_is_one_label(load, as_workbook):
+    text = "state,a_p,u_p,to_state\ndelta,,1,\ncaf\xe9,go,1,cafe\u0301\ncafe\u0301,stay,2,caf\xe9\n"
+    game = load(list(csv.reader(text.splitlines())) if as_workbook else text)
+    assert (game.states, game.actions) == (("caf\xe9",), (("go", "stay"),))
+
+
 @pytest.mark.parametrize("form", FORMS)
 def test_every_way_of_saving_gives_the_same_game(load, form):
     game = load(FORMS[form])
