@@ -3,16 +3,16 @@
 import json
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, cast
 
 from markov_ce._support.arrays import Floats, Ints
 from markov_ce._support.distributions import policy_table
 from markov_ce._support.memory import require_memory
 from markov_ce._support.seeds import stream
 from markov_ce.agents.certificate import Certificate
-from markov_ce.agents.learners.protocol import Learner
+from markov_ce.agents.learners.protocol import DropsStates, Learner, LearnerState, Resumable
 from markov_ce.agents.prediction import first_prediction
-from markov_ce.oracles.protocol import Oracle, Seat
+from markov_ce.oracles.protocol import Oracle, ResumableOracle, Seat
 
 
 class Agent:
@@ -72,32 +72,45 @@ class Agent:
         # w_t / w_{t+1} of equation (3). The weights themselves would overflow.
         self._learner.observe(utility, t / (seat.recency + t))
 
-    def _keep(self, oracle: Oracle, states: Ints) -> None:
-        """Go on in only these states of a one-step game, which are those of the new oracle."""
+    @property
+    def learner_state(self) -> LearnerState:
+        """What the learner's `start` returned.
+
+        :meta private:
+        """
+        return self._learner
+
+    def keep(self, oracle: Oracle, states: Ints) -> None:
+        """Go on in only these states of a one-step game, which are those of the new oracle.
+
+        :meta private:
+        """
         self._oracle = oracle
-        self._learner.keep(states)  # type: ignore[attr-defined]
+        cast(DropsStates, self._learner).keep(states)
         self._certificate.keep(oracle.seat, states)
 
-    def _snapshot(self) -> dict[str, Any]:
-        """Named arrays that hold all that this agent has learned, between two rounds."""
-        learned = self._learner.snapshot()  # type: ignore[attr-defined]
+    def snapshot(self) -> dict[str, Any]:
+        """Named arrays that hold all that this agent has learned, between two rounds.
+
+        :meta private:
+        """
+        learned = cast(Resumable, self._learner).snapshot()
         return {
             "rng": json.dumps(self._rng.bit_generator.state),
             **self._certificate.snapshot(),
             **{f"learner/{name}": array for name, array in learned.items()},
         }
 
-    def _restore(self, arrays: Mapping[str, Any]) -> None:
-        """Take up a snapshot. The agent must be new, and have one of our own oracles."""
-        own = {
-            name.partition("/")[2]: array
-            for name, array in arrays.items()
-            if name.startswith("learner/")
-        }
-        self._learner.restore(own)  # type: ignore[attr-defined]
+    def restore(self, arrays: Mapping[str, Any]) -> None:
+        """Take up a snapshot. The agent and its oracle must be new.
+
+        :meta private:
+        """
+        own = {k.removeprefix("learner/"): v for k, v in arrays.items() if k.startswith("learner/")}
+        cast(Resumable, self._learner).restore(own)
         self._certificate.restore(arrays)
         self._rng.bit_generator.state = json.loads(str(arrays["rng"]))
-        self._oracle._skip_to(self.iterations)  # type: ignore[attr-defined]
+        cast(ResumableOracle, self._oracle).skip_to(self.iterations)
 
     @property
     def iterations(self) -> int:
@@ -126,7 +139,7 @@ class Agent:
 
 
 def require_independent(agents: Sequence[Agent]) -> None:
-    if len({id(agent._learner) for agent in agents}) < len(agents):
+    if len({id(agent.learner_state) for agent in agents}) < len(agents):
         raise ValueError(
             "Two players would share one learner's state. Let its start() return a new object "
             "each time, or give a list with a separate learner for each player."
@@ -134,7 +147,7 @@ def require_independent(agents: Sequence[Agent]) -> None:
 
 
 def agent_bytes(seats: Iterable[Seat]) -> int:
-    """A cell has up to five A×A tables and ten rows."""
+    """For each step and state, an agent holds up to five A×A tables and ten rows of A."""
     return sum(8 * math.prod(seat.shape) * (5 * seat.shape[2] + 10) for seat in seats)
 
 
@@ -142,11 +155,3 @@ def require_room(seats: Iterable[Seat]) -> None:
     require_memory(
         agent_bytes(seats), "Learning this game", "Use a shorter horizon, or fewer states."
     )
-
-
-def can_keep(agent: Agent) -> bool:
-    return hasattr(agent._learner, "keep")
-
-
-def can_resume(agent: Agent) -> bool:
-    return hasattr(agent._learner, "snapshot") and hasattr(agent._learner, "restore")

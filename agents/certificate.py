@@ -9,7 +9,8 @@ With `q[V] = (r + γ P V) π_-i` from the oracle and `x` the player's policy in 
 `V` is the value of the output policy (Lemma 5). `W` is the best value of a deviator who is also
 told the policy's previous shared index, so `W − V` bounds the true gap from above.
 
-An endless game has a tail after step `H`. Its width goes to the gap, and its middle to the value.
+In an endless game, the rewards after step `H` are only known to lie in an interval, the *tail*.
+The interval's width is added to the gap, and its midpoint to the value.
 """
 
 from collections.abc import Mapping
@@ -22,7 +23,7 @@ from markov_ce._support.checks import first_index
 from markov_ce._support.kernels import kernel
 from markov_ce._support.lanes import LANES, fill_blocks, from_blocks, keep_lanes, to_blocks
 from markov_ce._support.threads import split
-from markov_ce._support.units import annuity, rounding_allowance
+from markov_ce._support.units import discounted_steps, rounding_allowance
 from markov_ce.oracles.protocol import Oracle, Seat
 
 
@@ -38,7 +39,7 @@ class Certificate:
         self._barred = to_blocks(np.where(seat.legal, 0.0, -np.inf), 0.0, lanes)
         self._swaps = list(np.zeros((horizon, len(self._barred), actions, actions, lanes)))
         low, high = (bound - seat.reward_offset for bound in seat.reward_bounds)
-        worth = annuity(seat.discount, horizon, seat.endless)
+        worth = discounted_steps(seat.discount, horizon, seat.endless)
         after = worth * seat.discount ** np.arange(horizon, 0, -1) * seat.endless
         self._offsets = seat.reward_offset * worth + (low + high) / 2 * after
         self._tails, self._largest = (high - low) * after, max(abs(low), abs(high))

@@ -13,7 +13,7 @@ import numpy as np
 
 from markov_ce._support.arrays import Bools, Floats
 from markov_ce._support.kernels import kernel
-from markov_ce._support.units import annuity
+from markov_ce._support.units import discounted_steps
 from markov_ce.oracles.protocol import Seat
 
 _STEP, _EXPLORATION, _BONUS = 6.0, 0.1, 0.5
@@ -25,7 +25,7 @@ class VLearner:
     def __init__(self, seat: Seat, payoff_bounds: Floats, rng: np.random.Generator) -> None:
         horizon, states, actions = seat.shape
         low, high = payoff_bounds - seat.reward_offset
-        worth = annuity(seat.discount, horizon)
+        worth = discounted_steps(seat.discount, horizon)
         self._seat, self._rng = seat, rng
         self._most, self._spans = (high * worth).tolist(), ((high - low or 1.0) * worth).tolist()
         self._estimates = (high * worth)[:, None].repeat(states, axis=1)

@@ -99,7 +99,14 @@ class Game(FrozenArrays, ABC):
             changes["initial"] = initial_distribution(initial, self._spec.labels)
         if discount is not None:
             changes["discounts"] = player_discounts(discount, self.num_players)
-        game = copy.copy(self)
+        return self.with_spec(**changes)
+
+    def with_spec(self, **changes: Any) -> Self:
+        """The same game with these fields of its spec changed, without any check.
+
+        :meta private:
+        """
+        game: Self = copy.copy(self)
         game._spec = dataclasses.replace(self._spec, **changes)
         return game
 

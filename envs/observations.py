@@ -16,8 +16,8 @@ ObservationForm = Literal["one_hot", "index", "dict"]
 class Observer(Protocol):
     nbytes: int
 
-    def space(self, *, advised: bool = False) -> spaces.Space[Any]:
-        """The space of `observe`, or else of `advise`."""
+    def space(self, *, recommending: bool = False) -> spaces.Space[Any]:
+        """The space of `observe`, or else of `recommend`."""
 
     def batch(self, steps: Ints, states: Ints, masks: NDArray[np.int8]) -> Any:
         """The observations of many steps and states, stacked."""
@@ -25,7 +25,7 @@ class Observer(Protocol):
     def observe(self, h: int, state: int, mask: NDArray[np.int8]) -> tuple[Any, dict[str, Any]]:
         """One player's observation and info. The action mask goes in just one of the two."""
 
-    def advise(self, observation: Any, action: int) -> Any:
+    def recommend(self, observation: Any, action: int) -> Any:
         """Add a recommended action, or −1 for none, to an observation."""
 
 
@@ -46,8 +46,8 @@ class OneHot:
             "Shorten the horizon.",
         )
 
-    def space(self, *, advised: bool = False) -> spaces.Box:
-        return spaces.Box(0.0, 1.0, (self._size + advised * self._actions,), np.float32)
+    def space(self, *, recommending: bool = False) -> spaces.Box:
+        return spaces.Box(0.0, 1.0, (self._size + recommending * self._actions,), np.float32)
 
     def batch(self, steps: Ints, states: Ints, masks: NDArray[np.int8]) -> NDArray[np.float32]:
         vectors, rows = np.zeros((len(steps), self._size), np.float32), np.arange(len(steps))
@@ -66,7 +66,7 @@ class OneHot:
     def observe(self, h: int, state: int, mask: NDArray[np.int8]) -> tuple[Any, dict[str, Any]]:
         return self.encode(h, state), {"step": h, "state": state, "action_mask": mask}
 
-    def advise(self, observation: NDArray[np.float32], action: int) -> NDArray[np.float32]:
+    def recommend(self, observation: NDArray[np.float32], action: int) -> NDArray[np.float32]:
         return np.concatenate([observation, np.arange(self._actions) == action])
 
 
@@ -82,14 +82,14 @@ class Indices:
     def batch(self, steps: Ints, states: Ints, masks: NDArray[np.int8]) -> Ints:
         return np.stack([steps, states][self._shown], axis=1)
 
-    def space(self, *, advised: bool = False) -> spaces.MultiDiscrete:
-        return spaces.MultiDiscrete(self._sizes + advised * [self._actions + 1])
+    def space(self, *, recommending: bool = False) -> spaces.MultiDiscrete:
+        return spaces.MultiDiscrete(self._sizes + recommending * [self._actions + 1])
 
     def observe(self, h: int, state: int, mask: NDArray[np.int8]) -> tuple[Any, dict[str, Any]]:
         indices = np.array([h, state][self._shown], np.int64)
         return indices, {"step": h, "state": state, "action_mask": mask}
 
-    def advise(self, observation: Ints, action: int) -> Ints:
+    def recommend(self, observation: Ints, action: int) -> Ints:
         return np.append(observation, self._actions if action < 0 else action)
 
 
@@ -104,18 +104,18 @@ class WithMask:
     def batch(self, steps: Ints, states: Ints, masks: NDArray[np.int8]) -> dict[str, Any]:
         return {"observation": self._one_hot.batch(steps, states, masks), "action_mask": masks}
 
-    def space(self, *, advised: bool = False) -> spaces.Dict:
+    def space(self, *, recommending: bool = False) -> spaces.Dict:
         mask = spaces.Box(0, 1, (self._actions,), np.int8)
         return spaces.Dict(
-            {"observation": self._one_hot.space(advised=advised), "action_mask": mask}
+            {"observation": self._one_hot.space(recommending=recommending), "action_mask": mask}
         )
 
     def observe(self, h: int, state: int, mask: NDArray[np.int8]) -> tuple[Any, dict[str, Any]]:
         observation = {"observation": self._one_hot.encode(h, state), "action_mask": mask}
         return observation, {"step": h, "state": state}
 
-    def advise(self, observation: dict[str, Any], action: int) -> dict[str, Any]:
-        vector = self._one_hot.advise(observation["observation"], action)
+    def recommend(self, observation: dict[str, Any], action: int) -> dict[str, Any]:
+        vector = self._one_hot.recommend(observation["observation"], action)
         return {**observation, "observation": vector}
 
 

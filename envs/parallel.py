@@ -94,7 +94,11 @@ def game_of(game_or_env: Any) -> MarkovGame:
 
 
 class MarkovGameEnv(ParallelEnv[str, Any, Any]):
-    """The env that `parallel_env` makes."""
+    """The env that `parallel_env` makes.
+
+    Wrappers share its `observer`, which encodes a step and a state, and its `masks`, which hold
+    one array `[S, max A]` of legal actions for each player.
+    """
 
     def __init__(
         self,
@@ -106,19 +110,18 @@ class MarkovGameEnv(ParallelEnv[str, Any, Any]):
     ) -> None:
         spec = game.spec
         width = max(spec.action_counts)
-        observer: Observer = OBSERVERS[observation](spec)
+        self.observer: Observer = OBSERVERS[observation](spec)
         self.game, self.observation, self.illegal_action = game, observation, illegal_action
         self.metadata = {"name": "markov_ce", "render_modes": render_modes(spec), "render_fps": 2}
         self.render_mode = render_mode
         self.max_cycles = default_cycles(spec) if max_cycles is None else max_cycles
         self.possible_agents = spec.agent_names
         self.agents = []
-        self.observation_spaces = {agent: observer.space() for agent in self.possible_agents}
+        self.observation_spaces = {agent: self.observer.space() for agent in self.possible_agents}
         self.action_spaces = {agent: spaces.Discrete(width) for agent in self.possible_agents}
         self._one_hot = OneHot(spec)
         self.state_space = self._one_hot.space()
-        self._observer = observer
-        self._masks = [
+        self.masks = [
             np.pad(legal, ((0, 0), (0, width - legal.shape[1]))).astype(np.int8)
             for legal in spec.legal
         ]
@@ -197,8 +200,8 @@ class MarkovGameEnv(ParallelEnv[str, Any, Any]):
         if self.render_mode == "human":
             self.render()
         observations, infos = {}, {}
-        for agent, masks in zip(self.agents, self._masks, strict=True):
-            observations[agent], infos[agent] = self._observer.observe(
+        for agent, masks in zip(self.agents, self.masks, strict=True):
+            observations[agent], infos[agent] = self.observer.observe(
                 self._step, self._state, masks[self._state].copy()
             )
         return observations, infos
@@ -207,7 +210,7 @@ class MarkovGameEnv(ParallelEnv[str, Any, Any]):
         """The action that `agent` really plays."""
         if not isinstance(actions, dict | Mapping) or agent not in actions:
             raise ValueError(f"{agent} has no action. Give a dict with one for each of env.agents.")
-        mask = self._masks[player][self._state]
+        mask = self.masks[player][self._state]
         try:
             action = operator.index(actions[agent])
         except TypeError:

@@ -10,7 +10,7 @@ from markov_ce._support.arrays import Floats
 from markov_ce._support.checks import whole_number
 from markov_ce.envs.spec import GameSpec
 
-# The tail's share of a target. A smaller one lengthens the period only by its logarithm.
+# The share of a target that is set aside for the tail. The period grows only with its logarithm.
 _TAIL_SHARE = 0.2
 # By default an episode is cut where a reward has been discounted to this share.
 _CUT = 1e-4

@@ -12,7 +12,7 @@ import numpy as np
 from markov_ce._support.arrays import Bools, Floats, FrozenArrays, freeze
 from markov_ce._support.checks import SUM_TOLERANCE, real_array, real_number, whole_number
 from markov_ce._support.text import abridged
-from markov_ce._support.units import annuity, rounding_allowance
+from markov_ce._support.units import discounted_steps, rounding_allowance
 from markov_ce.envs.labels import Labels
 
 
@@ -94,10 +94,10 @@ class GameSpec(FrozenArrays):
         """If the game is endless, the spec for play that starts again every `period` steps."""
         return replace(self, steps=period) if self.endless else self
 
-    def require_finite(self, method: str, mend: str = "") -> None:
+    def require_finite(self, method: str, advice: str = "") -> None:
         if self.endless:
             raise ValueError(
-                f"{method} needs a finite horizon. Cut it with game.replace(horizon=...){mend}."
+                f"{method} needs a finite horizon. Cut it with game.replace(horizon=...){advice}."
             )
 
     @property
@@ -126,13 +126,13 @@ class GameSpec(FrozenArrays):
         """Where a policy may put weight: on legal actions, and anywhere once the game is over."""
         return [freeze(legal | self.terminal[:, None]) for legal in self.legal]
 
-    def annuities(self) -> Floats:
+    def discounted_steps(self) -> Floats:
         """What a reward of 1 at every step is worth to each player from each step on, `[n, H]`."""
-        return np.array([annuity(own, self.steps, self.endless) for own in self.discounts])
+        return np.array([discounted_steps(own, self.steps, self.endless) for own in self.discounts])
 
     def offset_values(self) -> Floats:
         """What each player's reward offset is worth from each step on, `[n, H]`."""
-        return self.reward_offsets[:, None] * self.annuities()
+        return self.reward_offsets[:, None] * self.discounted_steps()
 
     def largest_rewards(self) -> Floats:
         """The size of each player's largest reward, net of its offset, `[n]`."""

@@ -15,7 +15,7 @@ from markov_ce._support.files import PathLike, file_errors, replacing, writable_
 from markov_ce._support.text import described
 from markov_ce.agents.learners.log_barrier import LogBarrier
 from markov_ce.envs.catalogue import make_game
-from markov_ce.solvers.solve import solve
+from markov_ce.solvers.self_play.solve import solve
 
 
 class Row(NamedTuple):

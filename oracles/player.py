@@ -63,7 +63,7 @@ class PlayerOracle:
         """
         return self._ask(t, h, values, rewards=True)
 
-    def _skip_to(self, t: int) -> None:
+    def skip_to(self, t: int) -> None:
         self._rounds.skip_to(self._player, t)
 
     def _ask(self, t: int, h: int, values: ArrayLike, *, rewards: bool) -> Floats:

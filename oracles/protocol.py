@@ -81,3 +81,10 @@ class Oracle(Protocol):
 
         `r` is net of `seat.reward_offset`. Raises unless every player is in round `t`.
         """
+
+
+class ResumableOracle(Protocol):
+    """An oracle that can join a run in the middle."""
+
+    def skip_to(self, t: int) -> None:
+        """Take up a run whose round `t` is over."""

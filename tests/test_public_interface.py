@@ -29,7 +29,8 @@ def describe(name, thing):
     elif inspect.isfunction(thing.__init__) and not getattr(thing, "_is_protocol", False):
         yield f"{name}{signature(thing)}"
     for key, member in inspect.getmembers(thing):
-        if key[0] != "_" and (callable(member) or isinstance(member, property)):
+        shown = key[0] != "_" and ":meta private:" not in str(member.__doc__)
+        if shown and (callable(member) or isinstance(member, property)):
             yield f"{name}.{key}{signature(member) if callable(member) else ''}"
 
 

@@ -23,7 +23,7 @@ class FixedPlay(FrozenArrays):
         The probabilities `[H, S, A]`, or `[S, A]` for all steps, or `[A]` for all states too.
     """
 
-    _advice = "This player does not learn. Give it math.inf in a list of target_gap."
+    advice = "This player does not learn. Give it math.inf in a list of target_gap."
 
     def __init__(self, table: ArrayLike) -> None:
         self._table = freeze(real_array(table, "table").astype(np.float64))
@@ -35,8 +35,11 @@ class FixedPlay(FrozenArrays):
         name = f"The fixed policy of {seat.name}"
         return _FixedState(policy_table(table, name, seat.shape, seat.legal))
 
-    def _on_states(self, states: Ints, count: int) -> "FixedPlay":
-        """The same play in some of a game's `count` states, for `solve_backward`."""
+    def on_states(self, states: Ints, count: int) -> "FixedPlay":
+        """The same play in some of a game's `count` states, for `solve_backward`.
+
+        :meta private:
+        """
         if self._table.ndim > 1 and self._table.shape[:-1] != (count,):
             raise ValueError(
                 f"The fixed policy has shape {self._table.shape}. solve_backward takes one that is "

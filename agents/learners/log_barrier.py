@@ -12,8 +12,8 @@ import numpy as np
 
 from markov_ce._support.arrays import Floats
 from markov_ce._support.lanes import to_blocks
-from markov_ce.agents.learners.block_state import BlockState
-from markov_ce.agents.learners.blocks import log_barrier_round
+from markov_ce.agents.learners.blum_mansour import log_barrier_round
+from markov_ce.agents.learners.blum_mansour_state import BlumMansourState
 from markov_ce.agents.learners.protocol import LearnerState
 from markov_ce.agents.learners.step_size import check_step_size, least_error
 from markov_ce.oracles.protocol import Seat
@@ -32,7 +32,7 @@ class LogBarrier:
 
     step_size: Literal["adaptive", "theory"] | float = "adaptive"
 
-    _advice = (
+    advice = (
         "Raise max_iterations or target_gap. PredictiveRegretMatching() usually needs fewer "
         "iterations, and solve_backward is faster still on a game with tables."
     )
@@ -46,7 +46,7 @@ class LogBarrier:
         return _LogBarrierState(seat, prediction, float(step))
 
 
-class _LogBarrierState(BlockState):
+class _LogBarrierState(BlumMansourState):
     def __init__(self, seat: Seat, prediction: Floats, fixed_step: float) -> None:
         super().__init__(seat)
         self._steps = fixed_step, least_error(seat)

@@ -1,20 +1,20 @@
 """What an agent needs from its learner."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Protocol, runtime_checkable
 
 import numpy as np
 
-from markov_ce._support.arrays import Floats
+from markov_ce._support.arrays import Floats, Ints
 from markov_ce.oracles.protocol import Seat
 
 
 class LearnerState(Protocol):
     """One online learner for each step and state of a seat.
 
-    It may also have `keep(states)`, which drops all but those states of a one-step seat, so that
-    `solve_backward` can retire the others. To be resumed, it needs `snapshot()`, which gives a
-    dict of named arrays, and `restore(arrays)`.
+    To be resumed, it also needs `snapshot()`, which gives a dict of named arrays, and
+    `restore(arrays)`. With `keep(states)`, which drops all other states of a one-step seat,
+    `solve_backward` can stop playing the states that are done.
     """
 
     def act(self) -> Floats:
@@ -35,6 +35,36 @@ class Learner(Protocol):
 
     def start(self, seat: Seat, prediction: Floats, rng: np.random.Generator) -> LearnerState:
         """Begin a run. `prediction[H, S, A]` is the utility against uniform play."""
+
+
+@runtime_checkable
+class Resumable(Protocol):
+    """A learner's state that can be saved between two rounds, and taken up by a new one."""
+
+    def snapshot(self) -> Mapping[str, Floats]: ...
+
+    def restore(self, arrays: Mapping[str, Floats]) -> None: ...
+
+
+@runtime_checkable
+class DropsStates(Protocol):
+    """A learner's state that can go on in only some of the states of a one-step seat."""
+
+    def keep(self, states: Ints) -> None: ...
+
+
+@runtime_checkable
+class VariesByState(Protocol):
+    """A learner whose settings name states, so that it must be told which of them it plays."""
+
+    def on_states(self, states: Ints, count: int) -> Learner: ...
+
+
+@runtime_checkable
+class GivesAdvice(Protocol):
+    """A learner that knows what a user should try when it misses its target."""
+
+    advice: str
 
 
 def one_each(learner: Learner | Sequence[Learner], players: int) -> Sequence[Learner]:

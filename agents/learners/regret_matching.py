@@ -12,8 +12,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from markov_ce._support.arrays import Floats
-from markov_ce.agents.learners.block_state import BlockState
-from markov_ce.agents.learners.blocks import regret_matching_round
+from markov_ce.agents.learners.blum_mansour import regret_matching_round
+from markov_ce.agents.learners.blum_mansour_state import BlumMansourState
 from markov_ce.agents.learners.protocol import LearnerState
 from markov_ce.oracles.protocol import Seat
 
@@ -32,7 +32,7 @@ class PredictiveRegretMatching:
         return _RegretMatchingState(seat, prediction)
 
 
-class _RegretMatchingState(BlockState):
+class _RegretMatchingState(BlumMansourState):
     def __init__(self, seat: Seat, prediction: Floats) -> None:
         super().__init__(seat)
         self._blocks["legal"] = np.where(self._blocks["played"] > 0, 1.0, 0.0)

@@ -4,6 +4,7 @@ import inspect
 import pkgutil
 import re
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from markov_ce._support.checks import unknown_name
@@ -52,7 +53,7 @@ def register_game(name: str, make: Callable[..., Any]) -> None:
     if name in _MODULES:
         raise ValueError(f"{name!r} is a built-in game. Choose another name.")
     if name not in _REGISTERED:
-        register_envs(name)
+        register_envs(name, partial(make_game, name))
     _REGISTERED[name] = make
 
 
@@ -67,4 +68,4 @@ def maker_of(name: str) -> Callable[..., Any]:
 
 
 for _name in _MODULES:
-    register_envs(_name)
+    register_envs(_name, partial(make_game, _name))

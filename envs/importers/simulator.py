@@ -3,7 +3,6 @@
 import itertools
 import math
 from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import replace
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -58,9 +57,7 @@ def import_game(
     )
     for node in itertools.chain(rule.others.values(), rule.long_histories()):
         rule.check(node)
-    if rule.cut_short:
-        return TabularGame(replace(game.spec, longest_horizon=horizon), game._joint_tables())
-    return game
+    return game.with_spec(longest_horizon=horizon) if rule.cut_short else game
 
 
 class _Rule:

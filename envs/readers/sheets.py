@@ -119,7 +119,7 @@ def _xlsx_rows(openpyxl: Any, path: Path, *, data_only: bool) -> list[Row]:
 
 def _fill_merged(openpyxl: Any, sheet: Any, rows: list[Row], first: int) -> None:
     """Give a merged cell's value to all that it covers. The streaming reader leaves them blank."""
-    with sheet._get_source() as source:
+    with sheet._get_source() as source:  # noqa: SLF001  (openpyxl has no public way to get it.)
         areas = re.findall(rb'<[\w:]*mergeCell ref="([A-Z]+\d+:[A-Z]+\d+)"', source.read())
     width = len(rows[0].cells)
     for area in areas:

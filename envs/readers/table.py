@@ -166,7 +166,7 @@ class _Table:
             missing = next(p for p in itertools.product(*actions) if p not in rows)
             raise ValueError(
                 f"{_first_place(rows)}: State {state!r} has no row for the actions "
-                f"{missing}. Add it, or mend a misspelt action. Is the file cut short?"
+                f"{missing}. Add it, or correct a misspelt action. Is the file cut short?"
             )
         return actions
 

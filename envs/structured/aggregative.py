@@ -8,7 +8,7 @@ The distribution of the others' load is that of the earlier players convolved wi
 later ones. Dividing one player out of everyone's would be faster, and is unstable.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,6 +19,7 @@ from markov_ce._support.checks import real_array
 from markov_ce._support.distributions import draw_each
 from markov_ce._support.kernels import kernel
 from markov_ce._support.memory import require_memory
+from markov_ce._support.trees import Tree
 from markov_ce.envs.describe import game_spec, with_rewards
 from markov_ce.envs.protocol import Marginals
 from markov_ce.envs.structured import base
@@ -110,7 +111,23 @@ class AggregativeGame(base.StructuredGame):
         return draw_each(self._next_chances(states, actions), rng)
 
     def _marginals(self, policies: Sequence[Floats]) -> Marginals:
-        return _AggregativeMarginals(self, policies)
+        def shared(x: Floats) -> _Step:
+            return _Step(*_load_chances(x * self._played, self._loads, self._moves.shape[1]))
+
+        steps = base.SharedByStep(policies, shared)
+        return _AggregativeMarginals(steps, self._successors, self._expect)
+
+    def _expect(self, others: Floats, player: int, values: Floats, rewards: bool) -> Floats:
+        own = self._loads[player], self._played[player], self._of(player)
+        offset, discount = self._spec.reward_offsets[player], self._spec.discounts[player]
+        return _expect(
+            others, *own, offset, float(rewards), *self._successors.arrays, discount, values
+        )
+
+    def to_tree(self) -> Tree:
+        """:meta private:"""
+        rewards = self._paid if len(self._paid) > 1 else self._paid[0]
+        return {"loads": self._loads, "rewards": rewards, "transitions": self._moves}
 
 
 class _Step(NamedTuple):
@@ -118,30 +135,16 @@ class _Step(NamedTuple):
     everyone: Floats  # [S, L + 1]
 
 
-class _AggregativeMarginals:
-    def __init__(self, game: AggregativeGame, policies: Sequence[Floats]) -> None:
-        def shared(x: Floats) -> _Step:
-            return _Step(*_load_chances(x * game._played, game._loads, game._moves.shape[1]))
-
-        self._game, self._steps = game, base.SharedByStep(policies, shared)
+class _AggregativeMarginals(NamedTuple):
+    steps: base.SharedByStep[_Step]
+    successors: Successors
+    against: Callable[[Floats, int, Floats, bool], Floats]  # It answers, given the others' load.
 
     def expect(self, player: int, h: int, values: Floats, *, rewards: bool = True) -> Floats:
-        game, spec = self._game, self._game.spec
-        return _expect(
-            self._steps[h].others[player],
-            game._loads[player],
-            game._played[player],
-            game._of(player),
-            spec.reward_offsets[player],
-            float(rewards),
-            *game._successors.arrays,
-            spec.discounts[player],
-            freeze(values.view()),
-        )
+        return self.against(self.steps[h].others[player], player, freeze(values.view()), rewards)
 
     def advance(self, h: int, chances: Floats) -> Floats:
-        flows = chances[:, None] * self._steps[h].everyone
-        return self._game._successors.advance(flows, len(chances))
+        return self.successors.advance(chances[:, None] * self.steps[h].everyone, len(chances))
 
 
 def _within(low: Ints, high: Ints, totals: int) -> Bools:

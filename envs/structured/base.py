@@ -4,7 +4,7 @@ import hashlib
 import threading
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,6 +18,7 @@ from markov_ce._support.checks import (
     real_array,
 )
 from markov_ce._support.memory import require_memory
+from markov_ce._support.trees import Tree
 from markov_ce.envs.game import Game
 from markov_ce.envs.spec import GameSpec
 
@@ -29,6 +30,14 @@ _BATCH = 2**20
 
 class StructuredGame(Game):
     _played: Bools  # [n, S, A]: legal, in a state that is not terminal.
+
+    @classmethod
+    def from_tree(cls, tree: Tree, **options: Any) -> Self:
+        """A structured game stores the arguments of its constructor.
+
+        :meta private:
+        """
+        return cls(**tree, **options)
 
     @abstractmethod
     def _rewards(self, states: Ints, actions: Ints) -> Floats:

@@ -17,6 +17,7 @@ from markov_ce._support.checks import real_array
 from markov_ce._support.distributions import draw_each
 from markov_ce._support.kernels import kernel
 from markov_ce._support.memory import require_memory
+from markov_ce._support.trees import Tree
 from markov_ce.envs.describe import game_spec, with_rewards
 from markov_ce.envs.protocol import Marginals
 from markov_ce.envs.structured import base
@@ -101,7 +102,20 @@ class PolymatrixGame(base.StructuredGame):
         return draw_each(self._moves[movers, states, actions[np.arange(len(states)), movers]], rng)
 
     def _marginals(self, policies: Sequence[Floats]) -> Marginals:
-        return _PolymatrixMarginals(self, policies)
+        def shared(x: Floats) -> _Step:
+            rewards = self._net_own.copy()
+            _add_edges(x, self._edges, self._net_pairs, rewards)
+            shares = np.einsum("jsa,jsat->jst", x * self._weights.T[..., None], self._moves)
+            return _Step(rewards, shares, shares.sum(axis=0))
+
+        tables = self._played, self._weights, self._moves, self._spec.discounts
+        return _PolymatrixMarginals(base.SharedByStep(policies, shared), tables)
+
+    def to_tree(self) -> Tree:
+        """:meta private:"""
+        names = "edges", "edge_rewards", "transitions", "rewards", "weights"
+        arrays = self._edges, self._pairs, self._moves, self._own, self._weights
+        return dict(zip(names, arrays, strict=True))
 
 
 class _Step(NamedTuple):
@@ -110,25 +124,16 @@ class _Step(NamedTuple):
     moves: Floats  # [S, S]: their sum.
 
 
-class _PolymatrixMarginals:
-    def __init__(self, game: PolymatrixGame, policies: Sequence[Floats]) -> None:
-        def shared(x: Floats) -> _Step:
-            rewards = game._net_own.copy()
-            _add_edges(x, game._edges, game._net_pairs, rewards)
-            shares = np.einsum("jsa,jsat->jst", x * game._weights.T[..., None], game._moves)
-            return _Step(rewards, shares, shares.sum(axis=0))
-
-        self._game, self._steps = game, base.SharedByStep(policies, shared)
+class _PolymatrixMarginals(NamedTuple):
+    steps: base.SharedByStep[_Step]
+    tables: tuple[Bools, Floats, Floats, Floats]
 
     def expect(self, player: int, h: int, values: Floats, *, rewards: bool = True) -> Floats:
-        game, step = self._game, self._steps[h]
-        tables = game._played, game._weights, game._moves, game.spec.discounts
-        return _expect(
-            player, float(rewards), step.rewards, step.shares, step.moves, *tables, values
-        )
+        paid, shares, moves = self.steps[h]
+        return _expect(player, float(rewards), paid, shares, moves, *self.tables, values)
 
     def advance(self, h: int, chances: Floats) -> Floats:
-        return chances @ self._steps[h].moves
+        return chances @ self.steps[h].moves
 
 
 def _merged(edges: ArrayLike, edge_rewards: ArrayLike, played: Bools) -> tuple[Ints, Floats]:

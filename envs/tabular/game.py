@@ -4,13 +4,16 @@
 `i` gets `r_i,h(s, a)`, and the game moves to `s' ~ P_h(· | s, a)`. A terminal state ends it early.
 """
 
+import math
 from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from markov_ce._support.arrays import Floats, Ints, freeze
+from markov_ce._support.trees import Tree, listed
 from markov_ce.envs.boards import BoardRule
 from markov_ce.envs.game import Game
 from markov_ce.envs.protocol import Marginals
@@ -19,7 +22,7 @@ from markov_ce.envs.tabular.exploration import MAX_STATES, ActionsRule, StepRule
 from markov_ce.envs.tabular.from_arrays import read_arrays
 from markov_ce.envs.tabular.from_rule import read_rule
 from markov_ce.envs.tabular.marginals import TabularMarginals
-from markov_ce.envs.tabular.tables import Tables
+from markov_ce.envs.tabular.tables import Outcomes, Successors, Tables
 
 
 class TabularGame(Game):
@@ -149,5 +152,35 @@ class TabularGame(Game):
     def _stationary(self) -> bool:
         return self._tables.stationary
 
-    def _joint_tables(self) -> Tables:
+    def joint_tables(self) -> Tables:
+        """:meta private:"""
         return self._tables
+
+    def to_tree(self) -> Tree:
+        """:meta private:"""
+        rewards, outcomes = list(self._tables.rewards), self._tables.outcomes
+        tree: Tree = {"rewards": rewards, "transitions": list(map(vars, self._tables.transitions))}
+        if outcomes is not None:
+            tree["outcomes"] = {**vars(outcomes.successors), "rewards": outcomes.rewards}
+        return tree
+
+    @classmethod
+    def from_tree(cls, tree: Tree, **options: Any) -> Self:
+        """:meta private:"""
+        shape = (len(options["terminal"]), *(own.shape[1] for own in options["legal"]))
+
+        def matrix(rows: Tree) -> Any:
+            stored = Successors(rows["starts"], rows["states"], rows["probabilities"])
+            found = stored.matrix(shape[0])
+            found.check_format(full_check=True)
+            return found
+
+        rewards = [step.T.reshape(*shape, -1) for step in listed(tree["rewards"])]
+        moves = list(map(matrix, listed(tree["transitions"])))
+        game = cls.from_arrays(*(own if own[1:] else own[0] for own in (rewards, moves)), **options)
+        if "outcomes" not in tree:
+            return game
+        rows = matrix(tree["outcomes"]).reshape(math.prod(shape), shape[0])
+        paid = tree["outcomes"]["rewards"].astype(np.float64).reshape(game.num_players, rows.nnz)
+        outcomes = Outcomes(Successors.of(rows.indptr, rows.indices, rows.data), paid)
+        return cls(game.spec, replace(game.joint_tables(), outcomes=outcomes))

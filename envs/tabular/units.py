@@ -1,4 +1,4 @@
-"""The size of a player's rewards: what scales its learner and sets its default target."""
+"""The size of a player's rewards, which scales its learner and sets its default target."""
 
 import numpy as np
 

@@ -1,4 +1,4 @@
-"""Checks of users' arguments. Each failure is a ValueError that names the place and the mend."""
+"""Checks of users' arguments. Each failure is a ValueError that names the place and the fix."""
 
 import difflib
 import importlib

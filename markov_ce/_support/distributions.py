@@ -71,14 +71,14 @@ def _barred(chance: float, allowed: bool) -> bool:
 
 
 def _first_fault(table: Floats, legal: Bools, actions: tuple[int, ...]) -> str:
-    for faulty, mend in (
+    for faulty, advice in (
         (~(np.isfinite(table) & (table >= 0)), "Probabilities must be finite and not negative."),
         ((table > 0) & ~legal, "That action is illegal there, so give it 0."),
     ):
         if faulty.any():
             h, s, a = first_index(faulty)
             action = tuple(map(int, np.unravel_index(a, actions))) if actions else a
-            return f"gives {table[h, s, a]:.6g} to action {action} at step {h}, state {s}. {mend}"
+            return f"gives {table[h, s, a]:.6g} to action {action} at step {h}, state {s}. {advice}"
     totals = table.sum(axis=-1)
     h, s = first_index(abs(totals - 1) > SUM_TOLERANCE - ROUNDING)
     return f"sums to {totals[h, s]:.9g} at step {h}, state {s}. Each row must sum to 1."

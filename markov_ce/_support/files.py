@@ -46,12 +46,12 @@ def flush(file: Path) -> None:
 
 
 @contextmanager
-def file_errors(path: Path, mend: str = "Check the path and the free space.") -> Iterator[None]:
+def file_errors(path: Path, advice: str = "Check the path and the free space.") -> Iterator[None]:
     try:
         yield
     except OSError as error:
         cause = os.strerror(error.errno) if error.errno else error
-        raise ValueError(f"{path}: {cause}. {mend}") from None
+        raise ValueError(f"{path}: {cause}. {advice}") from None
 
 
 def _partial(file: Path) -> Path:

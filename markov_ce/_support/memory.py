@@ -15,12 +15,12 @@ def free_memory() -> int:
     return psutil.virtual_memory().available
 
 
-def require_memory(needed: int, what: str, mend: str) -> None:
+def require_memory(needed: int, what: str, advice: str) -> None:
     """Raise unless `needed` more bytes fit. Call it before allocating them."""
     if needed > _ALWAYS_FITS and needed > (free := free_memory()):
         raise NoRoomError(
             f"{what} would need {format_bytes(needed)} of memory, "
-            f"and {format_bytes(free)} is free. {mend}"
+            f"and {format_bytes(free)} is free. {advice}"
         )
 
 

@@ -7,11 +7,11 @@ import numpy as np
 
 from markov_ce._support.arrays import Floats
 
-# Rewards further from 0 than this many ranges would cost `W − V` over ten bits.
+# If rewards lie further from 0 than this many times their range, `W − V` loses over ten bits.
 _FAR_FROM_ZERO = 1024
 
 
-def annuity(discount: float, horizon: int, endless: bool = False) -> Floats:
+def discounted_steps(discount: float, horizon: int, endless: bool = False) -> Floats:
     """What a reward of 1 at every step is worth from each step on, `[H]`."""
     if endless:
         return np.full(horizon, 1 / (1 - discount))

@@ -46,7 +46,7 @@ def _self_play(
     checkpoint: str | None = None,
     resume: bool = False,
 ) -> Solver:
-    from markov_ce.solvers.solve import solve
+    from markov_ce.solvers.self_play.solve import solve
 
     if resume and checkpoint is None:
         raise ValueError("--resume needs the run's own --output or --checkpoint.")
@@ -69,7 +69,7 @@ def _backward(
     learner: str = "regret-matching",
     step_size: str | None = None,
 ) -> Solver:
-    from markov_ce.solvers.backward.solve import solve_backward
+    from markov_ce.solvers.induction.learning.solve import solve_backward
 
     made = _learner(learner, step_size)
     return partial(
@@ -88,7 +88,7 @@ def _learner(name: str, step_size: str | None) -> Any:
 
 
 def _lp(seed: int | None, objective: str = "welfare", target_gap: float | None = None) -> Solver:
-    from markov_ce.solvers.lp.solve import solve_lp
+    from markov_ce.solvers.induction.lp import solve_lp
 
     chosen = None if objective == "none" else literal(objective)
     return partial(solve_lp, objective=chosen, target_gap=target_gap)
@@ -97,7 +97,7 @@ def _lp(seed: int | None, objective: str = "welfare", target_gap: float | None =
 def _v_learning(
     seed: int | None, target_gap: float | None = None, max_iterations: int = 100_000
 ) -> Solver:
-    from markov_ce.solvers.v_learning import v_learning
+    from markov_ce.solvers.from_play.v_learning import v_learning
 
     return partial(
         _watched, v_learning, episodes=max_iterations, target_gap=target_gap, seed=seed or 0

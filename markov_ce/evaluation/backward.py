@@ -1,13 +1,14 @@
 """One player's values under a policy, obeying and deviating, from the last step to the first.
 
-Each is a running average over a state's parts (see `policies.unrolled`), of a column of `q`:
+`x[a]` is the chance that a node tells the player `a`, and `q[a, b]` is the Q-value of then playing
+`b`. Each value is a running average over a group of nodes (see `policies.graphs.protocol`):
 
     V = Σ_a x[a] q[a, a]                           it obeys
     W = Σ_a max_b G[a, b],  G = x[a] q[a, b]       it knows where play arrived: the upper bound
     C = max_b Σ_a G[a, b]                          the same, but it ignores what it is told
-    D = Σ_a x[a] q[a, φ(a)]                        it follows one Markov rule: the lower bound
+    D = Σ_a x[a] q[a, φ(a)]                        it follows one rule a group: the lower bound
 
-The maxima are taken after averaging. `φ` is best against the parts that obedient play draws.
+The maxima are taken after averaging. `φ` is best against the nodes that obedient play draws.
 """
 
 from collections.abc import Sequence
@@ -17,89 +18,80 @@ import numpy as np
 
 from markov_ce._support.arrays import Bools, Floats, Ints
 from markov_ce._support.kernels import kernel
-from markov_ce.policies.unrolled import Parts, Unrolled, draw_parts
+from markov_ce.policies.graphs.protocol import Nodes, PolicyGraph, draw_nodes
 
 V, W, C, D = range(4)
 
-# Where obedient play never goes, φ answers the parts of an episode that starts there.
+# Where obedient play never goes, φ answers the nodes of an episode that starts there.
 _OFF_PATH = 1e-12
 
 
-class Prospects(NamedTuple):
-    """Arrays by step and state, net of the player's reward offset."""
+class StepValues(NamedTuple):
+    """One player's results at one step, net of its reward offset."""
 
-    values: Floats  # [H, S, 4]
-    regrets: Floats  # [H, S]: Σ_a max_b of G fed with q[V], less V.
-    rule: Ints  # [H, S, told]: φ.
-    gains: Floats  # [H, S, told]: the terms of D − V at the start of the game.
+    values: Floats  # [S, 4]: of an episode that starts in each state.
+    regrets: Floats | None  # [S]: the gain from deviating at this step alone, if Markov.
+    rule: Ints  # [group, told]: φ.
+    gains: Floats  # [group, told]: the terms of D − V at the start of the game.
 
 
-def prospects(
-    play: Unrolled, drawn: Sequence[Floats], players: Sequence[int], ends: Sequence[Floats]
-) -> list[Prospects]:
-    """`ends` has each player's values `[S, 4]` after the last step.
+def backward_values(
+    graph: PolicyGraph, drawn: Sequence[Floats], players: Sequence[int], later: list[Floats]
+) -> list[list[StepValues]]:
+    """Each player's results by step.
 
-    The players go through the parts together, so that a game can share work among them.
+    `later` has each player's values `[C, 4]` after the last step, and is left with those before
+    the first. The players go through the nodes together, so that a game can share work among them.
     """
-    spec = play.spec
-    found = [
-        Prospects(
-            np.zeros((*shape[:2], 4)),
-            np.empty(shape[:2]),
-            np.empty(shape, np.int64),
-            np.zeros(shape),
-        )
-        for shape in (spec.policy_shapes[i] for i in players)
-    ]
-    later = [own[play.parts(spec.steps - 1).states] for own in ends]
+    spec, found = graph.spec, [list[StepValues]() for _ in players]
     for h in reversed(range(spec.steps)):
-        parts = play.parts(h)
-        weights = drawn[h] + _OFF_PATH * draw_parts(parts, parts.starts, spec.num_states)
-        steps = [_Step(parts, spec.legal[i], weights) for i in players]
-        utilities = [play.utilities(i, h, own) for i, own in zip(players, later, strict=True)]
-        for runs in zip(*utilities, strict=True):
-            for i, step, own, (x, q) in zip(players, steps, found, runs, strict=True):
+        nodes = graph.nodes(h)
+        weights = drawn[h] + _OFF_PATH * draw_nodes(nodes, nodes.starts)
+        group_states = nodes.states[: nodes.groups.max() + 1]
+        steps = [_Step(nodes, spec.legal[i][group_states], weights) for i in players]
+        q_values = [graph.q_values(i, h, own) for i, own in zip(players, later, strict=True)]
+        for runs in zip(*q_values, strict=True):
+            for step, (x, q) in zip(steps, runs, strict=True):
                 step.add(x, q)
-                if play.markov:
-                    own.regrets[h] = _regrets(x, q[..., V], spec.legal[i])
-        starting = np.flatnonzero(parts.starts)
-        for k, (i, step, own) in enumerate(zip(players, steps, found, strict=True)):
-            own.rule[h] = _best_rule(step.scores, spec.legal[i])
-            later[k] = step.finish(own.rule[h], drawn[h], own.gains[h])
-            own.gains[h] *= spec.discounts[i] ** h
-            at_start = parts.starts[starting, None] * later[k][starting]
-            np.add.at(own.values[h], parts.states[starting], at_start)
-    return found
+        starting = np.flatnonzero(nodes.starts)
+        for k, (i, step, (x, q)) in enumerate(zip(players, steps, runs, strict=True)):
+            later[k], rule, gains = step.finish(drawn[h])
+            values = np.zeros((spec.num_states, 4))
+            at_start = nodes.starts[starting, None] * later[k][starting]
+            np.add.at(values, nodes.states[starting], at_start)
+            regrets = _regrets(x, q[..., V], spec.legal[i]) if graph.markov else None
+            found[k].append(StepValues(values, regrets, rule, gains * spec.discounts[i] ** h))
+    return [own[::-1] for own in found]
 
 
 class _Step:
     """The running averages of one step. `D` takes a second pass, once `φ` is known."""
 
-    def __init__(self, parts: Parts, legal: Bools, weights: Floats) -> None:
-        states, actions = legal.shape
-        self._parts, self._legal, self._weights = parts, legal, weights
-        self._obeying, self._coarse = np.zeros(states), np.zeros((states, actions))
-        self._swaps = np.zeros((states, actions, actions))
+    def __init__(self, nodes: Nodes, legal: Bools, weights: Floats) -> None:
+        groups, actions = legal.shape
+        self._nodes, self._legal, self._weights = nodes, legal, weights
+        self._obeying, self._coarse = np.zeros(groups), np.zeros((groups, actions))
+        self._swaps, self._scores = np.zeros((2, groups, actions, actions))
         self._values = np.empty((len(weights), 4))
         self._runs: list[tuple[slice, Floats, Floats]] = []
-        self.scores = np.zeros_like(self._swaps)
 
     def add(self, x: Floats, q: Floats) -> None:
         start = self._runs[-1][0].stop if self._runs else 0
-        run, parts = slice(start, start + len(x)), self._parts
+        run, nodes = slice(start, start + len(x)), self._nodes
         _average(
-            *(parts.states[run], parts.rates[run], self._weights[run], x, q, self._legal),
-            *(self._obeying, self._swaps, self._coarse, self.scores, self._values[run]),
+            *(nodes.groups[run], nodes.rates[run], self._weights[run], x, q, self._legal),
+            *(self._obeying, self._swaps, self._coarse, self._scores, self._values[run]),
         )
         self._runs.append((run, x, q[..., D].copy()))
 
-    def finish(self, rule: Ints, drawn: Floats, gains: Floats) -> Floats:
-        """The values `[C, 4]` of arriving at each part."""
-        parts, deviating = self._parts, np.zeros(len(rule))
+    def finish(self, drawn: Floats) -> tuple[Floats, Ints, Floats]:
+        """The values `[C, 4]` of arriving at each node, `φ`, and what each entry of `φ` gains."""
+        nodes, rule = self._nodes, _best_rule(self._scores, self._legal)
+        deviating, gains = np.zeros(len(rule)), np.zeros(rule.shape)
         for run, x, q in self._runs:
-            part = (parts.states[run], parts.rates[run], drawn[run], x, q)
-            _follow(*part, rule, deviating, gains, self._values[run])
-        return self._values
+            own = (nodes.groups[run], nodes.rates[run], drawn[run], x, q)
+            _follow(*own, rule, deviating, gains, self._values[run])
+        return self._values, rule, gains
 
 
 def _regrets(x: Floats, q: Floats, legal: Bools) -> Floats:
@@ -118,7 +110,7 @@ def _best_rule(scores: Floats, legal: Bools) -> Ints:
 
 @kernel
 def _average(
-    states: Ints,
+    groups: Ints,
     rates: Floats,
     weights: Floats,
     x: Floats,
@@ -131,8 +123,8 @@ def _average(
     values: Floats,
 ) -> None:
     actions = x.shape[1]
-    for c in range(len(states)):
-        s, rate = np.uint64(states[c]), rates[c]
+    for c in range(len(groups)):
+        s, rate = np.uint64(groups[c]), rates[c]
         mean = informed = 0.0
         for b in range(actions):
             coarse[s, b] *= 1.0 - rate
@@ -156,7 +148,7 @@ def _average(
 
 @kernel
 def _follow(
-    states: Ints,
+    groups: Ints,
     rates: Floats,
     drawn: Floats,
     x: Floats,
@@ -166,8 +158,8 @@ def _follow(
     gains: Floats,
     values: Floats,
 ) -> None:
-    for c in range(len(states)):
-        s, mean = np.uint64(states[c]), 0.0
+    for c in range(len(groups)):
+        s, mean = np.uint64(groups[c]), 0.0
         for a in range(x.shape[1]):
             told = np.uint64(min(a, q.shape[1] - 1))
             better = q[c, told, np.uint64(rule[s, a])]

@@ -1,11 +1,10 @@
-"""Endless games, in which a policy starts again after each period.
+"""Endless games, in which the last step of a policy's period leads back to the first.
 
 One period's backward pass maps the values after it to the values before it, and shrinks their
-error by `γ^H`. The true values are its fixed point. For a Markov policy on tables, policy
+error by `γ^H`. The true values are its fixed point. If the graph can list its edges, policy
 iteration finds that point by a few sparse linear solves, and one pass then confirms it.
 """
 
-import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -13,12 +12,10 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import bicgstab, spsolve
 
-from markov_ce._support.arrays import Floats
-from markov_ce.envs.protocol import MarkovGame
-from markov_ce.envs.tabular.joint import has_tables, joint_values, tables_of
-from markov_ce.evaluation.backward import C, D, Prospects, V, W, prospects
-from markov_ce.evaluation.forward import drawn_parts
-from markov_ce.policies.unrolled import Unrolled
+from markov_ce._support.arrays import Floats, Ints
+from markov_ce.evaluation.backward import C, D, StepValues, V, W, backward_values
+from markov_ce.evaluation.forward import drawn_nodes, first_arrivals
+from markov_ce.policies.graphs.protocol import HasMoves, PolicyGraph
 
 # A random graph's factors are dense, so larger systems are solved by iteration.
 _MOST_DIRECT = 1000
@@ -28,103 +25,87 @@ _QUICK = 0.1
 _UNWEIGHED = 1e-12
 
 
-def endless_prospects(game: MarkovGame, play: Unrolled, players: Sequence[int]) -> list[Prospects]:
-    """The prospects of players with one discount, to within their rounding allowances."""
-    spec, own = play.spec, list(players)
+def endless_values(graph: PolicyGraph, players: Sequence[int]) -> list[list[StepValues]]:
+    """The results of players with one discount, to within their rounding allowances."""
+    spec, own, first = graph.spec, list(players), first_arrivals(graph)
     discount, noise = spec.discounts[own[0]], spec.rounding_allowances(0)[own]
-    if play.markov and has_tables(game) and (spec.steps == 1 or discount**spec.steps > _QUICK):
-        chain = _Chain(game, play)
-        starts = np.pad(spec.initial, (0, len(chain.joint) - spec.num_states))
-        visits = _solve(discount * chain.moves(chain.joint).T, starts)[: spec.num_states].clip(0)
-        settled = [chain.settle(*pair) for pair in zip(own, noise, strict=True)]
-        ends, errors = [end for end, _ in settled], np.array([error for _, error in settled])
+    if isinstance(graph, HasMoves) and (spec.steps == 1 or discount**spec.steps > _QUICK):
+        cycle = _Cycle(graph)
+        obeying = cycle.moves(own[0], np.arange(spec.action_counts[own[0]]))
+        starts = np.pad(first, (0, obeying.shape[0] - len(first)))
+        visits = _solve(obeying.T, starts)[: len(first)].clip(0)
+        settled = [cycle.settle(*pair) for pair in zip(own, noise, strict=True)]
+        later, errors = [end for end, _ in settled], np.array([error for _, error in settled])
     else:
-        visits, ends = _visits(play, discount), [np.zeros((spec.num_states, 4))] * len(own)
+        visits, later = _visits(graph, discount), [np.zeros((len(first), 4))] * len(own)
         errors = spec.largest_rewards()[own] / (1 - discount)
-    drawn = list(drawn_parts(play, visits))
+    drawn = list(drawn_nodes(graph, visits))
     while True:
-        found = prospects(play, drawn, own, ends)
-        ends, errors = [each.values[0] for each in found], errors * discount**spec.steps
+        found, errors = backward_values(graph, drawn, own, later), errors * discount**spec.steps
         if (errors <= noise / 2).all():
             return found
 
 
-def _visits(play: Unrolled, discount: float) -> Floats:
-    """The discounted chances `[S]` that a period begins in each state."""
-    spec, last = play.spec, play.spec.steps - 1
-    total = np.zeros(spec.num_states)
-    chances: Any = spec.initial
+def _visits(graph: PolicyGraph, discount: float) -> Floats:
+    """The discounted chances that a period begins at each node of step 0."""
+    chances, steps = first_arrivals(graph), graph.spec.steps
+    total = np.zeros(len(chances))
     while chances.sum() > _UNWEIGHED:
         total += chances
-        *_, drawn = drawn_parts(play, chances)
-        arrivals = np.bincount(play.parts(last).states, play.advance(last, drawn), len(total))
-        chances = discount**spec.steps * arrivals
+        *_, drawn = drawn_nodes(graph, chances)
+        chances = discount**steps * graph.advance(steps - 1, drawn)
     return total
 
 
-class _Chain:
-    """The Markov chains of a policy, obeyed and not, on its cells: each step with each state."""
+class _Cycle:
+    """All the nodes of a period in one list, step after step, as a Markov decision process."""
 
-    def __init__(self, game: MarkovGame, play: Unrolled) -> None:
-        self._game, self._spec = game, play.spec
-        self._rows = tables_of(game, "evaluate").at(0)[1].matrix(self._spec.num_states)
-        states = np.arange(self._spec.num_states)
-        self.joint = np.vstack([play.joint(h, states) for h in range(self._spec.steps)])
+    def __init__(self, graph: HasMoves) -> None:
+        self._graph, self._spec = graph, graph.spec
+        states = [graph.nodes(h).states for h in range(graph.spec.steps)]
+        self._states, self._ends = np.concatenate(states), np.cumsum(list(map(len, states)))
 
-    def moves(self, joint: Floats) -> Any:
-        """The sparse transitions among the cells, under `joint[cells, J]`."""
-        states, (cells, played) = self._spec.num_states, joint.nonzero()
-        rows = cells % states * joint.shape[1] + played
-        flows = sparse.csr_array(
-            (joint[cells, played], (cells, rows)), (len(joint), self._rows.shape[0])
-        )
-        found = (flows @ self._rows).tocoo()
-        after = ((found.row // states + 1) * states + found.col) % len(joint)
-        return sparse.csr_array((found.data, (found.row, after)), (len(joint),) * 2)
+    def moves(self, player: int, rule: Ints) -> Any:
+        """The sparse transitions when the player follows `rule[node, told]`, times its discount."""
+        size = len(self._states)
+        rules = np.split(np.broadcast_to(rule, (size, rule.shape[-1])), self._ends[:-1])
+        steps = [self._graph.moves(h, player, own) for h, own in enumerate(rules)]
+        found = sparse.block_diag(steps, "coo")
+        places = found.row, (found.col + self._ends[0]) % size
+        return sparse.csr_array((self._spec.discounts[player] * found.data, places), found.shape)
 
     def settle(self, player: int, noise: float) -> tuple[Floats, float]:
-        """The player's values `[S, 4]`, and a bound on their error from the Bellman residual."""
-        ends, discount = np.zeros((len(self.joint), 4)), self._spec.discounts[player]
+        """The player's values `[C, 4]` at step 0, and a bound on their error from the residual."""
+        values, discount = np.zeros((len(self._states), 4)), self._spec.discounts[player]
         residuals, tolerance = [], noise * (1 - discount) / 2
         for column in (V, W, C):
-            ends[:, column], residual = self._improved(player, ends[:, V], column, tolerance)
+            values[:, column], residual = self._improved(player, values[:, V], column, tolerance)
             residuals.append(residual)
-        ends[:, D] = ends[:, W]
-        return ends[: self._spec.num_states], max(residuals) / (1 - discount)
+        values[:, D] = values[:, W]
+        return values[: self._ends[0]], max(residuals) / (1 - discount)
 
     def _improved(
         self, player: int, values: Floats, column: int, tolerance: float
     ) -> tuple[Floats, float]:
-        """Policy iteration. News of a distant reward may travel only one cell an improvement."""
-        spec, last = self._spec, np.inf
+        """Policy iteration, which at worst carries a distant reward back by one node a round."""
+        last, legal = np.inf, self._spec.legal[player][self._states, None]
         for _ in range(len(values) + 100):
-            later = np.roll(values.reshape(spec.steps, -1), -1, axis=0).T
-            q = np.moveaxis(joint_values(self._game, player, 0, later), -1, 0).reshape(
-                self.joint.shape
-            )
-            joint = self.joint if column == V else self._deviated(player, q, informed=column == W)
-            change = (joint * q).sum(axis=1) - values
+            swaps = self._swaps(player, values)
+            scores = swaps.sum(axis=1, keepdims=True) if column == C else swaps
+            best = np.where(legal, scores, -np.inf).argmax(axis=2)
+            rule = np.broadcast_to(range(legal.shape[2]) if column == V else best, swaps.shape[:2])
+            change = np.take_along_axis(swaps, rule[..., None], 2).sum(axis=(1, 2)) - values
             residual = float(abs(change).max())
             if residual <= tolerance or last <= residual <= 32 * tolerance:
                 return values, min(residual, tolerance)  # What is left is rounding.
-            values, last = (
-                values + _solve(spec.discounts[player] * self.moves(joint), change),
-                residual,
-            )
-        return np.zeros_like(values), spec.largest_rewards()[player]
+            values, last = values + _solve(self.moves(player, rule), change), residual
+        return np.zeros_like(values), self._spec.largest_rewards()[player]
 
-    def _deviated(self, player: int, q: Floats, *, informed: bool) -> Floats:
-        """The joint play when the player swaps what it is told for what is best under `q`."""
-        counts, legal = (
-            self._spec.action_counts,
-            np.tile(self._spec.legal[player], (self._spec.steps, 1)),
-        )
-        shape = (len(q), math.prod(counts[:player]), counts[player], -1)
-        joint = self.joint.reshape(shape)
-        told = joint if informed else joint.sum(axis=2, keepdims=True)
-        swaps = np.einsum("sxay,sxby->sab", told, q.reshape(shape))
-        rule = np.where(legal[:, None], swaps, -np.inf).argmax(axis=2)
-        return np.einsum("sxay,sab->sxby", told, np.eye(shape[2])[rule]).reshape(q.shape)
+    def _swaps(self, player: int, values: Floats) -> Floats:
+        """`G[node, told, played]`, with these values of the nodes."""
+        first, *rest = np.split(values[:, None], self._ends[:-1])
+        runs = (self._graph.q_values(player, h, later) for h, later in enumerate([*rest, first]))
+        return np.concatenate([x[..., None] * q[..., 0] for step in runs for x, q in step])
 
 
 def _solve(moves: Any, right: Floats) -> Floats:

@@ -16,9 +16,10 @@ from markov_ce._support.arrays import Floats, Ints
 from markov_ce.envs.parallel import game_of
 from markov_ce.envs.protocol import MarkovGame
 from markov_ce.envs.tabular.joint import tables_of
-from markov_ce.evaluation.evaluate import evaluate
-from markov_ce.policies.protocol import Policy, unroll
-from markov_ce.policies.unrolled import Parts, Unrolled, draw_parts
+from markov_ce.evaluation.evaluate import player_values
+from markov_ce.evaluation.report import report
+from markov_ce.policies.graphs.protocol import Nodes, PolicyGraph, draw_nodes
+from markov_ce.policies.protocol import Policy, graph_of
 
 # About ten seconds and a gigabyte.
 _MOST_WORK = 2e8
@@ -33,13 +34,13 @@ def exact_gaps(game: Any, policy: Policy) -> Floats:
     tiny is refused at once. `evaluate` gives bounds at any size.
     """
     game = game_of(game)
-    play = unroll(policy, game)
-    if play.markov:
-        return evaluate(game, policy).gaps
+    graph = graph_of(policy, game)
+    if graph.known:
+        return report(graph, player_values(graph), 0).gaps
     game.spec.require_finite("The exact gap of a policy that is not Markov", ", or use evaluate")
-    tree = _Histories(game, play)
+    tree = _Histories(game, graph)
     tree.require_small()
-    spec, first = game.spec, play.parts(0)
+    spec, first = game.spec, graph.nodes(0)
     gains = np.zeros(spec.num_players)
     for s in np.flatnonzero(spec.initial * ~spec.terminal).tolist():
         deviating, obeying = tree.worth(0, s, first.starts[first.states == s][:, None])[:, :, 0]
@@ -48,8 +49,8 @@ def exact_gaps(game: Any, policy: Policy) -> Floats:
 
 
 class _Histories:
-    def __init__(self, game: MarkovGame, play: Unrolled) -> None:
-        self._spec, self._play = game.spec, play
+    def __init__(self, game: MarkovGame, graph: PolicyGraph) -> None:
+        self._spec, self._graph = game.spec, graph
         self._tables = tables_of(game, "exact_gaps")
         self._joint_actions = math.prod(game.spec.action_counts)
         self._matrix = cache(lambda h: self._tables.at(h)[1].matrix(self._spec.num_states))
@@ -62,9 +63,9 @@ class _Histories:
             for h in range(min(spec.steps, _MOST_STEPS)):
                 paths = np.where(spec.terminal, 0.0, paths)
                 here = paths * np.float64(width) ** h
-                parts = np.bincount(self._play.parts(h).states)
+                nodes = np.bincount(self._graph.nodes(h).states)
                 histories += here.sum()
-                work += float(here @ (parts + width * sum(spec.action_counts)))
+                work += float(here @ (nodes + width * sum(spec.action_counts)))
                 work += _WORK_OF_A_CALL * paths.sum()
                 rows, successors = self._matrix(h).nonzero()
                 links = (np.ones(len(rows), bool), (successors, rows // width))
@@ -79,10 +80,10 @@ class _Histories:
             )
 
     def worth(self, h: int, s: int, arrivals: Floats) -> Floats:
-        """The weighted values `[2, n, N]`, deviating and obeying, of `arrivals[parts, N]`."""
+        """The weighted values `[2, n, N]`, deviating and obeying, of `arrivals[nodes, N]`."""
         spec = self._spec
-        parts, joint, rewards, moves = self._cell(h, s)
-        drawn = draw_parts(parts, arrivals, 1)
+        nodes, joint, rewards, moves = self._cell(h, s)
+        drawn = draw_nodes(nodes, arrivals)
         chances = joint.T @ drawn
         # What is played decides the reward and the move. What was told decides their weights.
         payers, worths = (
@@ -91,7 +92,7 @@ class _Histories:
         )
         for successor, column in moves:
             following = self._cell(h + 1, successor)[0].keys
-            landing = following.searchsorted(parts.keys, "right") - 1
+            landing = following.searchsorted(nodes.keys, "right") - 1
             beliefs = np.zeros((len(following), *chances.shape))
             np.add.at(beliefs, landing, joint[:, :, None] * drawn[:, None])
             later = self.worth(h + 1, successor, beliefs.reshape(len(following), -1))
@@ -109,14 +110,14 @@ class _Histories:
             total[:, i] = np.asarray(swaps)[..., legal[s]].max(axis=2).sum(axis=1), obeying
         return total
 
-    def _read_cell(self, h: int, s: int) -> tuple[Parts, Floats, Floats, list[tuple[int, Floats]]]:
-        """A state's own parts and their joint actions, its rewards, and where it can lead."""
-        spec, every = self._spec, self._play.parts(h)
+    def _read_cell(self, h: int, s: int) -> tuple[Nodes, Floats, Floats, list[tuple[int, Floats]]]:
+        """A state's own nodes and their joint actions, its rewards, and where it can lead."""
+        spec, every = self._spec, self._graph.nodes(h)
         own: Ints = np.flatnonzero(every.states == s)
-        parts = Parts(np.zeros_like(own), every.keys[own], every.rates[own], every.starts[own])
+        nodes = Nodes._make(array[own] for array in every)._replace(groups=np.zeros_like(own))
         rows = slice(s * self._joint_actions, (s + 1) * self._joint_actions)
         rewards = self._tables.at(h)[0][:, rows] - spec.reward_offsets[:, None]
         moves = self._matrix(h)[rows]
         live = [to for to in np.unique(moves.indices) if not spec.terminal[to]]
         onward = [(to, moves[:, [to]].toarray()[:, 0]) for to in live if h + 1 < spec.steps]
-        return parts, self._play.joint(h, own), rewards, onward
+        return nodes, self._graph.joint(h, own), rewards, onward

@@ -8,7 +8,7 @@ import numpy as np
 
 from markov_ce._support.memory import require_memory
 from markov_ce.envs.parallel import game_of
-from markov_ce.policies.protocol import Policy, unroll
+from markov_ce.policies.protocol import Policy, graph_of
 
 _BYTES_OF_A_ROW = 150
 
@@ -27,21 +27,21 @@ def lookup_table(game: Any, policy: Policy) -> list[Row]:
     `pandas.DataFrame` takes the list as it is.
     """
     game = game_of(game)
-    play = unroll(policy, game)
-    spec = play.spec
-    if not play.markov:
+    graph = graph_of(policy, game)
+    spec = graph.spec
+    if not graph.markov:
         raise ValueError(
             f"A {type(policy).__name__} is not Markov, so no table by step and state describes it. "
             "solve_backward and solve_lp give Markov ones, and occupancy any policy's chances."
         )
     live, rows = np.flatnonzero(~spec.terminal), list[Row]()
-    mend = "Read the policy's arrays instead."
-    require_memory(_BYTES_OF_A_ROW * math.prod(spec.action_counts), "This table", mend)
+    advice = "Read the policy's arrays instead."
+    require_memory(_BYTES_OF_A_ROW * math.prod(spec.action_counts), "This table", advice)
     for h in range(spec.steps if len(live) else 0):
-        joint = play.joint(h, live)
+        joint = graph.joint(h, live)
         steps_left = spec.steps - h
         require_memory(
-            _BYTES_OF_A_ROW * int(np.count_nonzero(joint)) * steps_left, "This table", mend
+            _BYTES_OF_A_ROW * int(np.count_nonzero(joint)) * steps_left, "This table", advice
         )
         for k, a in np.argwhere(joint).tolist():
             rows.append(

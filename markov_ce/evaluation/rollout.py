@@ -13,7 +13,7 @@ from markov_ce.envs.parallel import MarkovGameEnv, game_of, parallel_env
 from markov_ce.envs.periods import cut_errors, default_cycles
 from markov_ce.envs.protocol import MarkovGame
 from markov_ce.evaluation.episodes import Rollout, Trajectories
-from markov_ce.policies.protocol import Policy, check_policy
+from markov_ce.policies.protocol import PlaysMany, Policy, check_policy
 
 # How many actions to draw at once.
 _BATCH, _LEAST_EPISODES = 2**18, 2048
@@ -60,7 +60,7 @@ def rollout(
 
     returns = np.zeros((episodes, spec.num_players))
     trail = Trajectories.blank(episodes, steps, spec.num_players) if trajectories else None
-    if is_env or not hasattr(policy, "_many"):
+    if is_env or not isinstance(policy, PlaysMany):
         env = env if is_env else parallel_env(game, observation="index", max_cycles=steps)
         _through_env(env, policy, seed, returns, trail)
     else:
@@ -97,7 +97,7 @@ def _through_env(
 
 def _from_tables(
     game: MarkovGame,
-    policy: Any,
+    policy: PlaysMany,
     seed: int,
     steps: int,
     returns: Floats,
@@ -107,7 +107,7 @@ def _from_tables(
     size = max(_BATCH // spec.num_players, _LEAST_EPISODES)
     for start in range(0, len(returns), size):
         totals = returns[start : start + size]
-        act = policy._many(len(totals), choices)
+        act = policy.play_many(len(totals), choices)
         states: Ints = nature.choice(spec.num_states, len(totals), p=spec.initial)
         going = np.ones(len(totals), bool)
         for h in range(steps):

@@ -1,6 +1,5 @@
 """Markov policies whose players' actions are correlated."""
 
-from collections.abc import Iterator
 from typing import Self
 
 import numpy as np
@@ -9,13 +8,15 @@ from numpy.typing import ArrayLike
 from markov_ce._support.arrays import Floats, FrozenArrays, Ints, freeze
 from markov_ce._support.checks import first_index, real_array
 from markov_ce._support.distributions import policy_table
+from markov_ce._support.trees import Tree
 from markov_ce.envs.protocol import MarkovGame
 from markov_ce.envs.spec import GameSpec
-from markov_ce.envs.tabular.joint import joint_values, tables_of
+from markov_ce.envs.tabular.joint import tables_of
 from markov_ce.policies import tables
 from markov_ce.policies.draws import SharedDraws, draw, draw_rows
+from markov_ce.policies.graphs.joint import JointGraph
+from markov_ce.policies.graphs.protocol import PolicyGraph
 from markov_ce.policies.protocol import Actor, ManyEpisodes
-from markov_ce.policies.unrolled import Parts, Unrolled
 
 
 class JointPolicy(FrozenArrays):
@@ -42,15 +43,15 @@ class JointPolicy(FrozenArrays):
         self._fingerprint: str | None = None
 
     @classmethod
-    def _solved(cls, flat: Floats, spec: GameSpec) -> Self:
-        """Take over a solver's distributions `[H, S, J]` or `[S, J]`, with no copy."""
-        policy = cls.__new__(cls)
-        policy._stationary, policy._flat = (
-            flat.ndim == 2,
-            freeze(flat).reshape(-1, *flat.shape[-2:]),
-        )
+    def solved(cls, flat: Floats, spec: GameSpec) -> Self:
+        """Take over a solver's distributions `[H, S, J]` or `[S, J]`, with no copy or check.
+
+        :meta private:
+        """
+        policy: Self = cls.__new__(cls)
+        policy._stationary, policy._fingerprint = flat.ndim == 2, spec.fingerprint
+        policy._flat = freeze(flat).reshape(-1, *flat.shape[-2:])
         policy._shape = (*policy._flat.shape[:2], *spec.action_counts)
-        policy._fingerprint = spec.fingerprint
         return policy
 
     @property
@@ -85,13 +86,25 @@ class JointPolicy(FrozenArrays):
                     f"{h}, state {s}. That action is illegal there, so give it 0."
                 )
 
-    def _unroll(self, game: MarkovGame) -> Unrolled:
-        spec = game.spec.with_period(len(self._flat))
-        return _UnrolledJoint(
-            game, spec, np.broadcast_to(self.joint, (spec.steps, *self._shape[1:]))
+    def graph(self, game: MarkovGame) -> PolicyGraph:
+        """:meta private:"""
+        spec, flat = game.spec.with_period(len(self._flat)), self._flat
+        return JointGraph(
+            spec, tables_of(game, "A JointPolicy"), lambda h: flat[h % len(flat)], False
         )
 
-    def _many(self, episodes: int, rng: np.random.Generator) -> ManyEpisodes:
+    def to_tree(self) -> Tree:
+        """:meta private:"""
+        return {"joint": self.joint}
+
+    @classmethod
+    def from_tree(cls, tree: Tree, spec: GameSpec) -> Self:
+        """:meta private:"""
+        cls(joint := tree["joint"], stationary=joint.ndim == 1 + spec.num_players).check(spec)
+        return cls.solved(joint.reshape(*joint.shape[: -spec.num_players], -1), spec)
+
+    def play_many(self, episodes: int, rng: np.random.Generator) -> ManyEpisodes:
+        """:meta private:"""
         parts = np.indices(self._shape[2:]).reshape(len(self._shape) - 2, -1).T.copy()
         return lambda h, states: parts.take(
             draw_rows(self._flat[h % len(self._flat)], states, rng.random(episodes)), axis=0
@@ -120,31 +133,3 @@ class JointActor:
     def act(self, h: int, state: int) -> int:
         step = tables.step_in(h, state, self._joint.shape)
         return int(self._own_actions[draw(self._joint[step, state], self._shared.at(h))])
-
-
-class _UnrolledJoint:
-    markov, independent = True, False
-
-    def __init__(self, game: MarkovGame, spec: GameSpec, joint: Floats) -> None:
-        self._game, self.spec, self._joint = game, spec, joint
-        self._tables = tables_of(game, "A JointPolicy")
-
-    def parts(self, h: int) -> Parts:
-        states = np.arange(self._game.spec.num_states)
-        return Parts(states, np.zeros_like(states), np.ones(len(states)), np.ones(len(states)))
-
-    def joint(self, h: int, parts: Ints) -> Floats:
-        return self._joint[h, parts].reshape(len(parts), -1)
-
-    def advance(self, h: int, drawn: Floats) -> Floats:
-        flows = drawn[:, None] * self._joint[h].reshape(len(drawn), -1)
-        return self._tables.at(h)[1].advance(flows, len(drawn))
-
-    def utilities(self, player: int, h: int, later: Floats) -> Iterator[tuple[Floats, Floats]]:
-        states, actions = self._game.spec.legal[player].shape
-        joint = np.moveaxis(self._joint[h], 1 + player, 1).reshape(states, actions, -1)
-        q = np.moveaxis(joint_values(self._game, player, h, later), 1 + player, -2)
-        told = joint.sum(axis=2)
-        others = joint / np.where(told > 0, told, 1.0)[..., None]
-        expected = others @ q.reshape(states, others.shape[2], -1)
-        yield freeze(told), expected.reshape(states, actions, actions, -1)

@@ -13,14 +13,15 @@ from numpy.typing import ArrayLike
 
 from markov_ce._support.arrays import Floats, FrozenArrays, Ints
 from markov_ce._support.seeds import stream
+from markov_ce._support.trees import Tree
 from markov_ce.envs.protocol import MarkovGame
 from markov_ce.envs.spec import GameSpec
 from markov_ce.policies import tables
 from markov_ce.policies.draws import SharedDraws, draw, draw_index, log_weight_totals
+from markov_ce.policies.graphs.protocol import PolicyGraph
+from markov_ce.policies.graphs.rounds import rounds_graph
 from markov_ce.policies.iterates import Iterates
 from markov_ce.policies.protocol import Actor, ManyEpisodes
-from markov_ce.policies.rounds import UnrolledRounds
-from markov_ce.policies.unrolled import Unrolled
 
 
 class MixturePolicy(FrozenArrays):
@@ -39,8 +40,11 @@ class MixturePolicy(FrozenArrays):
         self._fingerprint: str | None = None
 
     @classmethod
-    def _solved(cls, iterates: Iterates, spec: GameSpec) -> Self:
-        """The policy of a run on `spec`, whose agents have checked every iterate."""
+    def solved(cls, iterates: Iterates, spec: GameSpec) -> Self:
+        """The policy of a run on `spec`, whose agents have checked every iterate.
+
+        :meta private:
+        """
         policy = cls(iterates)
         policy._fingerprint = spec.fingerprint
         return policy
@@ -64,10 +68,22 @@ class MixturePolicy(FrozenArrays):
             for k, iterate in enumerate(self._iterates):
                 tables.player_tables(iterate, f"iterates[{k}]", self._shapes, allowed)
 
-    def _unroll(self, game: MarkovGame) -> Unrolled:
-        return UnrolledRounds(game, game.spec.with_period(self._shapes[0][0]), self._iterates)
+    def graph(self, game: MarkovGame) -> PolicyGraph:
+        """:meta private:"""
+        return rounds_graph(game, self._shapes[0][0], self._iterates)
 
-    def _many(self, episodes: int, rng: np.random.Generator) -> ManyEpisodes:
+    def to_tree(self) -> Tree:
+        """:meta private:"""
+        return {"iterates": self._iterates}
+
+    @classmethod
+    def from_tree(cls, tree: Tree, spec: GameSpec) -> Self:
+        """:meta private:"""
+        cls(tree["iterates"]).check(spec)
+        return cls.solved(tree["iterates"], spec)
+
+    def play_many(self, episodes: int, rng: np.random.Generator) -> ManyEpisodes:
+        """:meta private:"""
         indices = np.empty(episodes, np.int64)
 
         def act(h: int, states: Ints) -> Ints:

@@ -1,6 +1,7 @@
 """Markov policies whose players act independently."""
 
 from collections.abc import Sequence
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -8,13 +9,14 @@ from numpy.typing import ArrayLike
 from markov_ce._support.arrays import Floats, FrozenArrays, Ints
 from markov_ce._support.checks import real_array
 from markov_ce._support.seeds import stream
+from markov_ce._support.trees import Tree, listed
 from markov_ce.envs.protocol import MarkovGame
 from markov_ce.envs.spec import GameSpec
 from markov_ce.policies import tables as checks
 from markov_ce.policies.draws import draw, draw_rows
+from markov_ce.policies.graphs.protocol import PolicyGraph
+from markov_ce.policies.graphs.rounds import rounds_graph
 from markov_ce.policies.protocol import Actor, ManyEpisodes
-from markov_ce.policies.rounds import UnrolledRounds
-from markov_ce.policies.unrolled import Unrolled
 
 
 class ProductPolicy(FrozenArrays):
@@ -53,12 +55,25 @@ class ProductPolicy(FrozenArrays):
         checks.check_shapes(self._shapes, spec, stationary=self._stationary)
         checks.player_tables(self._tables, "tables", self._shapes, spec.allowed())
 
-    def _unroll(self, game: MarkovGame) -> Unrolled:
+    def graph(self, game: MarkovGame) -> PolicyGraph:
+        """:meta private:"""
         spec = game.spec.with_period(len(self._tables[0]))
-        tables = map(np.broadcast_to, self._tables, spec.policy_shapes)
-        return UnrolledRounds(game, spec, [tuple(tables)])
+        tables = tuple(map(np.broadcast_to, self._tables, spec.policy_shapes))
+        return rounds_graph(game, spec.steps, [tables])
 
-    def _many(self, episodes: int, rng: np.random.Generator) -> ManyEpisodes:
+    def to_tree(self) -> Tree:
+        """:meta private:"""
+        return {"tables": list(self.tables)}
+
+    @classmethod
+    def from_tree(cls, tree: Tree, spec: GameSpec) -> Self:
+        """:meta private:"""
+        (policy := cls(listed(tree["tables"]))).check(spec)
+        return policy
+
+    def play_many(self, episodes: int, rng: np.random.Generator) -> ManyEpisodes:
+        """:meta private:"""
+
         def act(h: int, states: Ints) -> Ints:
             actions = [
                 draw_rows(own[h % len(own)], states, rng.random(episodes)) for own in self._tables

@@ -1,15 +1,16 @@
-"""What rollouts and evaluation need from a policy."""
+"""What rollouts and evaluation need from a policy, and what some policies can also do."""
 
 from collections.abc import Callable
-from typing import Protocol
+from typing import Protocol, runtime_checkable
+
+import numpy as np
 
 from markov_ce._support.arrays import Ints
 from markov_ce.envs.protocol import MarkovGame
 from markov_ce.envs.spec import GameSpec
-from markov_ce.policies.unrolled import Unrolled
+from markov_ce.policies.graphs.protocol import PolicyGraph
 
-# Plays many episodes side by side: given each step in turn and their states [B], it gives their
-# joint actions [B, n]. A policy offers one as `_many(episodes, rng)`, for fast rollouts.
+# Given each step in turn and the states [B] of many episodes, it gives their joint actions [B, n].
 ManyEpisodes = Callable[[int, Ints], Ints]
 
 
@@ -30,22 +31,43 @@ class Policy(Protocol):
         """One player's part. Actors made with the same seed play the joint policy."""
 
 
+@runtime_checkable
+class ChecksGame(Protocol):
+    """A policy that can tell whether it fits a game."""
+
+    def check(self, spec: GameSpec) -> None: ...
+
+
+@runtime_checkable
+class PlaysMany(Protocol):
+    """A policy that can play many episodes side by side, which makes rollouts fast."""
+
+    def play_many(self, episodes: int, rng: np.random.Generator) -> ManyEpisodes: ...
+
+
+@runtime_checkable
+class HasGraph(Protocol):
+    """A policy that shows its probabilities, so that it can be evaluated exactly."""
+
+    def graph(self, game: MarkovGame) -> PolicyGraph: ...
+
+
 def check_policy(policy: object, spec: GameSpec) -> None:
     if not hasattr(policy, "actor"):
         raise ValueError(
             f"A {type(policy).__name__} is no policy. Give solution.policy, or make a policy "
             "such as ProductPolicy(tables)."
         )
-    if hasattr(policy, "check"):
+    if isinstance(policy, ChecksGame):
         policy.check(spec)
 
 
-def unroll(policy: object, game: MarkovGame) -> Unrolled:
-    """A checked policy, in the form that evaluation reads."""
+def graph_of(policy: object, game: MarkovGame) -> PolicyGraph:
+    """Check a policy, and convert it to the form that evaluation reads."""
     check_policy(policy, game.spec)
-    if not hasattr(policy, "_unroll"):
+    if not isinstance(policy, HasGraph):
         raise ValueError(
             f"A {type(policy).__name__} can be rolled out, but it does not show its "
             "probabilities. Give them to tabulate, ProductPolicy or JointPolicy."
         )
-    return policy._unroll(game)
+    return policy.graph(game)

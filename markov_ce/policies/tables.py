@@ -51,11 +51,16 @@ def check_shapes(shapes: Sequence[Shape], spec: GameSpec, *, stationary: bool = 
 
 
 def check_fingerprint(fingerprint: str | None, spec: GameSpec, copy: str | None) -> None:
-    """Refuse any game but the one that a policy was solved for. `copy` frees the policy."""
+    """Refuse any game but the one that a policy was solved for.
+
+    `copy` is the expression that makes a copy of the policy which is tied to no game.
+    """
     if fingerprint not in (None, spec.fingerprint):
-        mend = f"To play it here all the same, use {copy}." if copy else "Solve this game instead."
+        advice = (
+            f"To play it here all the same, use {copy}." if copy else "Solve this game instead."
+        )
         raise ValueError(
-            f"This policy was solved for another game, with other rewards or transitions. {mend}"
+            f"This policy was solved for another game, with other rewards or transitions. {advice}"
         )
 
 

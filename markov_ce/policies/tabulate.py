@@ -35,14 +35,14 @@ def tabulate(env: Any, fn: Callable[[int, Any, Any], Any]) -> ProductPolicy:
 
 
 def _table(env: MarkovGameEnv, fn: Callable[[int, Any, Any], Any], player: int) -> Floats:
-    spec, masks = env.game.spec, env._masks[player]
+    spec, masks = env.game.spec, env.masks[player]
     name, own = f"fn's answer for {spec.labels.players[player]}", spec.action_counts[player]
     table = np.tile(masks / masks.sum(axis=1, keepdims=True), (spec.steps, 1, 1))
     cells = np.argwhere(np.tile(~spec.terminal, (spec.steps, 1)))
-    size = max(_BATCH_BYTES // env._observer.nbytes, 1)
+    size = max(_BATCH_BYTES // env.observer.nbytes, 1)
     for start in range(0, len(cells), size):
         steps, states = cells[start : start + size].T
-        observations = env._observer.batch(steps, states, masks[states])
+        observations = env.observer.batch(steps, states, masks[states])
         answer = real_array(fn(player, observations, masks[states]), name)
         if answer.shape not in ((len(states), own), (len(states), masks.shape[1])):
             raise ValueError(

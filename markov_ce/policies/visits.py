@@ -7,19 +7,20 @@ play as they did then. Where there was no visit, they play uniformly to the end.
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from markov_ce._support.arrays import Floats, FrozenArrays, Ints
 from markov_ce._support.seeds import stream
+from markov_ce._support.trees import Tree, listed
 from markov_ce.envs.protocol import MarkovGame
 from markov_ce.envs.spec import GameSpec
 from markov_ce.policies import tables
 from markov_ce.policies.draws import SharedDraws, draw, draw_index, draw_rows, log_weight_totals
+from markov_ce.policies.graphs.protocol import PolicyGraph
+from markov_ce.policies.graphs.visits import VisitsGraph
 from markov_ce.policies.protocol import Actor, ManyEpisodes
-from markov_ce.policies.unrolled import Unrolled
-from markov_ce.policies.visits_unrolled import UnrolledVisits
 
 
 class VisitPolicy(FrozenArrays):
@@ -58,10 +59,31 @@ class VisitPolicy(FrozenArrays):
         tables.check_shapes(self._shapes, spec)
         tables.check_fingerprint(self._fingerprint, spec, None)
 
-    def _unroll(self, game: MarkovGame) -> Unrolled:
-        return UnrolledVisits(game, self._count, self._episodes, self._states, self._played)
+    def graph(self, game: MarkovGame) -> PolicyGraph:
+        return VisitsGraph(game, self._count, self._episodes, self._states, self._played)
 
-    def _many(self, episodes: int, rng: np.random.Generator) -> ManyEpisodes:
+    def to_tree(self) -> Tree:
+        real = slice(self._shapes[0][1], None)  # The opening visits are not stored.
+        steps = [
+            {"episodes": when[real], "states": where[real], "played": [x[real] for x in played]}
+            for when, where, played in zip(self._episodes, self._states, self._played, strict=True)
+        ]
+        return {"steps": steps}
+
+    @classmethod
+    def from_tree(cls, tree: Tree, spec: GameSpec) -> Self:
+        steps = listed(tree["steps"])
+        episodes, states = ([step[name] for step in steps] for name in ("episodes", "states"))
+        played = [listed(step["played"]) for step in steps]
+        for when, where, own in zip(episodes, states, played, strict=True):
+            sizes = {len(when), *map(len, own)} == {len(where)} and len(steps) == spec.steps
+            known = np.isin(where, range(spec.num_states)) & np.isin(when, episodes[0])
+            if not (sizes and known.all() and (np.diff(when) > 0).all()):
+                raise ValueError("the visits do not fit the game")
+        (policy := cls(spec, episodes, states, played)).check(spec)
+        return policy
+
+    def play_many(self, episodes: int, rng: np.random.Generator) -> ManyEpisodes:
         shared = rng.integers(self._count, size=episodes)
 
         def act(h: int, states: Ints) -> Ints:

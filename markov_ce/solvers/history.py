@@ -26,7 +26,7 @@ class History:
     def add(
         self, iteration: int, gaps: ArrayLike, values: ArrayLike, seconds: float | None = None
     ) -> Record:
-        """`seconds` is for a row of an earlier sitting, and the clock goes on from it."""
+        """A resumed run gives each of its old rows' `seconds`, and the clock goes on from them."""
         if seconds is None:
             seconds = time.perf_counter() - self._began
         else:

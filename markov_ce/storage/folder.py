@@ -26,7 +26,7 @@ FORMAT, VERSION = "markov-ce run", 1
 
 _CHECKPOINT, _LOCK, _SAVED = "checkpoint.npz", "lock", "saved"
 _OURS = re.compile(r"rounds-\d+-\d+\.f64|\.?checkpoint\.npz(\.\w+\.partial)?|lock|saved")
-_MEND = "Any earlier checkpoint is whole. Check the free space, and resume."
+_ADVICE = "Any earlier checkpoint is whole. Check the free space, and resume."
 _MOST_ROUNDS = 1024
 
 
@@ -96,7 +96,7 @@ class RunFolder:
         if self._buffered:
             self._ends.append(self._ends[-1] + self._buffered)
             file = self._chunk(len(self._ends) - 2)
-            with file_errors(self._path, _MEND), file.open("wb") as stream:
+            with file_errors(self._path, _ADVICE), file.open("wb") as stream:
                 stream.writelines(buffer[: self._buffered].data for buffer in self._buffers)
                 if hasattr(os, "posix_fadvise"):  # The disk starts now, so a checkpoint waits less.
                     os.posix_fadvise(stream.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
@@ -105,7 +105,7 @@ class RunFolder:
     def write_checkpoint(self, arrays: Mapping[str, Any]) -> None:
         self.write_chunk()
         about = json.dumps({"format": FORMAT, "version": VERSION, "settings": self._settings})
-        with file_errors(self._path, _MEND):
+        with file_errors(self._path, _ADVICE):
             for c in range(self._flushed, len(self._ends) - 1):
                 flush(self._chunk(c))
             with replacing(self._path / _CHECKPOINT) as partial, partial.open("wb") as stream:

@@ -1,7 +1,9 @@
-"""Trees of arrays in HDF5. A dict or a list is a group, and a number or a word an attribute."""
+"""Trees of arrays in HDF5. A dict or a list is a group, and a number or a word an attribute.
+
+An entry named "iterates" may be too large for memory, so it is written and read in pieces.
+"""
 
 import io
-import math
 import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -11,31 +13,19 @@ from typing import Any, NamedTuple
 import h5py
 import numpy as np
 
-from markov_ce._support.arrays import Floats
 from markov_ce._support.files import file_errors, replacing
 from markov_ce._support.memory import NoRoomError, format_bytes, require_memory
-from markov_ce.storage.mapped import OpenFile, Region
+from markov_ce._support.trees import Tree, listed
+from markov_ce.policies.iterates import Iterates
+from markov_ce.storage.mapped import OpenFile, Region, iterates_in
 
 FORMAT, VERSION = "markov-ce solution", 1
-
-Tree = dict[str, Any]
 
 
 class Text(NamedTuple):
     """A string that may be too long for an attribute."""
 
     text: str
-
-
-class Pieces(NamedTuple):
-    """An array that is never whole in memory. It is read back as a `Region`."""
-
-    shape: tuple[int, ...]
-    pieces: Iterable[Floats]
-
-
-def listed(group: Tree) -> list[Any]:
-    return [group[str(k)] for k in range(len(group))]
 
 
 def write_tree(path: Path, tree: Tree) -> None:
@@ -128,8 +118,8 @@ def _entries(tree: Tree | list[Any]) -> Iterable[tuple[str, Any]]:
 def _size(value: Any) -> int:
     if isinstance(value, dict | list):
         return 2000 + sum(_size(item) for _, item in _entries(value))
-    if isinstance(value, Pieces):
-        return 8 * math.prod(value.shape)
+    if isinstance(value, Iterates):
+        return len(value) * sum(own.nbytes for own in value[0])
     return 3000 + (len(value.text) if isinstance(value, Text) else np.asarray(value).nbytes)
 
 
@@ -137,10 +127,12 @@ def _write(group: Any, tree: Tree | list[Any]) -> None:
     for name, value in _entries(tree):
         if isinstance(value, dict | list):
             _write(group.create_group(name), value)
-        elif isinstance(value, Pieces):
-            dataset, start = group.create_dataset(name, value.shape, "<f8"), 0
-            for piece in value.pieces:
-                dataset[start : (start := start + len(piece))] = piece
+        elif isinstance(value, Iterates):
+            for i, chunks in enumerate(value.chunks):
+                shape, start = (len(value), *chunks[0].shape[1:]), 0
+                dataset = group.create_dataset(f"{name}/{i}", shape, "<f8")
+                for chunk in chunks:
+                    dataset[start : (start := start + len(chunk))] = chunk
         elif isinstance(value, np.ndarray):
             group.create_dataset(name, data=value, fletcher32=value.size > 0)
         elif isinstance(value, Text):
@@ -152,15 +144,19 @@ def _write(group: Any, tree: Tree | list[Any]) -> None:
 def _read(group: Any, source: OpenFile) -> Tree:
     tree = {name: np.asarray(value).item() for name, value in group.attrs.items()}
     for name, node in group.items():
-        if isinstance(node, h5py.Group):
+        if name == "iterates":
+            tree[name] = iterates_in([_region(own, source) for own in listed(node)])
+        elif isinstance(node, h5py.Group):
             tree[name] = _read(node, source)
         elif node.shape == ():
             tree[name] = node.asstr()[()]
-        elif group.name == "/policy/iterates":
-            if node.dtype != "<f8" or node.id.get_offset() is None:
-                raise ValueError("its iterates are not plain float64")
-            tree[name] = Region(source, node.id.get_offset(), node.shape)
         else:
             require_memory(node.nbytes, "Reading this solution", "Use a larger machine.")
             tree[name] = node[()]
     return tree
+
+
+def _region(dataset: Any, source: OpenFile) -> Region:
+    if dataset.dtype != "<f8" or dataset.id.get_offset() is None:
+        raise ValueError("its iterates are not plain float64")
+    return Region(source, dataset.id.get_offset(), dataset.shape)

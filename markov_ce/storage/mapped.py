@@ -11,6 +11,7 @@ import numpy as np
 
 from markov_ce._support.arrays import Floats, freeze
 from markov_ce._support.files import file_errors
+from markov_ce.policies.iterates import Iterates
 
 CHUNK_BYTES = 2**24
 
@@ -67,3 +68,16 @@ class MappedChunks(Sequence[Floats]):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return tuple, (tuple(region.read() for region in self._regions),)
+
+
+def iterates_in(regions: Sequence[Region]) -> Iterates:
+    """The iterates in one region `[T, H, S, A_i]` a player."""
+    [rounds] = {region.shape[0] for region in regions}
+    round_bytes = 8 * sum(math.prod(region.shape[1:]) for region in regions)
+    # A small policy is read whole, so that it does not depend on its file.
+    if rounds * round_bytes <= 4 * CHUNK_BYTES:
+        return Iterates([[region.read()] for region in regions], [rounds])
+    size = max(CHUNK_BYTES // round_bytes, 1)
+    starts = range(0, rounds, size)
+    chunks = [MappedChunks([region.rows(k, k + size) for k in starts]) for region in regions]
+    return Iterates(chunks, np.diff([*starts, rounds]).tolist())

@@ -3,25 +3,27 @@
 import json
 from collections.abc import Mapping
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any
 
 import numpy as np
 
 from markov_ce.storage.games import game_from, game_tree
 from markov_ce.storage.hdf5 import Text, read_tree, write_tree
-from markov_ce.storage.policies import policy_from, policy_tree
+from markov_ce.storage.kinds import POLICIES, tree_of
 
 _PLAIN = ("method", "stop_reason", "values", "gaps", "targets", "state_values", "state_gaps")
 _COLUMNS = ("iteration", "seconds", "gaps", "values")
 
 
 def save_fields(path: Path, fields: Mapping[str, Any]) -> None:
+    policy = fields["_policy"]
     tree = {
         **{name: fields[name] for name in _PLAIN},
         "settings": Text(json.dumps(fields["settings"])),
         "history": {name: fields["history"][name] for name in _COLUMNS},
         "game": game_tree(fields["game"]),
-        "policy": policy_tree(fields["_policy"]),
+        "policy": {"kind": "none"} if policy is None else tree_of(policy, POLICIES),
     }
     write_tree(path, tree)
 
@@ -30,10 +32,11 @@ def load_fields(path: Path) -> dict[str, Any]:
     with read_tree(path) as tree:
         game, columns = game_from(tree["game"]), [tree["history"][name] for name in _COLUMNS]
         kinds = [(n, c.dtype, c.shape[1:]) for n, c in zip(_COLUMNS, columns, strict=True)]
+        home = {**POLICIES, "none": None}[tree["policy"]["kind"]]
         return {
             **{name: tree[name] for name in _PLAIN},
             "settings": json.loads(tree["settings"]),
             "history": np.rec.fromarrays(columns, np.dtype(kinds)),
             "game": game,
-            "_policy": policy_from(tree["policy"], game.spec),
+            "_policy": home and resolve_name(home).from_tree(tree["policy"], game.spec),
         }

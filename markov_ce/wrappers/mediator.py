@@ -1,60 +1,36 @@
-"""A mediator, who tells each player its own part of a policy."""
+"""Drawing every player's recommendation, step by step."""
 
-from collections.abc import Mapping
 from typing import Any
 
-from gymnasium import spaces
-from pettingzoo.utils import BaseParallelWrapper
-
-from markov_ce.envs.parallel import ByAgent, MarkovGameEnv, env_of
-from markov_ce.policies.protocol import Policy
-from markov_ce.wrappers.adviser import Adviser
+from markov_ce._support.seeds import stream
+from markov_ce.envs.spec import GameSpec
+from markov_ce.policies.protocol import Actor, Policy, check_policy
 
 
-def mediated_env(env: Any, policy: Policy) -> "MediatedEnv":
-    """Wrap `env`, so that each player sees its own recommendation from `policy` and no other's.
+class Mediator:
+    """Holds a policy's actors. `told` has their current actions, or −1 once the game is over.
 
-    The observation gains a one-hot action, or one more index in the "index" form, and the info
-    gains `recommendation`. Players who all obey earn the policy's values.
-
-    Parameters
-    ----------
-    env
-        An env from `parallel_env` with no wrappers, or a game. Put other wrappers outside.
+    A truncated game is not over, and a trainer bootstraps from its last recommendation.
     """
-    return MediatedEnv(env_of(env), policy)
 
+    def __init__(self, policy: Policy, spec: GameSpec) -> None:
+        check_policy(policy, spec)
+        self._policy, self._agents = policy, spec.agent_names
+        self._actors: dict[str, Actor] = {}
+        self.told: dict[str, int] = {}
 
-class MediatedEnv(BaseParallelWrapper):  # type: ignore[type-arg]
-    """The env that `mediated_env` makes."""
+    def reset(self, seed: int | None, infos: dict[str, Any]) -> None:
+        if seed is not None or not self._actors:
+            # A player who holds `policy.actor(other, seed)` must not foresee the draws.
+            own = int(stream(seed, "mediator").integers(2**63))
+            self._actors = {name: self._policy.actor(i, own) for i, name in enumerate(self._agents)}
+        for actor in self._actors.values():
+            actor.reset()
+        self.step(infos, over=False)
 
-    def __init__(self, env: MarkovGameEnv, policy: Policy) -> None:
-        super().__init__(env)
-        self._adviser, self._observer = Adviser(policy, env.game.spec), env._observer
-        self.observation_spaces = {
-            agent: self._observer.space(advised=True) for agent in env.possible_agents
+    def step(self, infos: dict[str, Any], *, over: bool) -> None:
+        self.told = {
+            name: -1 if over else int(actor.act(infos[name]["step"], infos[name]["state"]))
+            for name, actor in self._actors.items()
+            if name in infos
         }
-
-    def observation_space(self, agent: str) -> spaces.Space[Any]:
-        return self.observation_spaces[agent]
-
-    def reset(
-        self, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[ByAgent, ByAgent]:
-        observations, infos = self.env.reset(seed=seed, options=options)
-        self._adviser.reset(seed, infos)
-        self._advise(observations, infos)
-        return observations, infos
-
-    def step(
-        self, actions: Mapping[str, Any]
-    ) -> tuple[ByAgent, ByAgent, ByAgent, ByAgent, ByAgent]:
-        observations, rewards, terminated, truncated, infos = self.env.step(actions)  # type: ignore[arg-type]
-        self._adviser.step(infos, over=all(terminated.values()))
-        self._advise(observations, infos)
-        return observations, rewards, terminated, truncated, infos
-
-    def _advise(self, observations: ByAgent, infos: ByAgent) -> None:
-        for agent, action in self._adviser.told.items():
-            observations[agent] = self._observer.advise(observations[agent], action)
-            infos[agent]["recommendation"] = action

@@ -7,7 +7,7 @@ import gymnasium
 from markov_ce.envs.parallel import ByAgent, MarkovGameEnv, env_like
 from markov_ce.policies.protocol import Policy
 from markov_ce.policies.tables import check_player
-from markov_ce.wrappers.adviser import Adviser
+from markov_ce.wrappers.mediator import Mediator
 
 
 def seat_env(
@@ -36,11 +36,11 @@ def seat_env(
 class SeatEnv(gymnasium.Env[Any, Any]):
     """The env that `seat_env` makes."""
 
-    def __init__(self, env: MarkovGameEnv, policy: Policy, agent: str, advised: bool) -> None:
-        self._env, self._agent, self._advised = env, agent, advised
-        self._adviser = Adviser(policy, env.game.spec)
+    def __init__(self, env: MarkovGameEnv, policy: Policy, agent: str, recommending: bool) -> None:
+        self._env, self._agent, self._recommending = env, agent, recommending
+        self._mediator = Mediator(policy, env.game.spec)
         self.metadata, self.render_mode = env.metadata, env.render_mode
-        self.observation_space = env._observer.space(advised=advised)
+        self.observation_space = env.observer.space(recommending=recommending)
         self.action_space = env.action_space(agent)
 
     def reset(
@@ -48,14 +48,14 @@ class SeatEnv(gymnasium.Env[Any, Any]):
     ) -> tuple[Any, dict[str, Any]]:
         observations, infos = self._env.reset(seed=seed, options=options)
         super().reset(seed=seed)
-        self._adviser.reset(seed, infos)
+        self._mediator.reset(seed, infos)
         return self._own(observations, infos)
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         own = self._agent
-        joint = {**self._adviser.told, own: action}
+        joint = {**self._mediator.told, own: action}
         observations, rewards, terminated, truncated, infos = self._env.step(joint)
-        self._adviser.step(infos, over=terminated[own])
+        self._mediator.step(infos, over=terminated[own])
         observation, info = self._own(observations, infos)
         return observation, rewards[own], terminated[own], truncated[own], info
 
@@ -64,7 +64,7 @@ class SeatEnv(gymnasium.Env[Any, Any]):
 
     def _own(self, observations: ByAgent, infos: ByAgent) -> tuple[Any, dict[str, Any]]:
         observation, info = observations[self._agent], infos[self._agent]
-        if not self._advised:
+        if not self._recommending:
             return observation, info
-        told = self._adviser.told[self._agent]
-        return self._env._observer.advise(observation, told), {**info, "recommendation": told}
+        told = self._mediator.told[self._agent]
+        return self._env.observer.recommend(observation, told), {**info, "recommendation": told}

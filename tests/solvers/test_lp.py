@@ -130,7 +130,7 @@ def test_odd_games_with_no_objective(game):
 
 def test_a_program_that_highs_does_not_solve_is_an_error_that_names_the_stage(monkeypatch):
     crippled = [{"presolve": "off", "simplex_iteration_limit": 0}]
-    monkeypatch.setattr("markov_ce.solvers.lp.solve.SETTINGS", crippled)
+    monkeypatch.setattr("markov_ce.solvers.induction.lp.SETTINGS", crippled)
     with pytest.raises(ValueError, match="at step 2, state 'coin': its status is 'Iteration"):
         mc.solve_lp(matrix_game(games.PENNIES, horizon=3, state_names=["coin"]))
 

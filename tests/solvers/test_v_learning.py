@@ -29,7 +29,7 @@ def test_its_bounds_enclose_the_exact_gap(seed):
 def test_evaluating_in_small_batches_changes_nothing(monkeypatch):
     game = awkward_game(0)
     solution = mc.v_learning(game, episodes=200)
-    monkeypatch.setattr("markov_ce.policies.visits_unrolled._BATCH", 40)
+    monkeypatch.setattr("markov_ce.policies.graphs.visits._BATCH", 40)
     assert mc.evaluate(game, solution.policy).gaps == pytest.approx(solution.gaps, abs=1e-13)
 
 

@@ -83,9 +83,9 @@ KILLER = """
 import json, os, random, signal, sys, time
 import numpy as np
 import markov_ce as mc
-from markov_ce.solvers import keeping
+from markov_ce.solvers.self_play import checkpoints
 
-keeping._LEAST_WAIT, keeping._THRIFT = 0.0, 0.5  # Most of the time goes to writing.
+checkpoints._LEAST_WAIT, checkpoints._WAIT_RATIO = 0.0, 0.5  # Most of the time goes to writing.
 game, folder = mc.make_game("garnet", states=40), sys.argv[1]
 options = dict(target_gap=0, threads=1, checkpoint=folder, resume=True)
 mc.solve(game, max_iterations=1, **options)

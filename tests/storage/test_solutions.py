@@ -13,7 +13,7 @@ import pytest
 
 import markov_ce as mc
 
-from games import awkward_game, catalogue_game, random_arrays, run
+from games import awkward_game, catalogue_game, random_arrays, random_tables, run
 
 DATA = Path(__file__).parents[1] / "data" / "version_1"
 STATES = [
@@ -38,6 +38,10 @@ def numbered_by_state():
     )
 
 
+def with_policy(game, tables):
+    return dataclasses.replace(run(game, 1), _policy=mc.ProductPolicy(tables))
+
+
 SOLUTIONS = {
     "mixture": lambda: run(awkward_game(0), 5, seed=3),
     "names": lambda: run(named_game(), 2),
@@ -47,6 +51,8 @@ SOLUTIONS = {
     "stationary": lambda: mc.solve_lp(catalogue_game("keep_or_send")),
     "periodic": lambda: run(catalogue_game("keep_or_send"), 2),
     "visits": lambda: mc.v_learning(awkward_game(1), episodes=20),
+    "product": lambda: with_policy(awkward_game(0), random_tables(awkward_game(0), 0)),
+    "stationary product": lambda: with_policy(catalogue_game("chicken"), [[[0.5, 0.5]]] * 2),
     "polymatrix": lambda: run(catalogue_game("network", players=3), 2),
     "aggregative": lambda: run(catalogue_game("commons", players=2, horizon=2), 2),
 }
@@ -90,7 +96,7 @@ def test_objects_of_the_users_own_come_back_as_distinct_text(tmp_path):
 
 
 def test_large_iterates_stay_on_disk_and_survive_saving_over_their_file(tmp_path, monkeypatch):
-    monkeypatch.setattr("markov_ce.storage.policies.CHUNK_BYTES", 1000)
+    monkeypatch.setattr("markov_ce.storage.mapped.CHUNK_BYTES", 1000)
     solution, path = run(awkward_game(0), 21), tmp_path / "s.h5"
     solution.save(path)
     loaded = mc.load_solution(path)

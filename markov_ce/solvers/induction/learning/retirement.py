@@ -1,4 +1,4 @@
-"""Which stages are done, and what their players will be told.
+"""Retiring the stages that are done, and writing down what their players will be told.
 
 A batch of stages has a budget for each player's weighted mean stage gap. The rounds that a stage
 needs fall about as one over its gap, so the cheapest way to spend the budget allows a stage of
@@ -9,16 +9,16 @@ import numpy as np
 
 from markov_ce._support.arrays import Bools, Floats, Ints
 from markov_ce._support.kernels import kernel
-from markov_ce.oracles.stage import Stages
+from markov_ce.solvers.induction.learning.oracles import Stages
 
 # Probabilities that only keep a learner's chain irreducible.
-_DUST = 1e-20
-# Stragglers may end with this many times their own allowance, if the budget as a whole is met.
-# Beyond that, play would too often run into one and miss the target.
+_NEGLIGIBLE = 1e-20
+# A slow stage may end with this many times its own allowance, if the budget as a whole is met.
+# With more, play would too often run into such a stage and miss the target.
 _STRAGGLING = 16.0
 
 
-class Ledger:
+class Retirement:
     """Writes each stage's joint play into its row of `joint[S, J]`, when it is done."""
 
     def __init__(self, joint: Floats, states: Ints, weights: Floats, budgets: Floats) -> None:
@@ -133,4 +133,4 @@ def _write(
                 row[j] = average[block, j, k]
         scale = 1.0 / row.sum()
         for j in range(width):
-            joint[states[s], j] = row[j] * scale if row[j] > _DUST else 0.0
+            joint[states[s], j] = row[j] * scale if row[j] > _NEGLIGIBLE else 0.0

@@ -1,4 +1,4 @@
-"""Rounds of product policies, unrolled. One round is a Markov policy; many are Algorithm 2's."""
+"""The graph of rounds of product policies: one round is Markov, and many are Algorithm 2's."""
 
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
@@ -10,12 +10,24 @@ from markov_ce._support.memory import require_memory
 from markov_ce._support.threads import spread
 from markov_ce.envs.protocol import Marginals, MarkovGame
 from markov_ce.envs.spec import GameSpec
+from markov_ce.envs.tabular.joint import HasTables
 from markov_ce.envs.tabular.marginals import joint_table
-from markov_ce.policies.unrolled import Parts
+from markov_ce.policies.graphs.joint import JointGraph
+from markov_ce.policies.graphs.protocol import Nodes, PolicyGraph
 
 
-class UnrolledRounds:
-    """Part `t·S + s` is round `t` in state `s`. It needs only the game's marginals."""
+def rounds_graph(game: MarkovGame, steps: int, iterates: Sequence[Sequence[Floats]]) -> PolicyGraph:
+    """A Markov policy in an endless game is read from the tables, which allow linear solves."""
+    spec = game.spec.with_period(steps)
+    if not (spec.endless and len(iterates) == 1 and isinstance(game, HasTables)):
+        return RoundsGraph(game, spec, iterates)
+    return JointGraph(
+        spec, game.joint_tables(), lambda h: joint_table([x[h] for x in iterates[0]]), True
+    )
+
+
+class RoundsGraph:
+    """Node `t·S + s` is round `t` in state `s`. It needs only the game's marginals."""
 
     independent = True
 
@@ -26,18 +38,17 @@ class UnrolledRounds:
         horizon, states, rounds = spec.steps, spec.num_states, len(iterates)
         require_memory(40 * rounds * states, "Reading this policy", "Use fewer iterates.")
         self._states, self._round = states, lru_cache(maxsize=4)(self._read_round)
-        self.markov = rounds == 1
+        self.known = self.markov = rounds == 1
         keys = np.arange(rounds).repeat(states)
         rates = (horizon + 1) / (horizon + 1 + keys)  # Equation (1).
-        self._parts = Parts(
-            np.tile(np.arange(states), rounds), keys, rates, 1.0 * (keys == keys[-1])
-        )
+        where = np.tile(np.arange(states), rounds)
+        self._nodes = Nodes(where, where, keys, rates, 1.0 * (keys == keys[-1]))
 
-    def parts(self, h: int) -> Parts:
-        return self._parts
+    def nodes(self, h: int) -> Nodes:
+        return self._nodes
 
-    def joint(self, h: int, parts: Ints) -> Floats:
-        rounds, states = np.divmod(parts, self._states)
+    def joint(self, h: int, nodes: Ints) -> Floats:
+        rounds, states = np.divmod(nodes, self._states)
         cuts = np.flatnonzero(np.diff(rounds)) + 1
         runs = zip(rounds[np.append(0, cuts)], np.split(states, cuts), strict=True)
         return np.concatenate([joint_table([x[h, s] for x in self._iterates[t]]) for t, s in runs])
@@ -48,12 +59,16 @@ class UnrolledRounds:
         def advance_round(t: int) -> Floats:
             return self._game.marginals(self._iterates[t]).advance(h, by_round[t])
 
-        return np.concatenate(spread(advance_round, range(len(by_round))))
+        arrivals = np.array(spread(advance_round, range(len(by_round))))
+        if h + 1 == self.spec.steps:  # Each period starts again from the last round.
+            arrivals[-1], arrivals[:-1] = arrivals.sum(axis=0), 0.0
+        return arrivals.ravel()
 
-    def utilities(self, player: int, h: int, later: Floats) -> Iterator[tuple[Floats, Floats]]:
+    def q_values(self, player: int, h: int, later: Floats) -> Iterator[tuple[Floats, Floats]]:
         by_round = later.reshape(len(self._iterates), self._states, -1)
-        for t, values in enumerate(by_round):
+        for t in range(len(by_round)):
             iterate, marginals = self._round(t)
+            values = by_round[t if h + 1 < self.spec.steps else -1]
             yield freeze(iterate[player][h].copy()), marginals.expect(player, h, values)[:, None]
 
     def _read_round(self, t: int) -> tuple[Sequence[Floats], Marginals]:

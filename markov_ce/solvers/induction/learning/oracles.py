@@ -4,8 +4,8 @@ import numpy as np
 
 from markov_ce._support.arrays import Floats, Ints
 from markov_ce._support.lanes import keep_lanes
-from markov_ce.envs.tabular.stages import expect_stages
 from markov_ce.oracles.protocol import Seat
+from markov_ce.solvers.induction.learning.products import expect_stages
 
 
 class Stages:

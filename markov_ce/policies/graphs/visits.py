@@ -1,4 +1,4 @@
-"""V-learning's policy, unrolled: one part for each visit."""
+"""The graph of V-learning's policy, which has one node for each visit."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -11,14 +11,14 @@ from markov_ce._support.kernels import kernel
 from markov_ce.envs.protocol import MarkovGame
 from markov_ce.envs.tabular.joint import tables_of
 from markov_ce.envs.tabular.marginals import joint_table
-from markov_ce.policies.unrolled import Parts
+from markov_ce.policies.graphs.protocol import Nodes
 
 # How many joint actions to spell out at once.
 _BATCH = 2**20
 
 
-class UnrolledVisits:
-    markov, independent = False, True
+class VisitsGraph:
+    known, markov, independent = False, False, True
 
     def __init__(
         self,
@@ -30,29 +30,29 @@ class UnrolledVisits:
     ) -> None:
         self.spec, self._tables = game.spec, tables_of(game, "V-learning's certificate")
         self._played = played
-        self._parts = []
+        self._nodes = []
         for h, (when, where) in enumerate(zip(episodes, states, strict=True)):
             visits, following = _tally(where, when, count, self.spec.num_states)
             rates = (len(states) + 1) / (len(states) + np.maximum(visits, 1))
-            # With the step added, an episode's key is below its own key at the next step.
+            # Play moves to a visit of an earlier episode. Adding the step to the keys says so.
             keys = np.where(when < 0, -1, when + h)
             starts = (np.minimum(following, count - 1) - when) / count
-            self._parts.append(Parts(where, keys, rates, starts))
+            self._nodes.append(Nodes(where, where, keys, rates, starts))
 
-    def parts(self, h: int) -> Parts:
-        return self._parts[h]
+    def nodes(self, h: int) -> Nodes:
+        return self._nodes[h]
 
-    def joint(self, h: int, parts: Ints) -> Floats:
-        return joint_table([own[parts] for own in self._played[h]])
+    def joint(self, h: int, nodes: Ints) -> Floats:
+        return joint_table([own[nodes] for own in self._played[h]])
 
     def advance(self, h: int, drawn: Floats) -> Floats:
-        arrivals = np.zeros(len(self._parts[h + 1].states))
+        arrivals = np.zeros(len(self._nodes[h + 1].states))
         for run, walk in self._runs(h):
             flows = joint_table([drawn[run, None], *(own[run] for own in self._played[h])])
             _advance(flows, arrivals, *walk)
         return arrivals
 
-    def utilities(self, player: int, h: int, later: Floats) -> Iterator[tuple[Floats, Floats]]:
+    def q_values(self, player: int, h: int, later: Floats) -> Iterator[tuple[Floats, Floats]]:
         spec, counts = self.spec, self.spec.action_counts
         rewards = self._tables.at(h)[0][player] - spec.reward_offsets[player]
         own_actions = np.arange(math.prod(counts)) // math.prod(counts[player + 1 :])
@@ -67,22 +67,22 @@ class UnrolledVisits:
             yield freeze(x), q[:, None]
 
     def _runs(self, h: int) -> Iterator[tuple[slice, Any]]:
-        """Runs of parts, each with what the kernels need to walk from them to the next step."""
-        parts, following = self._parts[h], self._parts[min(h + 1, len(self._parts) - 1)]
+        """Runs of nodes, each with what the kernels need to walk from them to the next step."""
+        nodes, following = self._nodes[h], self._nodes[(h + 1) % len(self._nodes)]
         latest = np.arange(self.spec.num_states)
         size = max(_BATCH // math.prod(self.spec.action_counts), 1)
-        for start in range(0, len(parts.states), size):
+        for start in range(0, len(nodes.states), size):
             run = slice(start, start + size)
-            # Before part c is walked, the next step's parts up to reached[c] are brought in.
-            reached = following.keys.searchsorted(parts.keys[max(start - 1, 0) : run.stop], "right")
+            # Before node c is walked, the next step's nodes up to reached[c] are brought in.
+            reached = following.keys.searchsorted(nodes.keys[max(start - 1, 0) : run.stop], "right")
             reached = reached if start else np.append(0, reached)
-            walk = (parts.states[run], reached, following.states, latest)
+            walk = (nodes.states[run], reached, following.states, latest)
             yield run, (*walk, *self._tables.at(h)[1].arrays)
 
 
 @kernel
 def _tally(states: Ints, episodes: Ints, count: int, num_states: int) -> tuple[Ints, Ints]:
-    """For each part: how many of its state's came before it, and the episode of the next."""
+    """For each node: how many of its state's came before it, and the episode of the next."""
     earlier, following = np.zeros_like(states), np.full_like(states, count)
     latest = np.arange(num_states)
     for c in range(num_states, len(states)):
@@ -104,8 +104,8 @@ def _advance(
     probabilities: Floats,
 ) -> None:
     for c in range(len(states)):
-        for part in range(reached[c], reached[c + 1]):
-            latest[next_states[part]] = part
+        for node in range(reached[c], reached[c + 1]):
+            latest[next_states[node]] = node
         for joint in range(flows.shape[1]):
             row = states[c] * flows.shape[1] + joint
             for entry in range(starts[row], starts[row + 1]):
@@ -129,8 +129,8 @@ def _expect(
     probabilities: Floats,
 ) -> None:
     for c in range(len(states)):
-        for part in range(reached[c], reached[c + 1]):
-            latest[next_states[part]] = part
+        for node in range(reached[c], reached[c + 1]):
+            latest[next_states[node]] = node
         for joint, a in enumerate(own_actions):
             row = states[c] * len(own_actions) + joint
             for entry in range(starts[row], starts[row + 1]):

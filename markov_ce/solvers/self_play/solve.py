@@ -11,7 +11,7 @@ from markov_ce._support.threads import spread, thread_pool, threads_for
 from markov_ce.agents.agent import Agent, require_independent, require_room
 from markov_ce.agents.certificate import Certificate
 from markov_ce.agents.learners.log_barrier import LogBarrier
-from markov_ce.agents.learners.protocol import Learner, one_each
+from markov_ce.agents.learners.protocol import GivesAdvice, Learner, one_each
 from markov_ce.envs.parallel import game_of
 from markov_ce.envs.periods import periodic, tails
 from markov_ce.envs.spec import GameSpec
@@ -19,10 +19,10 @@ from markov_ce.oracles.player import player_oracles
 from markov_ce.oracles.protocol import Oracle
 from markov_ce.oracles.rounds import seat_of
 from markov_ce.policies.mixture import MixturePolicy
-from markov_ce.solvers.audit import Audit, seated
 from markov_ce.solvers.history import History
-from markov_ce.solvers.keeping import keeper
 from markov_ce.solvers.progress import progress_bar
+from markov_ce.solvers.self_play.checkpoints import run_store
+from markov_ce.solvers.self_play.given_oracles import ExactCertificates, seated
 from markov_ce.solvers.solution import Certified, Solution, solution_of
 from markov_ce.solvers.stopping import (
     Callback,
@@ -108,32 +108,34 @@ def solve(
     seats = given or player_oracles(spec, game.marginals).values()
     agents = [Agent(*pair, seed=seed) for pair in zip(seats, learners, strict=True)]
     require_independent(agents)
-    audit = None if oracles is None else Audit(game, spec)
-    players: Sequence[Agent | Certificate] = agents if audit is None else audit.certificates
+    exact = None if oracles is None else ExactCertificates(game, spec)
+    players: Sequence[Agent | Certificate] = agents if exact is None else exact.certificates
     settings: dict[str, Any] = {"learner": learner, "seed": seed, "oracles": oracles and "given"}
 
     with (
         thread_pool(threads_for(spec.query_size, threads)),
-        keeper(spec, folder, resume=resume, keep_iterates=bool(keep_iterates), **settings) as kept,
+        run_store(
+            spec, folder, resume=resume, keep_iterates=bool(keep_iterates), **settings
+        ) as store,
         progress_bar(progress, limits.targets, limits.iterations) as show,
     ):
-        record = kept.begin(agents, history)
+        record = store.begin(agents, history)
         reason = record and limits.reached(record, None)
         while not reason:
             policies = spread(Agent.act, agents)
             spread(Agent.learn, agents)
             t = agents[0].iterations
-            if audit is not None:
-                audit.follow(t, policies)
+            if exact is not None:
+                exact.follow(t, policies)
             record = history.add(t, [p.gap for p in players], [p.value for p in players])
-            kept.add(policies, record)
+            store.add(policies, record)
             show(record)
             reason = limits.reached(record, callback)
-        iterates = kept.finish()
+        iterates = store.finish()
 
     assert record is not None
     found: Certified[Any] = Certified(
-        iterates and MixturePolicy._solved(iterates, spec),
+        iterates and MixturePolicy.solved(iterates, spec),
         record.values,
         record.gaps,
         np.stack([player.state_values for player in players]),
@@ -149,6 +151,6 @@ def _advice(spec: GameSpec, targets: Floats, learners: Sequence[Learner], gaps: 
     worst = int(np.argmax(gaps - targets))
     if tails(spec)[worst] > targets[worst]:
         return "The tail after the period is more than that. Give the oracles a longer period."
-    return getattr(
-        learners[worst], "_advice", "Raise max_iterations or target_gap, or try solve_backward."
-    )
+    if isinstance(learner := learners[worst], GivesAdvice):
+        return learner.advice
+    return "Raise max_iterations or target_gap, or try solve_backward."

@@ -12,19 +12,20 @@ import numpy as np
 
 from markov_ce._support.arrays import Floats
 from markov_ce._support.text import described
-from markov_ce.agents.agent import Agent, can_resume
+from markov_ce.agents.agent import Agent
+from markov_ce.agents.learners.protocol import Resumable
 from markov_ce.envs.spec import GameSpec
 from markov_ce.policies.iterates import Iterates, Recorder
 from markov_ce.solvers.history import History, Record
 from markov_ce.storage.folder import RunFolder, claimed
 
-# A checkpoint waits at least this many seconds, and 20 times what the last one took. In a long run
-# it waits for 2% of the time so far, up to the most.
-_LEAST_WAIT, _MOST_WAIT, _THRIFT = 2.0, 60.0, 20
+# The next checkpoint comes after at least `_LEAST_WAIT` seconds, and after `_WAIT_RATIO` times what
+# the last one took to write. In a long run it waits for 2% of the time so far, up to `_MOST_WAIT`.
+_LEAST_WAIT, _MOST_WAIT, _WAIT_RATIO = 2.0, 60.0, 20
 _NEEDS = "that needs the default oracles, and learners that have snapshot() and restore()."
 
 
-class Keeper(Protocol):
+class RunStore(Protocol):
     def begin(self, agents: Sequence[Agent], history: History) -> Record | None:
         """Bring new agents and an empty history to where the run stood, and give its last row."""
 
@@ -34,9 +35,9 @@ class Keeper(Protocol):
 
 
 @contextmanager
-def keeper(
+def run_store(
     spec: GameSpec, folder: Path | None, *, resume: bool, keep_iterates: bool, **settings: Any
-) -> Iterator[Keeper]:
+) -> Iterator[RunStore]:
     if folder is None:
         if resume:
             raise ValueError("resume needs checkpoint=, the folder of the run.")
@@ -90,7 +91,7 @@ class _OnDisk:
     def begin(self, agents: Sequence[Agent], history: History) -> Record | None:
         self._agents, self._began = agents, time.perf_counter()
         self._due, self._unsaved = self._began + _LEAST_WAIT, False
-        self._resumable &= all(map(can_resume, agents))
+        self._resumable &= all(isinstance(own.learner_state, Resumable) for own in agents)
         found, record, self._found = self._found, None, None
         if found is None:
             if not self._resumable:
@@ -103,7 +104,7 @@ class _OnDisk:
             player, _, own = name.partition("/")
             by_agent[int(player)][own] = array
         for agent, arrays in zip(agents, by_agent, strict=True):
-            agent._restore(arrays)
+            agent.restore(arrays)
         for t, (row,) in enumerate(self._folder.rounds(slice(1)), start=1):
             gaps, values = row[1:].reshape(2, -1)
             record = history.add(t, gaps, values, seconds=row[0])
@@ -124,12 +125,8 @@ class _OnDisk:
     def _checkpoint(self) -> None:
         before, agents = time.perf_counter(), self._agents if self._resumable else []
         self._folder.write_checkpoint(
-            {
-                f"{i}/{name}": a
-                for i, own in enumerate(agents)
-                for name, a in own._snapshot().items()
-            }
+            {f"{i}/{name}": a for i, own in enumerate(agents) for name, a in own.snapshot().items()}
         )
         now, self._unsaved = time.perf_counter(), False
         patience = min((now - self._began) / 50, _MOST_WAIT)
-        self._due = now + max(_LEAST_WAIT, _THRIFT * (now - before), patience)
+        self._due = now + max(_LEAST_WAIT, _WAIT_RATIO * (now - before), patience)

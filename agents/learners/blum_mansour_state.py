@@ -10,8 +10,11 @@ from markov_ce._support.threads import split
 from markov_ce.oracles.protocol import Seat
 
 
-class BlockState:
-    """A learner's named arrays of blocks. It starts with `x` and each row of `M` uniform."""
+class BlumMansourState:
+    """A learner's named arrays, in the block layout of `_support.lanes`.
+
+    The policy `x` and each sub-learner's row of `M` start uniform.
+    """
 
     def __init__(self, seat: Seat) -> None:
         self._policy = seat.uniform()
@@ -40,7 +43,7 @@ class BlockState:
         utility, matrices = np.asarray(utility, np.float64), self._blocks["matrices"]
         if utility.shape != self._policy.shape:
             raise ValueError(f"utility has shape {utility.shape}, not {self._policy.shape}.")
-        # A single step keeps its layout, so that states that are innermost stay so.
+        # A one-step policy keeps the utility's memory order, which spares `solve_backward` a copy.
         policy = np.empty_like(utility, order="A" if len(utility) == 1 else "C")
         rows = (-1, policy.shape[2])
         split(

@@ -14,14 +14,14 @@ from markov_ce.agents.learners.regret_matching import PredictiveRegretMatching
 from markov_ce.envs.parallel import game_of
 from markov_ce.envs.periods import periodic
 from markov_ce.envs.spec import GameSpec
-from markov_ce.envs.tabular.induction import Induction
 from markov_ce.envs.tabular.joint import tables_of
 from markov_ce.envs.tabular.marginals import joint_table
 from markov_ce.envs.tabular.tables import Tables
 from markov_ce.policies.joint import JointPolicy
-from markov_ce.solvers.backward.step import StepSolver, stage_bytes
 from markov_ce.solvers.history import History
-from markov_ce.solvers.markov import backward_pass, require_joint_room
+from markov_ce.solvers.induction.backward_pass import backward_pass, require_joint_room
+from markov_ce.solvers.induction.learning.play import StepSolver, stage_bytes
+from markov_ce.solvers.induction.step import Step, gains_of
 from markov_ce.solvers.solution import Solution, StopReason, solution_of
 from markov_ce.solvers.stopping import TargetGap, targets_of, warn_if_missed
 
@@ -76,7 +76,7 @@ def solve_backward(
         for done in range(_MOST_PASSES):
             rounds = min(_FIRST_ROUNDS * 4**done, most) if targets.any() else most
             budget = _Budget(spec, steps, reach, aims, rounds, played)
-            found = backward_pass(game, spec, budget.solve_step, targets)
+            found = backward_pass(game, spec, budget, targets)
             history.add(done + 1, found.gaps, found.values)
             met = (found.gaps <= targets).all()
             if met or (rounds == most and not budget.enough_rounds):
@@ -117,16 +117,16 @@ class _Budget:
         self._spec, self._steps, self._aims, self._rounds = spec, steps, aims, rounds
         even = ~spec.terminal / max((~spec.terminal).sum(), 1)
         self._weights = reach + _EVEN_SHARE * even
-        self._steps_to_go = spec.annuities()[:, ::-1]
+        self._steps_to_go = spec.discounted_steps()[:, ::-1]
         self._played, self._latest = played, np.zeros(1)
         self.enough_rounds = True
 
-    def solve_step(self, h: int, later: Induction, joint: Floats) -> None:
-        spec, aims = self._spec, self._aims
+    def solve(self, step: Step, joint: Floats) -> None:
+        spec, aims, h = self._spec, self._aims, step.h
         if spec.endless:  # Any step's play may be the one that is repeated for ever.
             left = aims / 2
         else:
-            spent = spec.discounts ** (h + 1) * (later.gains @ self._weights[h + 1])
+            spent = spec.discounts ** (h + 1) * (gains_of(step.later) @ self._weights[h + 1])
             left = np.maximum(aims - spent, aims / 4 / spec.steps)
         budgets = left / (self._steps_to_go[:, h] + _RESERVE)
         budgets = np.maximum(budgets, 1e-100 * spec.reward_scales)
@@ -134,7 +134,7 @@ class _Budget:
         live, offered = ~spec.terminal, self._latest if self._played is None else self._played[h]
         np.copyto(joint, offered, where=live[:, None])
         self._latest, weights = joint, self._weights[h]
-        self.enough_rounds &= self._steps.solve(h, later, weights, budgets, self._rounds, joint)
+        self.enough_rounds &= self._steps.solve(step, weights, budgets, self._rounds, joint)
 
 
 def _reach(spec: GameSpec, tables: Tables, joint: Sequence[Floats] | Floats) -> Floats:

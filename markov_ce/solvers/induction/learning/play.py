@@ -10,16 +10,16 @@ import numpy as np
 from markov_ce._support.arrays import Bools, Floats, Ints
 from markov_ce._support.lanes import LANES, block_count, keep_lanes
 from markov_ce._support.threads import spread
-from markov_ce._support.units import annuity
-from markov_ce.agents.agent import Agent, can_keep, require_independent
-from markov_ce.agents.learners.protocol import Learner
+from markov_ce._support.units import discounted_steps
+from markov_ce.agents.agent import Agent, require_independent
+from markov_ce.agents.learners.protocol import DropsStates, Learner, VariesByState
 from markov_ce.envs.spec import GameSpec
-from markov_ce.envs.tabular.induction import Induction
-from markov_ce.envs.tabular.stages import average_stages, own_action_last
 from markov_ce.oracles.protocol import Seat
 from markov_ce.oracles.rounds import seat_of
-from markov_ce.oracles.stage import Stages
-from markov_ce.solvers.backward.ledger import Ledger, within_budget
+from markov_ce.solvers.induction.learning.oracles import Stages
+from markov_ce.solvers.induction.learning.products import average_stages, own_action_last
+from markov_ce.solvers.induction.learning.retirement import Retirement, within_budget
+from markov_ce.solvers.induction.step import Step
 
 # Round t weighs about t to this power. On random stages, 4 needs fewer rounds than 2.
 _RECENCY = 4
@@ -42,7 +42,7 @@ class StepSolver:
         self._largest = abs(np.array([seat.reward_bounds for seat in self._seats])).max(axis=1)
 
     def solve(
-        self, h: int, later: Induction, weights: Floats, budgets: Floats, rounds: int, joint: Floats
+        self, step: Step, weights: Floats, budgets: Floats, rounds: int, joint: Floats
     ) -> bool:
         """Fill the live rows of `joint[S, J]`, and say whether `rounds` were enough.
 
@@ -51,7 +51,7 @@ class StepSolver:
         """
         states = self._live
         if joint[states[:1]].any():
-            gaps = later.stage_gaps(h, joint)[:, states]
+            gaps = step.stage_gaps(joint)[:, states]
             served, budgets = within_budget(gaps, weights[states], budgets)
             states = states[~served]
         roots = np.sqrt(weights)
@@ -60,31 +60,31 @@ class StepSolver:
         dtype = np.float32 if (budgets > 1e-5 * self._largest).all() else np.float64
 
         def solve_batch(batch: Ints) -> bool:
-            ledger = Ledger(joint, batch, weights[batch], budgets * roots[batch].sum() / total)
-            payoffs = later.payoffs(h, batch, self._places, min(len(batch), LANES), dtype)
-            return self._play(payoffs, ledger, rounds)
+            retirement = Retirement(
+                joint, batch, weights[batch], budgets * roots[batch].sum() / total
+            )
+            payoffs = step.q_values(batch, self._places, min(len(batch), LANES), dtype)
+            return self._play(payoffs, retirement, rounds)
 
         blocks = block_count(len(states))
         count = min(block_count(blocks * LANES * self._bytes, _BATCH_BYTES), blocks)
         cuts = [LANES * (blocks * k // count) for k in range(1, count)]
         return all(spread(solve_batch, np.split(states, cuts) if count else []))
 
-    def _play(self, payoffs: Floats, ledger: Ledger, rounds: int) -> bool:
-        legal = self._legal.take(ledger.states, axis=1)
+    def _play(self, payoffs: Floats, retirement: Retirement, rounds: int) -> bool:
+        legal = self._legal.take(retirement.states, axis=1)
         stages, average = (
             Stages(payoffs, self._seats_on(legal)),
             np.zeros(payoffs[:, 0].shape, payoffs.dtype),
         )
+        where = retirement.states, self._legal.shape[1]
         learners = [
-            own._on_states(ledger.states, self._legal.shape[1])
-            if hasattr(own, "_on_states")
-            else own
-            for own in self._learners
+            x.on_states(*where) if isinstance(x, VariesByState) else x for x in self._learners
         ]
         pairs = zip(stages.oracles, learners, strict=True)
         agents = [Agent(oracle, learner, seed=self._seed) for oracle, learner in pairs]
         require_independent(agents)
-        may_drop, due = all(map(can_keep, agents)), 1
+        may_drop, due = all(isinstance(own.learner_state, DropsStates) for own in agents), 1
 
         for t in itertools.count(1):
             for agent in agents:
@@ -96,15 +96,15 @@ class StepSolver:
                 continue
             due = t + max(_REVIEW, t // 8)
             gaps = np.concatenate([agent.state_gaps for agent in agents])
-            still_open = ledger.review(stages, legal, average, gaps, last=t == rounds)
+            still_open = retirement.review(stages, legal, average, gaps, last=t == rounds)
             if not still_open:
                 break
             if may_drop and block_count(still_open) <= _OPEN_SHARE * len(average):
-                kept = ledger.drop_retired()
+                kept = retirement.drop_retired()
                 legal, average = legal.take(kept, axis=1), keep_lanes(average, kept)
                 stages.keep(kept, self._seats_on(legal))
                 for agent, oracle in zip(agents, stages.oracles, strict=True):
-                    agent._keep(oracle, kept)
+                    agent.keep(oracle, kept)
         return t < rounds
 
     def _seats_on(self, legal: Bools) -> list[Seat]:
@@ -123,7 +123,7 @@ def stage_bytes(spec: GameSpec) -> int:
 
 def _stage_seat(seat: Seat) -> Seat:
     """A stage pays for all the steps that are left, net of the reward offset."""
-    steps = annuity(seat.discount, seat.horizon, seat.endless)[0]
+    steps = discounted_steps(seat.discount, seat.horizon, seat.endless)[0]
     low, high = (steps * (bound - seat.reward_offset) for bound in seat.reward_bounds)
     return dataclasses.replace(
         seat,

@@ -9,13 +9,14 @@ from markov_ce._support.arrays import Bools, Floats, freeze
 from markov_ce.envs.parallel import game_of
 from markov_ce.envs.periods import default_targets, periodic
 from markov_ce.envs.spec import GameSpec
-from markov_ce.envs.tabular.induction import Induction
 from markov_ce.envs.tabular.joint import played_rows, tables_of
+from markov_ce.envs.tabular.tables import Tables
 from markov_ce.policies.joint import JointPolicy
 from markov_ce.solvers.history import History
-from markov_ce.solvers.lp.objectives import Objective, Stages, scorer_of
-from markov_ce.solvers.lp.program import SETTINGS, StageProgram
-from markov_ce.solvers.markov import backward_pass, require_joint_room
+from markov_ce.solvers.induction.backward_pass import backward_pass, require_joint_room
+from markov_ce.solvers.induction.highs import SETTINGS, StageProgram
+from markov_ce.solvers.induction.objectives import Objective, Scorer, Stages, scorer_of
+from markov_ce.solvers.induction.step import Step
 from markov_ce.solvers.solution import Solution, solution_of
 from markov_ce.solvers.stopping import TargetGap, targets_of, warn_if_missed
 
@@ -45,23 +46,29 @@ def solve_lp(
     targets = targets_of(spec, target_gap, default)
     aims = np.where(targets, targets, default)
     spec = periodic(spec, aims)
-    tables = tables_of(game, "solve_lp")
-    played = played_rows(tables).reshape(spec.num_states, -1)
-    scorer, program = scorer_of(objective, spec), StageProgram(spec)
-    require_joint_room(spec, spec.steps, 8 * played.size * (6 * spec.num_players + 12))
-    live, offsets = np.flatnonzero(~spec.terminal), spec.offset_values()
-    places = np.tile(np.arange(played.shape[1], dtype=np.uint64), (spec.num_players, 1))
-
-    def choose(h: int, later: Induction, joint: Floats) -> None:
-        q = later.payoffs(h, live, freeze(places), 1, np.float64)[..., 0]
-        stages = Stages(h, live, q, offsets[:, h])
-        joint[live] = _select(stages, scorer(stages), played[live], program, spec)
-
-    found = backward_pass(game, spec, choose, aims, drifts=aims)
+    solver = _ExactStages(spec, tables_of(game, "solve_lp"), scorer_of(objective, spec))
+    found = backward_pass(game, spec, solver, aims, drifts=aims)
     history.add(1, found.gaps, found.values)
     solution = solution_of(game, "solve_lp", found, targets, "solved", history, objective=objective)
     warn_if_missed(solution, "Raise target_gap, or use solve_backward.")
     return solution
+
+
+class _ExactStages:
+    """The stage solver that selects the best equilibrium by a linear program."""
+
+    def __init__(self, spec: GameSpec, tables: Tables, scorer: Scorer) -> None:
+        self._spec, self._scorer, self._program = spec, scorer, StageProgram(spec)
+        self._played = played_rows(tables).reshape(spec.num_states, -1)
+        require_joint_room(spec, spec.steps, 8 * self._played.size * (6 * spec.num_players + 12))
+        self._live, self._offsets = np.flatnonzero(~spec.terminal), spec.offset_values()
+
+    def solve(self, step: Step, joint: Floats) -> None:
+        spec, live = self._spec, self._live
+        places = np.tile(np.arange(joint.shape[1], dtype=np.uint64), (spec.num_players, 1))
+        q = step.q_values(live, freeze(places), 1, np.float64)[..., 0]
+        stages = Stages(step.h, live, q, self._offsets[:, step.h])
+        joint[live] = _select(stages, self._scorer(stages), self._played[live], self._program, spec)
 
 
 def _select(

@@ -1,4 +1,4 @@
-"""Backward induction: each step's one-shot games, and what a choice of play in them is worth.
+"""One step of the backward pass: its Q-values, and what a choice of play in it is worth.
 
 Under a Markov correlated policy `σ`, with `q[V] = r + γ P V`:
 
@@ -7,8 +7,6 @@ Under a Markov correlated policy `σ`, with `q[V] = r + γ P V`:
 
 `W` is the value of a player's best deviation, so `W − V` is its exact gap.
 """
-
-from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -21,57 +19,43 @@ from markov_ce.envs.spec import GameSpec
 from markov_ce.envs.tabular.tables import Tables
 
 
-class Induction:
-    """`values[S, n, 2]` holds `V` and `W` of the steps so far, net of the reward offsets."""
+class Step:
+    """Step `h`, where `later[S, n, 2]` holds `V` and `W` after it, net of the reward offsets."""
 
-    def __init__(self, spec: GameSpec, tables: Tables) -> None:
-        self._spec, self._tables = spec, tables
-        self._counts, self._legal = np.array(spec.action_counts), np.hstack(spec.legal)
-        self.values = np.zeros((spec.num_states, spec.num_players, 2))
+    def __init__(self, spec: GameSpec, tables: Tables, h: int, later: Floats) -> None:
+        self.h, self.later, self._spec = h, later, spec
+        rewards, successors = tables.at(h)
+        self._model = rewards, spec.reward_offsets, *successors.arrays
+        self._discounted = np.multiply(later, spec.discounts[:, None], order="C")
 
-    @property
-    def gains(self) -> Floats:
-        """`W − V`, as `[n, S]`."""
-        return (self.values[..., 1] - self.values[..., 0]).T
-
-    def payoffs(self, h: int, states: Ints, places: Ints, lanes: int, dtype: DTypeLike) -> Floats:
+    def q_values(self, states: Ints, places: Ints, lanes: int, dtype: DTypeLike) -> Floats:
         """`q[V]` as `[blocks, n, J, lanes]`, with `i`'s joint action `j` at `places[i, j]`."""
         blocks = np.empty((block_count(len(states), lanes), *places.shape, lanes), dtype)
-        _payoffs(states, places, blocks, *self._model(h, self.values))
+        _q_values(states, places, blocks, *self._model, self._discounted)
         return blocks
 
-    def back_up(self, h: int, joint: Floats) -> None:
-        """Put step `h`, played as `joint[S, J]`, before the steps so far."""
-        self.values = self._backed_up(h, joint, self.values)
+    def back_up(self, joint: Floats) -> Floats:
+        """`V` and `W` before this step, if it is played as `joint[S, J]`."""
+        return self._backed_up(joint, self._discounted)
 
-    def stage_gaps(self, h: int, joint: Floats) -> Floats:
-        """What each player could gain `[n, S]` by deviating from `joint` at step `h` alone."""
-        values = self._backed_up(h, joint, self.values[..., [0, 0]])
-        return (values[..., 1] - values[..., 0]).T
+    def stage_gaps(self, joint: Floats) -> Floats:
+        """What each player could gain `[n, S]` by deviating from `joint` at this step alone."""
+        return gains_of(self._backed_up(joint, self._discounted[..., [0, 0]].copy()))
 
-    def _backed_up(self, h: int, joint: Floats, later: Floats) -> Floats:
-        values, work = np.empty(later.shape), 8 * joint.size * len(self._counts)
-        model = self._model(h, later)
-        split(
-            _back_up,
-            len(joint),
-            work,
-            freeze(joint.view()),
-            self._counts,
-            self._legal,
-            values,
-            *model,
-        )
+    def _backed_up(self, joint: Floats, later: Floats) -> Floats:
+        counts, legal = np.array(self._spec.action_counts), np.hstack(self._spec.legal)
+        values, work, play = np.empty(later.shape), 8 * joint.size * len(counts), joint.view()
+        split(_back_up, len(joint), work, freeze(play), counts, legal, values, *self._model, later)
         return values
 
-    def _model(self, h: int, later: Floats) -> tuple[Any, ...]:
-        rewards, successors = self._tables.at(h)
-        discounted = np.multiply(later, self._spec.discounts[:, None], order="C")
-        return rewards, self._spec.reward_offsets, *successors.arrays, discounted
+
+def gains_of(values: Floats) -> Floats:
+    """`W − V`, as `[n, S]`."""
+    return (values[..., 1] - values[..., 0]).T
 
 
 @kernel
-def _payoffs(
+def _q_values(
     states: Ints,
     places: Ints,
     blocks: Floats,

@@ -11,7 +11,7 @@ from markov_ce.oracles.player import player_oracles
 from markov_ce.oracles.protocol import Oracle
 
 
-class Audit:
+class ExactCertificates:
     """Follows a run with exact oracles of its own. Nothing that it finds reaches the agents."""
 
     def __init__(self, game: MarkovGame, spec: GameSpec) -> None:

@@ -1,0 +1,52 @@
+# The public names. `__init__.py` reads this file, and imports each name when it is first used.
+
+from .agents.agent import Agent as Agent
+from .agents.learners.fixed import FixedPlay as FixedPlay
+from .agents.learners.hedge import OptimisticHedge as OptimisticHedge
+from .agents.learners.log_barrier import LogBarrier as LogBarrier
+from .agents.learners.protocol import Learner as Learner
+from .agents.learners.protocol import LearnerState as LearnerState
+from .agents.learners.regret_matching import PredictiveRegretMatching as PredictiveRegretMatching
+from .envs.catalogue import make_game as make_game
+from .envs.catalogue import register_game as register_game
+from .envs.describe import game_spec as game_spec
+from .envs.importers.openspiel import from_openspiel as from_openspiel
+from .envs.importers.pettingzoo import from_pettingzoo as from_pettingzoo
+from .envs.parallel import parallel_env as parallel_env
+from .envs.protocol import Marginals as Marginals
+from .envs.protocol import MarkovGame as MarkovGame
+from .envs.readers.load import load_game as load_game
+from .envs.structured.aggregative import AggregativeGame as AggregativeGame
+from .envs.structured.polymatrix import PolymatrixGame as PolymatrixGame
+from .envs.tabular.game import TabularGame as TabularGame
+from .evaluation.evaluate import evaluate as evaluate
+from .evaluation.exact import exact_gaps as exact_gaps
+from .evaluation.forward import occupancy as occupancy
+from .evaluation.lookup import lookup_table as lookup_table
+from .evaluation.result import Evaluation as Evaluation
+from .evaluation.rollout import rollout as rollout
+from .oracles.player import make_oracles as make_oracles
+from .oracles.protocol import Oracle as Oracle
+from .oracles.protocol import Seat as Seat
+from .oracles.sampled import make_sampled_oracles as make_sampled_oracles
+from .plots import plot_convergence as plot_convergence
+from .plots import plot_joint as plot_joint
+from .plots import plot_values as plot_values
+from .policies.joint import JointPolicy as JointPolicy
+from .policies.mixture import MixturePolicy as MixturePolicy
+from .policies.product import ProductPolicy as ProductPolicy
+from .policies.protocol import Actor as Actor
+from .policies.protocol import Policy as Policy
+from .policies.tabulate import tabulate as tabulate
+from .solvers.from_play.v_learning import v_learning as v_learning
+from .solvers.induction.learning.solve import solve_backward as solve_backward
+from .solvers.induction.lp import solve_lp as solve_lp
+from .solvers.self_play.q_form import q_form as q_form
+from .solvers.self_play.solve import solve as solve
+from .solvers.solution import Solution as Solution
+from .solvers.solution import load_solution as load_solution
+from .sweeps import sweep as sweep
+from .wrappers.mediated import mediated_env as mediated_env
+from .wrappers.seat import seat_env as seat_env
+
+__version__: str

@@ -1,0 +1,11 @@
+"""The form in which games and policies hand their arrays to storage, and get them back."""
+
+from typing import Any
+
+# The values are arrays, numbers, words, lists of such values, and further trees.
+Tree = dict[str, Any]
+
+
+def listed(group: Tree) -> list[Any]:
+    """A list that was stored. It is read back as a tree with the keys "0", "1" and so on."""
+    return [group[str(k)] for k in range(len(group))]

@@ -1,0 +1,1 @@
+"""Policies in the one form that evaluation reads, which `protocol` describes."""

@@ -1,0 +1,91 @@
+"""The one form in which evaluation reads every kind of policy.
+
+A *node* is a state together with what the policy remembers there, and it says how to play. A
+Markov policy has one node for each step and state. Algorithm 2's has one for each round as well,
+and V-learning's has one for each visit.
+
+Play *arrives* at a node. It then *draws* that node with probability `rate`, or else passes on to
+the previous node of the same *group*. So the value of arriving is a running average over the
+group's nodes, as in line 7 of Algorithm 1. The players know the group, but not the node drawn.
+
+The graph alone says at which node of the next step play arrives. That may depend on what was told
+and on what was played, so a policy can answer a deviation. In an endless game, the last step leads
+to the nodes of step 0, so memory can outlast a period.
+"""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple, Protocol, Self, runtime_checkable
+
+import numpy as np
+
+from markov_ce._support.arrays import Floats, Ints
+from markov_ce._support.kernels import kernel
+from markov_ce.envs.spec import GameSpec
+
+
+class Nodes(NamedTuple):
+    """One step's nodes, as arrays `[C]`."""
+
+    states: Ints
+    groups: Ints  # The nodes of a group share a state. Node g is the first of group g.
+    keys: Ints  # Within groups, play arrives at the last node whose key is no greater than before.
+    rates: Floats
+    starts: Floats  # The chance of arriving here, if an episode begins in this node's state.
+
+    @classmethod
+    def alone(cls, states: Ints, starts: Floats) -> Self:
+        """Nodes that the players know, so that each is a group of its own."""
+        groups = np.arange(len(states))
+        return cls(states, groups, np.zeros_like(groups), np.ones(len(groups)), starts)
+
+
+class PolicyGraph(Protocol):
+    """A policy on one game."""
+
+    spec: GameSpec  # The game's, with the policy's period if the game is endless.
+    known: bool  # Whether each group has one node, which makes all gaps exact.
+    markov: bool  # Whether each state has one node.
+    independent: bool  # Whether the players draw their actions independently, given the node.
+
+    def nodes(self, h: int) -> Nodes: ...
+
+    def joint(self, h: int, nodes: Ints) -> Floats:
+        """The distributions `[len(nodes), A_1···A_n]` of the joint action that is told."""
+
+    def advance(self, h: int, drawn: Floats) -> Floats:
+        """The chances of arriving at the next step's nodes, given those of drawing this step's."""
+
+    def q_values(self, player: int, h: int, later: Floats) -> Iterator[tuple[Floats, Floats]]:
+        """For successive runs of `c` nodes, what the player is told and what it can expect.
+
+        These are `x[c, A]`, and `q[c, told, played, K]` with each column of `later[C', K]` as the
+        value of arriving at the next step's nodes. The `told` axis may have length 1.
+        """
+
+
+@runtime_checkable
+class HasMoves(PolicyGraph, Protocol):
+    """A graph of known nodes that can list its edges, so that linear solves can evaluate it."""
+
+    def moves(self, h: int, player: int, rule: Ints) -> Any:
+        """The sparse matrix `[C, C']` of the chances of the next step's nodes.
+
+        The player plays `rule[C, told]`, and the others obey.
+        """
+
+
+def draw_nodes(nodes: Nodes, arrivals: Floats) -> Floats:
+    """The chances of drawing each node, given those of arriving. Both are `[C]` or `[C, N]`."""
+    drawn = np.array(arrivals, order="C")
+    _draw(nodes.groups, nodes.rates, drawn.reshape(len(drawn), -1))
+    return drawn
+
+
+@kernel
+def _draw(groups: Ints, rates: Floats, chances: Floats) -> None:
+    undrawn = np.zeros((groups.max() + 1, chances.shape[1]))
+    for c in range(len(groups) - 1, -1, -1):
+        for k in range(chances.shape[1]):
+            here = undrawn[groups[c], k] + chances[c, k]
+            chances[c, k] = rates[c] * here
+            undrawn[groups[c], k] = (1.0 - rates[c]) * here

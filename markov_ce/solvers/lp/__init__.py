@@ -1,1 +1,0 @@
-"""Backward induction with a linear program for each stage: centralised, and exact."""
