@@ -1,9 +1,15 @@
 """The examples, and the code in the README and the docs, run and say what they claim."""
 
+import ast
+import collections
+import inspect
+import io
 import re
 import runpy
+import tokenize
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import markov_ce as mc
@@ -41,10 +47,64 @@ def test_play_grid(tmp_path, monkeypatch):
     assert (len(played["frames"]), list(played["rewards"].values())) == (4, [100, 100])
 
 
-def test_collusion():
-    price, _, one_step, gap = runpy.run_path(str(ROOT / "examples" / "collusion.py"))["study"](0)
-    assert price > 1.6
-    assert 0 <= one_step <= gap
+@pytest.fixture(scope="module")
+def study():
+    return runpy.run_path(str(ROOT / "examples" / "collusion.py"))["study"]
+
+
+def plain_study(seed, steps):
+    """The collusion study from the published formulas, by plain loops and value iteration."""
+    nash, monopoly, rng = 1.4729266600, 1.9249809190, np.random.default_rng(seed)
+    prices = np.linspace(1.1 * nash - 0.1 * monopoly, 1.1 * monopoly - 0.1 * nash, 15)
+    appeal = np.exp((2 - prices) / 0.25)
+    # This is a firm's profit, by its own price and then its rival's.
+    profit = ((prices - 1) * appeal)[:, None] / (1 + appeal[:, None] + appeal)
+    q, state = np.tile(profit.mean(axis=1) / 0.05, (2, 15, 15, 1)), (0, 0)
+    for t in range(steps):
+        exploring = np.exp(-12 * t / steps)
+        after = tuple(
+            rng.integers(15) if rng.random() < exploring else own[state].argmax() for own in q
+        )
+        for own, (mine, theirs) in zip(q, [after, after[::-1]], strict=True):
+            target = profit[mine, theirs] + 0.95 * own[after].max()
+            own[state][mine] += 0.15 * (target - own[state][mine])
+        state = after
+
+    greedy, path = q.argmax(axis=-1), [state]
+    for _ in range(2 * 15**2):
+        path.append(tuple(own[path[-1]] for own in greedy))
+    cycle = tuple(np.transpose(sorted(set(path[15**2 :]))))
+    start = next(pair for pair in path if pair in path[15**2 :])
+    values, one_step_gains, gaps = [], [], []
+    for firm in range(2):
+        mine, theirs = greedy[firm], greedy[1 - firm]
+
+        def by_price(later, firm=firm, theirs=theirs):
+            return (profit + 0.95 * (later.T if firm else later)).T[theirs]
+
+        obeying = best = np.zeros((15, 15))
+        for _ in range(600):
+            obeying = np.take_along_axis(by_price(obeying), mine[..., None], axis=-1)[..., 0]
+            best = by_price(best).max(axis=-1)
+        values.append(obeying[start])
+        one_step_gains.append((by_price(obeying).max(axis=-1) - obeying)[cycle].max())
+        gaps.append((best - obeying)[start])
+    labels = prices.round(4)  # The game names its actions by these.
+    return labels[np.array(cycle)].mean(), np.mean(values), max(one_step_gains), max(gaps)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_collusion_is_measured_as_a_plain_version_measures_it(study, seed):
+    assert study(seed, 20_000) == pytest.approx(plain_study(seed, 20_000), abs=1e-7)
+
+
+def test_collusion_has_the_figures_that_the_docs_report(study):
+    prices, values, one_step_gains, gaps = np.transpose([study(seed) for seed in range(20)])
+    assert prices[0] > 1.6
+    assert one_step_gains.min() >= 0
+    content = one_step_gains.round(4) == 0
+    figures = [gaps[content].min(), gaps[content].max(), values[content].mean()]
+    assert (content.sum(), np.round(figures, 1).tolist()) == (6, [0.4, 1.9, 6.4])
 
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -53,12 +113,61 @@ CODE = {
 }
 
 
-@pytest.mark.parametrize("page", [page for page, blocks in CODE.items() if blocks])
-def test_the_code_of_each_page_runs_in_order(page, tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
-    exec("\n".join(CODE[page]), {})
-    printed = capsys.readouterr().out
+def bears_out(printed, claim):
+    """Whether the claim is all of a one-line printout, or whole words of a line of a longer one."""
+    lines = [line.strip() for line in printed.strip().splitlines()]
+    phrase = re.compile(rf"(?<!\S){re.escape(claim)}[.,:;]?(?!\S)")
+    return lines == [claim] or (len(lines) > 1 and bool(claim) and any(map(phrase.search, lines)))
+
+
+def false_claims(code):
+    """Run the code, and list each `# -> text` that its own statement's printout contradicts."""
+    printed = collections.defaultdict(io.StringIO)
+
+    def print_by_line(*values, **options):
+        print(*values, **{"file": printed[inspect.currentframe().f_back.f_lineno], **options})
+
+    exec(code, {"print": print_by_line})
     assert printed
-    # A line that ends in "# -> text" must print that text.
-    for claim in re.findall(r"# -> (.*)", "\n".join(CODE[page])):
-        assert claim in printed
+    # A statement's first line is found by its last, and the innermost statement comes last.
+    statements = [node for node in ast.walk(ast.parse(code)) if isinstance(node, ast.stmt)]
+    first_lines, false = {node.end_lineno: node.lineno for node in statements}, []
+    for token in tokenize.generate_tokens(io.StringIO(code).readline):
+        if token.type == tokenize.COMMENT and "# ->" in token.string:
+            claim, last = token.string.partition("# ->")[2].strip(), token.start[0]
+            lines = range(first_lines.get(last, last), last + 1)
+            own = "".join(printed[line].getvalue() for line in lines)
+            if not bears_out(own, claim):
+                false.append((claim, own))
+    return false
+
+
+@pytest.mark.parametrize("page", [page for page, blocks in CODE.items() if blocks])
+def test_the_code_of_each_page_runs_in_order(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert false_claims("\n".join(CODE[page])) == []
+
+
+@pytest.mark.parametrize(
+    ("code", "true"),
+    [
+        ("print(0.5)  # -> 0.5", True),
+        ("print(0.55)  # -> 0.5", False),
+        ("print('197.')  # -> 97.", False),
+        ("print(1, 2)  # -> 1", False),
+        ("print(1)\nprint(2)  # -> 1", False),
+        ("print(1)\nx = 1  # -> 1", False),
+        ("print(1)\n# -> 1", False),
+        ("print(\n    1,\n)  # -> 1", True),
+        ("for k in range(2):\n    print('row', k)  # -> row 1", True),
+        ("for k in range(2):\n    print(k)\n    print(k + 5)  # -> 1", False),
+        (r"print('Title\nThe gap is 0.5.')  # -> gap is 0.5", True),
+        (r"print('Title\nThe gap is 0.55.')  # -> gap is 0.5", False),
+        (r"print('Title\nThe gap is 0.5.')  # -> gap is 0", False),
+        (r"print('Title\nIt is -0.5, or 10.5, or 0.5e-3.')  # -> 0.5", False),
+        (r"print('Title\nIt took 1,000 rounds.')  # -> It took 1", False),
+        (r"print('Title\nThe gap')  # -> Title The gap", False),
+    ],
+)
+def test_a_claim_is_held_to_what_its_own_statement_prints(code, true):
+    assert (false_claims(code) == []) == true
