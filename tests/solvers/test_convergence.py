@@ -17,11 +17,36 @@ def test_theorem_2_holds_at_each_iteration_with_the_theory_step(seed, counts, ho
     t, n, size = solution.history.iteration[1:], len(counts), max(counts)
     bound = 8192 * horizon**3.5 * n * size**3 * np.log(t) ** 2 / t
     assert (solution.history.gaps[1:].max(axis=1) <= bound).all()
-    # At this length any policy meets that bound, so also pin the step to the theorem's.
+    # At this length any policy meets that bound, so also pin the whole run to the theorem's.
     plain = referee.Run(game.spec, *game.to_arrays(), 1 / (128 * n * horizon**0.5 * size))
-    for _ in range(20):
-        last = plain.iterate()
-    np.testing.assert_allclose(solution.policy.iterates[19][0], last[0], rtol=0, atol=1e-12)
+    for iterate, gaps in zip(solution.policy.iterates, solution.history.gaps, strict=True):
+        for ours, theirs in zip(iterate, plain.iterate(), strict=True):
+            np.testing.assert_allclose(ours, theirs, rtol=0, atol=1e-12)
+        np.testing.assert_allclose(gaps, plain.gaps, rtol=0, atol=1e-10)
+
+
+def gaps_of_a_lone_choice(step, rounds):
+    """The gap after each round of one player whose two actions pay 0 and 1, in closed form.
+
+    With H = 1, w_t is t. A sub-learner whose scores differ by d gives the worse action the chance
+    p with 1/p − 1/(1 − p) = d. The gap is the weighted mean chance of that action.
+    """
+    sums, x, gaps = np.zeros(2), np.full(2, 0.5), []
+    for t in range(1, rounds + 1):
+        d = step * (sums / t + x)
+        stays, returns = 2 / (d + 2 + np.sqrt(d**2 + 4))
+        x = np.array([returns, 1 - stays]) / (returns + 1 - stays)
+        sums += t * x
+        gaps.append(sums[0] / sums.sum())
+    return gaps
+
+
+def test_the_step_of_theorem_2_closes_a_gap_at_the_known_pace():
+    learner = mc.LogBarrier(step_size="theory")
+    solution = run(matrix_game([[0.0], [1.0]]), 4000, learner=learner, keep_iterates=False)
+    expected = gaps_of_a_lone_choice(1 / 256, 4000)
+    np.testing.assert_allclose(solution.history.gaps[:, 0], expected, rtol=0, atol=1e-10)
+    assert solution.gap < 0.25  # Uniform play has twice that.
 
 
 def test_theorem_4_holds_where_uniform_play_would_break_it():
