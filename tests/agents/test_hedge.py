@@ -3,6 +3,7 @@ import pytest
 
 import markov_ce as mc
 
+import referee
 from games import SHAPLEY, awkward_game, grid_game, matrix_game, run
 
 
@@ -12,6 +13,21 @@ def test_the_iterates_are_a_softmax_of_the_weighted_utilities():
     for t, (table,) in enumerate(solution.policy.iterates, start=1):
         weights = np.exp(step * payoffs * (sum(range(t)) / t + 1))  # With H = 1, w_t is t.
         assert table[0, 0] == pytest.approx(weights / weights.sum())
+
+
+def test_the_adaptive_step_follows_the_plain_version():
+    seat, rng = (
+        mc.make_oracles(awkward_game(0, states=8))["player_0"].seat,
+        np.random.default_rng(0),
+    )
+    prediction, *utilities = rng.normal(size=(13, *seat.shape)) * seat.legal
+    ours, plain = (
+        own.start(seat, prediction, rng) for own in (mc.OptimisticHedge(), referee.Hedge())
+    )
+    for t, utility in enumerate(utilities, start=1):
+        np.testing.assert_allclose(ours.act(), plain.act(), rtol=0, atol=1e-9)
+        for state in (ours, plain):
+            state.observe(utility, t / (seat.horizon + t))
 
 
 @pytest.mark.parametrize("game", [awkward_game(0), grid_game(4), mc.make_game("garnet")])

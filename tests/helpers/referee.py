@@ -1,5 +1,6 @@
 """Plain NumPy versions of the kernels, which share no code with the library."""
 
+import functools
 import itertools
 import math
 
@@ -103,6 +104,30 @@ class RegretMatching:
         self.regrets = np.maximum(self.regrets + self.predicted, 0)
 
 
+class Hedge:
+    """Optimistic Hedge with the adaptive step, from the whole history and explicit weights."""
+
+    def start(self, seat, prediction, rng):
+        state = Hedge()
+        state.legal, state.seen = seat.legal, [prediction]
+        return state
+
+    def act(self):
+        seen, horizon = np.array(self.seen), len(self.seen[0])
+        # The first prediction is a miss from 0, and has the weight of the first round.
+        weights = np.array([math.comb(horizon + t, horizon) for t in range(len(seen))], float)
+        weights = np.append(1, weights[:-1])[:, None, None, None] / weights[-1]
+        misses = np.where(self.legal, weights * np.diff(seen, axis=0, prepend=0), np.nan)
+        widths = np.nanmax(misses, -1, keepdims=True) - np.nanmin(misses, -1, keepdims=True)
+        step = 1 / np.sqrt(((widths / 2) ** 2).sum(axis=0) + 1e-18)
+        scores = np.where(self.legal, step * ((weights * seen)[1:].sum(axis=0) + seen[-1]), -np.inf)
+        x = np.exp(scores - scores.max(-1, keepdims=True))
+        return x / x.sum(-1, keepdims=True)
+
+    def observe(self, utility, decay):
+        self.seen.append(utility.copy())
+
+
 class Run:
     """Algorithm 1 and the certificate, on tables with a step axis."""
 
@@ -152,6 +177,62 @@ def index_weights(horizon, rounds):
     for t, j in itertools.product(range(rounds), repeat=2):
         weights[t, j] = alpha[j] * np.prod(1 - alpha[j + 1 : t + 1]) * (j <= t)
     return weights
+
+
+def v_learning_play(spec, episodes, player):
+    """The mixed action of one V-learner at each step of these episodes, by explicit weights.
+
+    An episode is a list of `(state, joint action, rewards)`.
+    """
+    horizon, discount, legal = spec.horizon, spec.discounts[player], spec.legal[player]
+    low, high = spec.payoff_bounds[player]
+    worth = [sum(discount**k for k in range(horizon - h)) for h in range(horizon)]
+    policy = np.array([legal / legal.sum(-1, keepdims=True)] * horizon)
+    values = np.outer(high * np.array(worth), np.ones(spec.num_states))
+    visits, played = np.zeros(values.shape, int), []
+    losses = np.zeros((*policy.shape, policy.shape[-1]))
+    for episode in episodes:
+        played.append([policy[h, s].copy() for h, (s, _, _) in enumerate(episode)])
+        for h, (s, joint, rewards) in enumerate(episode):
+            target, x, a = rewards[player], played[-1][h], joint[player]
+            if h + 1 < len(episode):
+                target += discount * min(high * worth[h + 1], values[h + 1, episode[h + 1][0]])
+            visits[h, s] += 1
+            t = visits[h, s]
+            alpha, shrink = (horizon + 1) / (horizon + t), math.sqrt(horizon / t)
+            bonus = 0.5 * shrink * (high - low)
+            values[h, s] = (1 - alpha) * values[h, s] + alpha * (target + bonus)
+            loss = (high * worth[h] - target) / ((high - low) * worth[h])
+            weight, next_weight = (math.comb(horizon + j - 1, horizon) for j in (t, t + 1))
+            losses[h, s, :, a] += weight * x * loss / (x[a] + 0.1 * shrink)
+            matrix = np.exp(-6 * shrink * losses[h, s] / next_weight) * legal[s]
+            policy[h, s] = stationary(matrix / matrix.sum(-1, keepdims=True)) * legal[s]
+    return played
+
+
+def v_learning_occupancy(game, episodes):
+    """The occupancy of V-learning's output after these episodes, by following the shared one."""
+    spec, transitions = game.spec, game.to_arrays()[1]
+    played = [v_learning_play(spec, episodes, i) for i in range(spec.num_players)]
+    weights = index_weights(spec.horizon, len(episodes))
+    chances = np.zeros(transitions.shape[:-1])
+    # Row k is the chance of each state with k as the shared episode.
+    arrivals = np.tile(spec.initial / len(episodes), (len(episodes), 1))
+    for h in range(spec.horizon):
+        following = np.zeros_like(arrivals)
+        for k, s in itertools.product(range(len(episodes)), np.flatnonzero(~spec.terminal)):
+            earlier = [j for j in range(k) if len(episodes[j]) > h and episodes[j][h][0] == s]
+            draws = [
+                (j, weights[len(earlier) - 1, i], [own[j][h] for own in played])
+                for i, j in enumerate(earlier)
+            ]
+            uniform = [mask[s] / mask[s].sum() for mask in spec.legal]
+            for j, weight, mixed in draws or [(0, 1.0, uniform)]:
+                joint = arrivals[k, s] * weight * functools.reduce(np.multiply.outer, mixed)
+                chances[h, s] += joint
+                following[j] += np.tensordot(joint, transitions[h, s], joint.ndim)
+        arrivals = following
+    return chances
 
 
 def true_gaps(game, iterates):

@@ -4,7 +4,8 @@ import pytest
 import markov_ce as mc
 from markov_ce.agents.v_learner import VLearner
 
-from games import CHICKEN, awkward_game, matrix_game, random_game
+import referee
+from games import CHICKEN, awkward_game, matrix_game, random_arrays, random_game
 
 
 def test_it_leaves_under_a_third_of_the_uniform_policys_gap():
@@ -14,6 +15,55 @@ def test_it_leaves_under_a_third_of_the_uniform_policys_gap():
     assert solution.gap < mc.evaluate(game, uniform).gap / 3
     assert solution.history.iteration.tolist() == [*2 ** np.arange(17), 100_000]
     assert "after 100,000 episodes" in str(solution)
+
+
+@pytest.mark.parametrize(("discount", "best", "other"), [(1, 1, 0.6), (0.2, 0.6, 0.2)])
+def test_it_waits_for_a_later_reward_only_if_that_is_worth_more(discount, best, other):
+    def step(place, joint):
+        if place == "later":
+            return [(1, None, [1])]
+        return [(1, None, [0.6])] if joint == ("take",) else [(1, "later", [0])]
+
+    game = mc.TabularGame.from_rule(
+        "now", lambda place: [["take", "wait"]], step, horizon=2, discount=discount
+    )
+    assert mc.v_learning(game, episodes=5000).values[0] > other + 0.75 * (best - other)
+
+
+def recorded(game):
+    """An env, and a list that it fills with episodes of `(state, joint action, rewards)`."""
+    env, episodes, infos = mc.parallel_env(game), [], {}
+    plain_reset, plain_step = env.reset, env.step
+
+    def reset(**options):
+        result = plain_reset(**options)
+        episodes.append([])
+        infos.update(result[-1])
+        return result
+
+    def step(actions):
+        state, result = infos["player_0"]["state"], plain_step(actions)
+        episodes[-1].append((state, list(actions.values()), list(result[1].values())))
+        infos.update(result[-1])
+        return result
+
+    env.reset, env.step = reset, step
+    return env, episodes
+
+
+def offset_game():
+    rewards, transitions = random_arrays(0, states=2)
+    return mc.TabularGame.from_arrays(rewards + 5000, transitions, horizon=3, discount=0.9)
+
+
+@pytest.mark.parametrize(
+    "game", [awkward_game(0), awkward_game(1, counts=(2, 3, 2)), offset_game()]
+)
+def test_its_policy_is_that_of_a_plain_version_on_the_same_episodes(game):
+    env, episodes = recorded(game)
+    policy = mc.v_learning(env, episodes=60).policy
+    expected = referee.v_learning_occupancy(game, episodes)
+    np.testing.assert_allclose(mc.occupancy(game, policy), expected, rtol=0, atol=1e-9)
 
 
 @pytest.mark.parametrize("seed", range(4))
