@@ -8,7 +8,7 @@ import pytest
 import markov_ce as mc
 
 import referee
-from games import TRACES, agents_of, awkward_game, play, random_game
+from games import TRACES, agents_of, awkward_game, matrix_game, play, random_game
 
 
 @pytest.mark.parametrize("trace", TRACES)
@@ -42,6 +42,40 @@ def test_a_users_numpy_learner_runs_in_the_same_loop():
     theirs, ours = agents_of(game, referee.LogBarrier()), agents_of(game)
     play(theirs, 20), play(ours, 20)
     assert [a.gap for a in theirs] == pytest.approx([a.gap for a in ours], abs=1e-9)
+
+
+class Listener:
+    def start(self, seat, prediction, rng):
+        self.prediction = prediction.copy()
+        return mc.LogBarrier().start(seat, prediction, rng)
+
+
+def first_prediction_of(payoffs, seed=None):
+    game, listener = matrix_game(payoffs, horizon=2, legal=[[[1, 1, 1, 0]]]), Listener()
+    agents_of(game, listener, seed=seed)
+    return listener.prediction
+
+
+def test_the_first_prediction_is_centred_on_the_legal_actions():
+    # The legal rewards have the mean 3 and the range 5, and there are two steps.
+    expected = np.tile([-0.2, -0.1, 0.3, 0], (2, 1, 1))
+    np.testing.assert_allclose(first_prediction_of([[1], [2], [6], [50]]), expected, atol=1e-15)
+
+
+def test_a_seeds_noise_does_not_depend_on_the_rewards_unit():
+    payoffs = np.array([[1], [2], [6], [50]])
+    seeded = first_prediction_of(payoffs, seed=0)
+    assert 0.01 < abs(seeded - first_prediction_of(payoffs)).max() < 0.25
+    np.testing.assert_allclose(first_prediction_of(1000 * payoffs, seed=0), seeded, atol=1e-15)
+
+
+def test_the_size_of_a_penalty_in_one_state_does_not_change_play_in_another():
+    def play_beside(penalty):
+        rewards = np.array([[0, 1, 3], [2, 4, penalty]])[..., None]
+        game = mc.TabularGame.from_arrays(rewards, np.full((2, 3, 2), 0.5), horizon=1)
+        return [own[0, 0] for (own,) in play(agents_of(game), 200)]
+
+    np.testing.assert_allclose(play_beside(-1e9), play_beside(-100), rtol=1e-9)
 
 
 class Recorder:

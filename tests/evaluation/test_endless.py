@@ -5,7 +5,7 @@ import pytest
 
 import markov_ce as mc
 
-from games import catalogue_game, endless_game, random_joint, random_tables, run
+from games import catalogue_game, endless_game, play, random_joint, random_tables, run
 
 LONG = 240
 
@@ -107,6 +107,18 @@ def test_an_agents_certificate_covers_the_tail_of_any_period(period):
     assert (found.gaps <= solution.gaps).all()
     tails = np.ptp(game.spec.reward_bounds, axis=1) * game.spec.discounts**period
     assert (abs(found.values - solution.values) <= tails / (1 - game.spec.discounts) / 2).all()
+
+
+def test_the_tail_adds_its_width_to_the_gap_and_its_middle_to_the_value():
+    # Rewards of 1 or 3 after two steps are worth 0.5 to 1.5 at step 0, and 1 to 3 at step 1.
+    game = mc.TabularGame.from_arrays(
+        [[[1.0], [3.0]]], np.ones((1, 2, 1)), horizon=math.inf, discount=0.5
+    )
+    agent = mc.Agent(mc.make_oracles(game, period=2)["player_0"], mc.FixedPlay([1, 0]))
+    play([agent], 1)
+    assert agent.state_values[:, 0] == pytest.approx([1.5 + 1, 1 + 2])
+    assert agent.state_gaps[:, 0] == pytest.approx([3 + 1, 2 + 2])
+    assert (agent.value, agent.gap) == pytest.approx((2.5, 4))
 
 
 def test_what_needs_an_end_says_so():

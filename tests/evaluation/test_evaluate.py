@@ -129,6 +129,20 @@ def test_one_step_gains_can_be_zero_on_the_path_while_the_gap_is_large():
     assert found.best_responses[0][:, :2].tolist() == [[[1, 1], [1, 1]], [[0, 0], [1, 1]]]
 
 
+def test_an_illegal_action_is_no_one_step_gain():
+    game = matrix_game([[-3], [-1], [5]], legal=[[[1, 1, 0]]])
+    for policy in (mc.ProductPolicy([[[[1, 0, 0]]]]), mc.JointPolicy([[[1, 0, 0]]])):
+        assert mc.evaluate(game, policy).one_step_gains.tolist() == [[[2]]]
+
+
+def test_a_short_list_of_deviations_holds_the_most_gainful():
+    game = awkward_game(0, states=6)
+    policy = mc.ProductPolicy(random_tables(game, 0))
+    every = mc.evaluate(game, policy, deviations=1000).deviations
+    assert len(every) > 10
+    assert mc.evaluate(game, policy, deviations=3).deviations == every[:3]
+
+
 def test_deviations_are_named_and_in_order_of_gain():
     found = mc.evaluate(mc.make_game("chicken"), mc.ProductPolicy([[[[0, 1]]], [[[0.5, 0.5]]]]))
     assert str(found).splitlines() == [
@@ -151,6 +165,8 @@ def test_a_huge_offset_leaves_the_evaluation_as_it_is():
         one, other = mc.evaluate(moved, policy), mc.evaluate(plain, policy)
         np.testing.assert_allclose(one.gaps_lower, other.gaps_lower, rtol=1e-9)
         np.testing.assert_allclose(one.values, other.values + 2e10, rtol=1e-15)
+        to_come = 1e9 * np.arange(20, 0, -1)[:, None]
+        np.testing.assert_allclose(one.state_values, other.state_values + to_come, rtol=1e-15)
 
 
 @pytest.mark.parametrize(("name", "horizon"), [("soccer", 10), ("chicken", 30), ("chicken", 5000)])

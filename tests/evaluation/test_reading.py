@@ -40,6 +40,18 @@ def test_a_markov_policy_reads_as_named_rows():
     assert mc.lookup_table(game, product) == [(0, 0, ("dare", "swerve"), 1)]
 
 
+def test_rows_keep_their_states_names_after_a_terminal_state():
+    game = mc.TabularGame.from_arrays(
+        np.zeros((3, 2, 1)),
+        np.full((3, 2, 3), 1 / 3),
+        horizon=1,
+        terminal=[True, False, False],
+        state_names=["over", "left", "right"],
+    )
+    rows = mc.lookup_table(game, mc.ProductPolicy([[[[1, 0], [0, 1], [1, 0]]]]))
+    assert rows == [(0, "left", (1,), 1), (0, "right", (0,), 1)]
+
+
 def test_a_policy_with_a_memory_has_no_lookup_table():
     game = mc.make_game("chicken")
     with pytest.raises(ValueError, match=r"not Markov.*solve_lp"):

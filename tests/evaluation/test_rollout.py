@@ -111,6 +111,14 @@ def test_the_standard_error_is_that_of_the_mean():
     assert "nan" not in str(mc.rollout(game, coin, episodes=1))
 
 
+def test_the_standard_error_of_a_few_episodes_uses_the_sample_variance():
+    coin = mc.ProductPolicy([[[[0.5, 0.5]]]])
+    played = mc.rollout(matrix_game([[0], [1]]), coin, episodes=10)
+    heads = played.returns.sum()
+    assert 0 < heads < 10
+    assert played.stderr == pytest.approx([(heads * (10 - heads) / 900) ** 0.5])
+
+
 @ROUTES
 def test_a_rollout_follows_its_seed(route):
     game = awkward_game(0)
