@@ -39,8 +39,8 @@ from .policies.protocol import Actor as Actor
 from .policies.protocol import Policy as Policy
 from .policies.tabulate import tabulate as tabulate
 from .solvers.from_play.v_learning import v_learning as v_learning
-from .solvers.induction.learning.solve import solve_backward as solve_backward
-from .solvers.induction.lp import solve_lp as solve_lp
+from .solvers.induction.solve_backward import solve_backward as solve_backward
+from .solvers.induction.solve_lp import solve_lp as solve_lp
 from .solvers.self_play.q_form import q_form as q_form
 from .solvers.self_play.solve import solve as solve
 from .solvers.solution import Solution as Solution

@@ -43,9 +43,8 @@ class BlumMansourState:
         utility, matrices = np.asarray(utility, np.float64), self._blocks["matrices"]
         if utility.shape != self._policy.shape:
             raise ValueError(f"utility has shape {utility.shape}, not {self._policy.shape}.")
-        # A one-step policy keeps the utility's memory order, which spares `solve_backward` a copy.
-        policy = np.empty_like(utility, order="A" if len(utility) == 1 else "C")
-        rows = (-1, policy.shape[2])
+        policy = np.empty(utility.shape)
+        rows = (-1, policy.shape[-1])
         split(
             kernel,
             len(matrices),

@@ -34,7 +34,7 @@ class LogBarrier:
 
     advice = (
         "Raise max_iterations or target_gap. PredictiveRegretMatching() usually needs fewer "
-        "iterations, and solve_backward is faster still on a game with tables."
+        "iterations, and solve_lp is faster still on a game with tables."
     )
 
     def __post_init__(self) -> None:

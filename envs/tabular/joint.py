@@ -1,9 +1,13 @@
 """A game's tables over joint actions, for the methods that cannot do without them."""
 
+from collections.abc import Sequence
 from typing import Protocol, runtime_checkable
 
-from markov_ce._support.arrays import Bools
+import numpy as np
+
+from markov_ce._support.arrays import Bools, Ints
 from markov_ce.envs.protocol import MarkovGame
+from markov_ce.envs.spec import GameSpec
 from markov_ce.envs.tabular.tables import Tables
 
 
@@ -26,3 +30,16 @@ def tables_of(game: MarkovGame, method: str) -> Tables:
 def played_rows(tables: Tables) -> Bools:
     starts = tables.transitions[0].starts
     return starts[1:] > starts[:-1]
+
+
+def joint_actions(counts: Sequence[int]) -> Ints:
+    """Each player's part of each joint action, `[n, J]`."""
+    return np.indices(counts).reshape(len(counts), -1)
+
+
+def legal_table(spec: GameSpec) -> Bools:
+    """All players' legal actions as one array `[S, n, max A]`."""
+    table = np.zeros((spec.num_states, spec.num_players, max(spec.action_counts)), bool)
+    for i, legal in enumerate(spec.legal):
+        table[:, i, : legal.shape[1]] = legal
+    return table

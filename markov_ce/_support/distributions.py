@@ -26,7 +26,7 @@ def policy_table(
             f"{name} has shape {array.shape}. It must be (steps, states, actions) = {shape}."
         )
     flags = array.flags
-    if flags.writeable or not (flags.owndata and flags.forc and array.dtype == np.float64):
+    if flags.writeable or not (flags.owndata and flags.c_contiguous and array.dtype == np.float64):
         array = freeze(array.astype(np.float64, order="C"))
     if legal is None:
         legal = freeze(np.ones(shape[1:], bool))
@@ -41,27 +41,17 @@ def policy_table(
 def _count_faults(table: Floats, legal: Bools) -> tuple[int, int]:
     """How many entries and rows are wrong, and how many rows are off by more than rounding."""
     steps, states, actions = table.shape
-    faults, rough, totals = 0, 0, np.empty(states)
+    faults = rough = 0
     for h in range(steps):
-        totals[:] = -1.0
-        # The inner loop follows the memory.
-        if table.flags.c_contiguous:
-            entries, allowed = table[h].ravel(), legal.ravel()
-            for k in range(states * actions):
-                faults += _barred(entries[k], allowed[k])
-            for s in range(states):
-                total = -1.0
-                for a in range(actions):
-                    total += table[h, s, a]
-                totals[s] = total
-        else:
-            for a in range(actions):
-                for s in range(states):
-                    faults += _barred(table[h, s, a], legal[s, a])
-                    totals[s] += table[h, s, a]
+        entries, allowed = table[h].ravel(), legal.ravel()
+        for k in range(states * actions):
+            faults += _barred(entries[k], allowed[k])
         for s in range(states):
-            rough += abs(totals[s]) > ROUNDING
-            faults += abs(totals[s]) > SUM_TOLERANCE
+            total = -1.0
+            for a in range(actions):
+                total += table[h, s, a]
+            rough += abs(total) > ROUNDING
+            faults += abs(total) > SUM_TOLERANCE
     return faults, rough
 
 

@@ -21,6 +21,9 @@ Saved = Annotated[str, typer.Argument(metavar="FILE", help="A solution from solv
 State = Annotated[
     str | None, typer.Option(help="A state's name, or start for the likeliest first.")
 ]
+Threads = Annotated[
+    int | None, typer.Option(help="The cores to use.", show_default="all, for a large game")
+]
 Step = Annotated[int, typer.Option(help="The step of that state, from 0.")]
 
 
@@ -89,6 +92,10 @@ def solve(
             show_default="welfare",
         ),
     ] = None,
+    coarse: Annotated[
+        bool, typer.Option("--coarse", help="For lp: select among the coarse equilibria.")
+    ] = False,
+    threads: Threads = None,
     episodes: Annotated[
         int, typer.Option(help="Episodes of the closing rollout. 0 skips it.")
     ] = 10_000,
@@ -130,6 +137,8 @@ def solve(
             learner=learner,
             step_size=step_size,
             objective=objective,
+            coarse=coarse or None,
+            threads=threads,
             checkpoint=checkpoint,
             resume=resume or None,
         )

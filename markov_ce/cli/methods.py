@@ -45,6 +45,7 @@ def _self_play(
     step_size: str | None = None,
     checkpoint: str | None = None,
     resume: bool = False,
+    threads: int | None = None,
 ) -> Solver:
     from markov_ce.solvers.self_play.solve import solve
 
@@ -59,6 +60,7 @@ def _self_play(
         seed=seed,
         checkpoint=checkpoint,
         resume=resume,
+        threads=threads,
     )
 
 
@@ -68,12 +70,18 @@ def _backward(
     max_iterations: int = 20_000,
     learner: str = "regret-matching",
     step_size: str | None = None,
+    threads: int | None = None,
 ) -> Solver:
-    from markov_ce.solvers.induction.learning.solve import solve_backward
+    from markov_ce.solvers.induction.solve_backward import solve_backward
 
     made = _learner(learner, step_size)
     return partial(
-        solve_backward, learner=made, target_gap=target_gap, max_rounds=max_iterations, seed=seed
+        solve_backward,
+        learner=made,
+        target_gap=target_gap,
+        max_rounds=max_iterations,
+        seed=seed,
+        threads=threads,
     )
 
 
@@ -87,11 +95,24 @@ def _learner(name: str, step_size: str | None) -> Any:
     return _LEARNERS[name](step_size=literal(step_size))
 
 
-def _lp(seed: int | None, objective: str = "welfare", target_gap: float | None = None) -> Solver:
-    from markov_ce.solvers.induction.lp import solve_lp
+def _lp(
+    seed: int | None,
+    objective: str = "welfare",
+    target_gap: float | None = None,
+    coarse: bool = False,
+    threads: int | None = None,
+) -> Solver:
+    from markov_ce.solvers.induction.solve_lp import solve_lp
 
     chosen = None if objective == "none" else literal(objective)
-    return partial(solve_lp, objective=chosen, target_gap=target_gap)
+    return partial(
+        solve_lp,
+        objective=chosen,
+        target_gap=target_gap,
+        coarse=coarse,
+        threads=threads,
+        progress=sys.stderr.isatty(),
+    )
 
 
 def _v_learning(

@@ -98,6 +98,7 @@ def _as_json(name: str, solution: Solution[Any], played: Rollout | None) -> str:
         "players": spec.labels.players,
         "gap": solution.gap,
         "gaps": solution.gaps.tolist(),
+        "cce_gaps": None if solution.cce_gaps is None else solution.cce_gaps.tolist(),
         "targets": solution.targets.tolist(),
         "values": solution.values.tolist(),
         "iterations": solution.iterations,

@@ -11,7 +11,7 @@ from markov_ce._support.distributions import policy_table
 from markov_ce._support.trees import Tree
 from markov_ce.envs.protocol import MarkovGame
 from markov_ce.envs.spec import GameSpec
-from markov_ce.envs.tabular.joint import tables_of
+from markov_ce.envs.tabular.joint import joint_actions, tables_of
 from markov_ce.policies import tables
 from markov_ce.policies.draws import SharedDraws, draw, draw_rows
 from markov_ce.policies.graphs.joint import JointGraph
@@ -105,7 +105,7 @@ class JointPolicy(FrozenArrays):
 
     def play_many(self, episodes: int, rng: np.random.Generator) -> ManyEpisodes:
         """:meta private:"""
-        parts = np.indices(self._shape[2:]).reshape(len(self._shape) - 2, -1).T.copy()
+        parts = joint_actions(self._shape[2:]).T.copy()
         return lambda h, states: parts.take(
             draw_rows(self._flat[h % len(self._flat)], states, rng.random(episodes)), axis=0
         )

@@ -59,6 +59,9 @@ class Solution(FrozenArrays, Generic[_Policy]):
         A NumPy record array with the columns `iteration`, `seconds`, `gaps` and `values`.
     settings
         What the method was asked to do, as numbers and text.
+    cce_gaps
+        If a coarse equilibrium was asked for, the `gaps` of a player who must ignore what it is
+        told, `[n]`. The targets are then for these. Otherwise None.
     """
 
     game: MarkovGame
@@ -71,6 +74,7 @@ class Solution(FrozenArrays, Generic[_Policy]):
     stop_reason: StopReason
     history: np.recarray[Any, Any]
     settings: dict[str, Any]
+    cce_gaps: Floats | None = None
     _policy: _Policy | None
 
     @property
@@ -81,7 +85,7 @@ class Solution(FrozenArrays, Generic[_Policy]):
     @property
     def converged(self) -> bool:
         """Whether every player's gap is within its target."""
-        return bool((self.gaps <= self.targets).all())
+        return bool((judged_gaps(self) <= self.targets).all())
 
     @property
     def iterations(self) -> int:
@@ -128,6 +132,12 @@ class Certified(NamedTuple, Generic[_Solved]):
     gaps: Floats
     state_values: Floats
     state_gaps: Floats
+    cce_gaps: Floats | None = None
+
+
+def judged_gaps(found: Solution[Any] | Certified[Any]) -> Floats:
+    """The gaps that the targets are for."""
+    return found.gaps if found.cce_gaps is None else found.cce_gaps
 
 
 def solution_of(
@@ -150,6 +160,7 @@ def solution_of(
         stop_reason=stop_reason,
         history=history.table(),
         settings={name: described(value) for name, value in settings.items()},
+        cce_gaps=found.cce_gaps,
         _policy=found.policy,
     )
 
@@ -166,9 +177,11 @@ def report(solution: Solution[Any], **more: Sequence[str]) -> str:
         "player": solution.game.spec.labels.players,
         "value": list(map(to_precision, solution.values, solution.game.spec.reward_scales / 1000)),
         "certified gap": [bound(gap) for gap in solution.gaps],
-        "target": [bound(float(f"{target:.9g}")) for target in solution.targets],
     }
-    table = player_table({**columns, **more}, solution.gaps.tolist())
+    if solution.cce_gaps is not None:
+        columns["coarse gap"] = [bound(gap) for gap in solution.cce_gaps]
+    columns["target"] = [bound(float(f"{target:.9g}")) for target in solution.targets]
+    table = player_table({**columns, **more}, judged_gaps(solution).tolist())
     if solution.period is not None:
         stationary = solution.state_values.ndim == 2
         kind = (

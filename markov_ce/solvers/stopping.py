@@ -17,7 +17,7 @@ from markov_ce.envs.spec import GameSpec
 from markov_ce.oracles.rounds import seat_of
 from markov_ce.policies.iterates import iterate_bytes
 from markov_ce.solvers.history import Record
-from markov_ce.solvers.solution import Solution, StopReason
+from markov_ce.solvers.solution import Solution, StopReason, judged_gaps
 
 Callback = Callable[[Record], object]
 TargetGap = float | Sequence[float | None] | None
@@ -90,7 +90,7 @@ def require_period_fits(spec: GameSpec, limits: Limits) -> None:
         needed = learners + likely * iterate_bytes(spec) * (limits.storable < np.inf)
         raise ValueError(
             f"This target needs a period of {spec.steps:,} steps, for which solve would take an "
-            f"estimated {format_bytes(needed)} of memory. Use solve_backward, which keeps no "
+            f"estimated {format_bytes(needed)} of memory. Use solve_lp, which keeps no "
             "iterates, or raise target_gap or memory_limit."
         )
 
@@ -98,10 +98,11 @@ def require_period_fits(spec: GameSpec, limits: Limits) -> None:
 def warn_if_missed(solution: Solution[Any], advice: str) -> None:
     """Warn of a run that a limit stopped. `advice` is for one that simply ran out."""
     if solution.stop_reason == "memory_limit":
-        advice = "Raise memory_limit, keep the run on disk with checkpoint=, or use solve_backward."
+        advice = "Raise memory_limit, keep the run on disk with checkpoint=, or use solve_lp."
     elif solution.converged or solution.stop_reason == "callback" or not solution.targets.any():
         return
-    worst = int(np.argmax(solution.gaps - solution.targets))
+    gaps = judged_gaps(solution)
+    worst = int(np.argmax(gaps - solution.targets))
     if (
         solution.game.spec.rounding_allowances(solution.iterations)[worst]
         > solution.targets[worst]
@@ -113,7 +114,7 @@ def warn_if_missed(solution: Solution[Any], advice: str) -> None:
         )
     warnings.warn(
         f"The run stopped ({solution.stop_reason}) in iteration {solution.iterations:,}, with a "
-        f"gap of {bound(solution.gaps[worst])} for {solution.game.spec.labels.players[worst]}"
+        f"gap of {bound(gaps[worst])} for {solution.game.spec.labels.players[worst]}"
         f" against a target of {solution.targets[worst]:.3g}. {advice}",
         stacklevel=3,
     )

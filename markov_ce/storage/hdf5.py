@@ -19,7 +19,7 @@ from markov_ce._support.trees import Tree, listed
 from markov_ce.policies.iterates import Iterates
 from markov_ce.storage.mapped import OpenFile, Region, iterates_in
 
-FORMAT, VERSION = "markov-ce solution", 1
+FORMAT, VERSION = "markov-ce solution", 2
 
 
 class Text(NamedTuple):

@@ -13,6 +13,8 @@ from markov_ce.storage.hdf5 import Text, read_tree, write_tree
 from markov_ce.storage.kinds import POLICIES, tree_of
 
 _PLAIN = ("method", "stop_reason", "values", "gaps", "targets", "state_values", "state_gaps")
+# These are stored only if they are not None.
+_OPTIONAL = ("cce_gaps",)
 _COLUMNS = ("iteration", "seconds", "gaps", "values")
 
 
@@ -20,6 +22,7 @@ def save_fields(path: Path, fields: Mapping[str, Any]) -> None:
     policy = fields["_policy"]
     tree = {
         **{name: fields[name] for name in _PLAIN},
+        **{name: fields[name] for name in _OPTIONAL if fields.get(name) is not None},
         "settings": Text(json.dumps(fields["settings"])),
         "history": {name: fields["history"][name] for name in _COLUMNS},
         "game": game_tree(fields["game"]),
@@ -35,6 +38,7 @@ def load_fields(path: Path) -> dict[str, Any]:
         home = {**POLICIES, "none": None}[tree["policy"]["kind"]]
         return {
             **{name: tree[name] for name in _PLAIN},
+            **{name: tree.get(name) for name in _OPTIONAL},
             "settings": json.loads(tree["settings"]),
             "history": np.rec.fromarrays(columns, np.dtype(kinds)),
             "game": game,

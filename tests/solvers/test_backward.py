@@ -46,13 +46,13 @@ def test_other_learners_serve_even_if_they_cannot_retire_states(learner):
 def test_retiring_states_changes_nothing_for_the_others(monkeypatch):
     game = mc.make_game("garnet", states=400, horizon=1).replace(initial=np.full(400, 1 / 400))
     retired = mc.solve_backward(game, target_gap=1e-3)
-    monkeypatch.setattr("markov_ce.solvers.induction.learning.play.DropsStates", type(None))
+    monkeypatch.setattr("markov_ce.solvers.induction.learned.DropsStates", type(None))
     kept = mc.solve_backward(game, target_gap=1e-3)
     np.testing.assert_allclose(retired.policy.joint, kept.policy.joint, atol=1e-6)
 
 
 def test_batches_on_any_number_of_threads_give_one_result(monkeypatch):
-    monkeypatch.setattr("markov_ce.solvers.induction.learning.play._BATCH_BYTES", 100_000)
+    monkeypatch.setattr("markov_ce.solvers.induction.learned._BATCH_BYTES", 100_000)
     game = mc.make_game("garnet", states=300, horizon=3)
     one, three = (mc.solve_backward(game, threads=threads, seed=1) for threads in (1, 3))
     assert one.converged

@@ -73,7 +73,7 @@ def test_an_offset_is_worth_its_whole_sum(method):
 
 
 def test_a_period_that_cannot_fit_is_refused_at_once():
-    with pytest.raises(ValueError, match=r"period of .* Use solve_backward"):
+    with pytest.raises(ValueError, match=r"period of .* Use solve_lp"):
         mc.solve(catalogue_game("soccer").replace(horizon=math.inf, discount=0.99))
 
 

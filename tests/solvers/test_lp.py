@@ -128,11 +128,42 @@ def test_odd_games_with_no_objective(game):
     assert (solution.gaps <= 1e-9 * game.spec.reward_scales).all()
 
 
-def test_a_program_that_highs_does_not_solve_is_an_error_that_names_the_stage(monkeypatch):
-    crippled = [{"presolve": "off", "simplex_iteration_limit": 0}]
-    monkeypatch.setattr("markov_ce.solvers.induction.lp.SETTINGS", crippled)
-    with pytest.raises(ValueError, match="at step 2, state 'coin': its status is 'Iteration"):
-        mc.solve_lp(matrix_game(games.PENNIES, horizon=3, state_names=["coin"]))
+def test_the_best_coarse_equilibrium(tmp_path):
+    game = matrix_game(games.MOULIN_VIAL, horizon=2)
+    solution = mc.solve_lp(game, objective="utilitarian", coarse=True)
+    found = mc.evaluate(game, solution.policy)
+    assert solution.values.sum() >= 2 * 20 / 3 - 1e-9  # The uniform diagonal pays that.
+    assert solution.converged
+    assert solution.cce_gaps.max() < 1e-9 < 0.1 < solution.gap == pytest.approx(found.gap)
+    assert "coarse gap" in str(solution)
+    solution.save(tmp_path / "coarse.h5")
+    assert str(mc.load_solution(tmp_path / "coarse.h5")) == str(solution)
+    assert mc.solve_lp(game).cce_gaps is None
+
+
+@pytest.mark.parametrize("game", [awkward_game(4, 7, (3, 3)), games.endless_game(5, 12, (4, 4))])
+def test_coarse_gaps_are_those_of_the_evaluator(game):
+    solution = mc.solve_lp(game, coarse=True)
+    found = mc.evaluate(game, solution.policy)
+    assert solution.converged
+    assert found.gap > 0.01
+    np.testing.assert_allclose(solution.cce_gaps, found.cce_gaps, atol=1e-10)
+    np.testing.assert_allclose(solution.state_gaps, found.state_gaps, atol=1e-10)
+
+
+@pytest.mark.parametrize("name", ["garnet", "pricing", "small_soccer"])
+def test_the_answer_does_not_depend_on_the_threads(name):
+    one, three = (mc.solve_lp(games.catalogue_game(name), threads=k, progress=True) for k in (1, 3))
+    assert np.array_equal(one.policy.joint, three.policy.joint)
+    assert np.array_equal(one.state_gaps, three.state_gaps)
+
+
+@pytest.mark.parametrize("target", [None, 1e-2, 1e-3, 3e-4, 1e-5, 1e-7])
+def test_where_value_iteration_cycles_play_starts_at_its_best_point(target):
+    game = games.catalogue_game("grid_game_2").replace(horizon=np.inf, discount=0.9)
+    solution = mc.solve_lp(game, objective="egalitarian", target_gap=target)
+    assert solution.converged
+    assert solution.values == pytest.approx([60.75, 60.75], abs=0.01)
 
 
 @pytest.mark.parametrize(

@@ -50,7 +50,7 @@ def v_learning(
     """
     game = game_of(env)
     env, spec = parallel_env(game, observation="index") if env is game else env, game.spec
-    spec.require_finite("V-learning", ", or use solve_backward")
+    spec.require_finite("V-learning", ", or use solve_lp")
     tables_of(game, "V-learning's certificate")
     episodes, seed = (
         whole_number(episodes, "episodes", least=1),

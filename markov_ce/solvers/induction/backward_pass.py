@@ -1,6 +1,7 @@
 """The backward pass, which makes a Markov policy from the answers of any stage solver."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
@@ -12,12 +13,16 @@ from markov_ce.envs.tabular.joint import tables_of
 from markov_ce.evaluation.evaluate import evaluate
 from markov_ce.policies.joint import JointPolicy
 from markov_ce.solvers.induction.protocol import StageSolver
-from markov_ce.solvers.induction.step import Step, gains_of
-from markov_ce.solvers.solution import Certified
+from markov_ce.solvers.induction.step import Stepper, V
+from markov_ce.solvers.progress import Show, show_nothing
+from markov_ce.solvers.solution import Certified, judged_gaps
+
+# If value iteration cycles, it runs this many steps more, to find the best point of the cycle.
+_STEPS_OF_A_CYCLE = 32
 
 
 def require_joint_room(spec: GameSpec, steps: int, beside: int) -> None:
-    needed = 8 * steps * spec.num_states * (math.prod(spec.action_counts) + 6 * spec.num_players)
+    needed = 8 * steps * spec.num_states * (math.prod(spec.action_counts) + 3 * spec.num_players)
     require_memory(
         needed + beside,
         "This game's joint policy",
@@ -29,41 +34,61 @@ def backward_pass(
     game: MarkovGame,
     spec: GameSpec,
     solver: StageSolver,
+    *,
     targets: Floats,
+    coarse: bool = False,
     drifts: Floats | float = math.inf,
+    worth: Callable[[Floats], float] | None = None,
+    show: Show = show_nothing,
 ) -> Certified[JointPolicy]:
     """The policy that `solver` makes from the last step back, with its exact gaps.
 
     In an endless game this is value iteration, whose latest step often settles on a stationary
-    equilibrium. But it may cycle for ever, and then the policy is the whole period. The pass
-    stops early at a stationary policy that meets the targets, but only once the iteration has
-    settled: that policy's values and the pass's own must differ by a constant, to within `drifts`.
+    equilibrium. But it may cycle for ever, and then the policy is a whole period.
+
+    Parameters
+    ----------
+    targets
+        The gaps that a stationary policy must meet. With `coarse`, they are coarse gaps.
+    drifts
+        The pass stops early at such a policy only once it has settled: the policy's values and the
+        pass's own must differ by a constant, to within this.
+    worth
+        Rates the players' values at the start, to choose where a periodic policy begins.
     """
-    tables, later = (
-        tables_of(game, "A backward pass"),
-        np.zeros((spec.num_states, spec.num_players, 2)),
-    )
-    joint = np.zeros((spec.steps, spec.num_states, math.prod(spec.action_counts)))
-    values, gains = np.empty((2, spec.num_players, spec.steps, spec.num_states))
-    trials = _trials(spec.steps) if spec.endless else set()
-    offsets, stationary = spec.offset_values(), None
-    for h in reversed(range(spec.steps)):
-        joint[h, spec.terminal, 0] = 1.0
-        step = Step(spec, tables, h, later)
-        solver.solve(step, joint[h])
-        later = step.back_up(joint[h])
-        values[:, h], gains[:, h] = later[..., 0].T + offsets[:, h, None], gains_of(later)
-        if spec.steps - h in trials:
-            found = _evaluated(game, joint[h].copy())
-            if (found.gaps <= targets).all():
-                stationary = found
-                if (np.ptp(found.state_values - values[:, h], axis=1) <= drifts).all():
+    stepper = Stepper(spec, tables_of(game, "A backward pass"), solver)
+    spare = _STEPS_OF_A_CYCLE if spec.endless and worth else 0
+    joint = np.zeros((spare + spec.steps, spec.num_states, math.prod(spec.action_counts)))
+    later, offsets = np.zeros((spec.num_states, spec.num_players, 2 + coarse)), spec.offset_values()
+    if not spec.endless:
+        values, gains = np.empty((2, spec.num_players, spec.steps, spec.num_states))
+        rounding = spec.rounding_allowances(0)
+        for h in reversed(range(spec.steps)):
+            later = stepper.step(h, later, joint[h])
+            found = (later[..., 1:] - later[..., :1]).T.clip(0) + rounding[:, None]
+            values[:, h], gains[:, h] = later[..., V].T + offsets[:, h, None], found[0]
+            show(1 - h / spec.steps, f"step {h:,}")
+        gaps = found @ spec.initial
+        at_start = values[:, 0] @ spec.initial, gaps[0]
+        cce_gaps = gaps.min(axis=0) if coarse else None
+        return Certified(JointPolicy.solved(joint, spec), *at_start, values, gains, cce_gaps)
+
+    trials, stationary, starts = _trials(spec.steps), None, {}
+    for done, k in enumerate(reversed(range(len(joint))), start=1):
+        later = stepper.step(max(k - spare, 0), later, joint[k])
+        show(done / len(joint), f"step {done:,}")
+        own = later[..., V].T + offsets[:, :1]
+        if done in trials:
+            tried = _evaluated(game, joint[k].copy(), coarse)
+            if (judged_gaps(tried) <= targets).all():
+                stationary = tried
+                if (np.ptp(tried.state_values - own, axis=1) <= drifts).all():
                     break
-    if spec.endless:
-        return stationary or _evaluated(game, joint)
-    gains = gains.clip(0) + spec.rounding_allowances(0)[:, None, None]
-    at_start = values[:, 0] @ spec.initial, gains[:, 0] @ spec.initial
-    return Certified(JointPolicy.solved(joint, spec), *at_start, values, gains)
+        if done >= spec.steps:
+            if stationary:
+                break
+            starts[k] = worth(own @ spec.initial) if worth else 0.0
+    return stationary or _evaluated(game, joint[max(starts, key=starts.__getitem__) :], coarse)
 
 
 def _trials(period: int) -> set[int]:
@@ -71,8 +96,9 @@ def _trials(period: int) -> set[int]:
     return {math.ceil(period / 1.3**k) for k in range(int(math.log(period, 1.3)) + 2)}
 
 
-def _evaluated(game: MarkovGame, joint: Floats) -> Certified[JointPolicy]:
+def _evaluated(game: MarkovGame, joint: Floats, coarse: bool) -> Certified[JointPolicy]:
     policy, rounding = JointPolicy.solved(joint, game.spec), game.spec.rounding_allowances(0)
     exact = evaluate(game, policy, deviations=0)
-    state_gaps = (exact.state_gaps.T + rounding).T
-    return Certified(policy, exact.values, exact.gaps + rounding, exact.state_values, state_gaps)
+    by_state = exact.state_values, (exact.state_gaps.T + rounding).T
+    cce_gaps = exact.cce_gaps + rounding if coarse else None
+    return Certified(policy, exact.values, exact.gaps + rounding, *by_state, cce_gaps)

@@ -1,69 +1,55 @@
-"""Which of a stage's correlated equilibria to select."""
+"""Which of the correlated equilibria to select."""
 
 from collections.abc import Callable, Hashable, Sequence
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from markov_ce._support.arrays import Floats, Ints
+from markov_ce._support.arrays import Floats
 from markov_ce._support.checks import real_array, unknown_name
 from markov_ce.envs.spec import GameSpec
+from markov_ce.solvers.induction.protocol import Stages
 
-Objective = (
-    Literal["welfare", "egalitarian", "republican"]
-    | Sequence[float]
-    | Callable[[int, Hashable, Floats], ArrayLike]
-    | None
-)
+ValueObjective = Literal["welfare", "utilitarian", "egalitarian", "republican"] | Sequence[float]
+StageObjective = Callable[[int, Hashable, Floats], ArrayLike]
 
 
-class Stages(NamedTuple):
-    """One step's one-shot games."""
+def objective_weights(objective: Any, players: int) -> Floats:
+    """An objective as weights `[candidate, term, player]`.
 
-    h: int
-    states: Ints
-    q: Floats  # [stage, player, joint action], net of `offsets`.
-    offsets: Floats  # [player]
-
-    def comparable(self) -> Floats:
-        """`q` with the differences between the players' offsets put back."""
-        return self.q + (self.offsets - self.offsets.min())[:, None]
-
-
-# Scores [stage, candidate, term, joint action]. A distribution is worth the least of a candidate's
-# expected terms, and the best candidate wins.
-Scorer = Callable[[Stages], Floats]
-
-_NAMED: dict[str, Scorer] = {
-    "welfare": lambda stages: stages.q.sum(axis=1)[:, None, None],
-    "egalitarian": lambda stages: stages.comparable()[:, None],
-    "republican": lambda stages: stages.comparable()[:, :, None],
-}
-
-
-def scorer_of(objective: Any, spec: GameSpec) -> Scorer:
-    if objective is None:
-        # Any equilibrium will do, and HiGHS finds one sooner with an objective than without.
-        return _NAMED["welfare"]
+    A *term* is a weighted sum of the players' values. A *candidate* is worth the least of its
+    terms, and the objective is the worth of the best candidate.
+    """
+    total, each = np.ones((1, 1, players)), np.eye(players)
+    named = {
+        "welfare": total,
+        "utilitarian": total,
+        "egalitarian": each[None],
+        "republican": each[:, None],
+    }
     if isinstance(objective, str):
-        if objective not in _NAMED:
-            raise unknown_name("objective", objective, _NAMED)
-        return _NAMED[objective]
-    if callable(objective):
-        return lambda stages: _ask(objective, stages, spec)
+        if objective not in named:
+            raise unknown_name("objective", objective, named)
+        return named[objective].copy()
     weights = real_array(objective, "objective")
-    if weights.shape != (spec.num_players,) or not np.isfinite(weights).all():
+    if weights.shape != (players,) or not np.isfinite(weights).all():
         raise ValueError(
-            f"objective is {objective!r}. As weights, it must be {spec.num_players} finite numbers."
+            f"objective is {objective!r}. As weights, it must be {players} finite numbers."
         )
-    return lambda stages: (weights @ stages.q)[:, None, None]
+    return weights * total
 
 
-def _ask(objective: Callable[..., Any], stages: Stages, spec: GameSpec) -> Floats:
-    scores, shape = np.empty((len(stages.q), 1, 1, stages.q.shape[2])), spec.action_counts
+def objective_value(weights: Floats, values: Floats) -> float:
+    return float((weights @ values).min(axis=1).max())
+
+
+def stage_scores(objective: StageObjective, spec: GameSpec, stages: Stages) -> Floats:
+    """A user's weight for each joint action of each stage, `[B, 1, J]`."""
+    scores, shape = np.empty((len(stages.q), 1, stages.q.shape[2])), spec.action_counts
+    offsets = spec.offset_values()[:, stages.h]
     for k, s in enumerate(stages.states):
-        state, payoffs = spec.labels.states[s], stages.q[k].T + stages.offsets
+        state, payoffs = spec.labels.states[s], stages.q[k].T + offsets
         name = f"The objective's answer at step {stages.h}, state {state!r}"
         weights = real_array(objective(stages.h, state, payoffs.reshape(*shape, -1)), name)
         if weights.shape != shape or not np.isfinite(weights).all():

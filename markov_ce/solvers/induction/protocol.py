@@ -4,15 +4,26 @@ A *stage* is the one-shot game at one step and state. Its payoffs are the Q-valu
 where `V` holds the values of the play that has already been chosen for the later steps.
 """
 
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
-from markov_ce._support.arrays import Floats
-from markov_ce.solvers.induction.step import Step
+from markov_ce._support.arrays import Bools, Floats, Ints
+
+
+class Stages(NamedTuple):
+    """A batch of `B` stages of one step, none of them terminal."""
+
+    h: int
+    states: Ints  # [B]
+    q: Floats  # [B, n, J], net of the reward offsets, and 0 where an action is illegal.
+    legal: Bools  # [B, n, A], where `A` is the most actions of any player.
 
 
 class StageSolver(Protocol):
-    def solve(self, step: Step, joint: Floats) -> None:
-        """Write a distribution on the legal joint actions into each live row of `joint[S, J]`.
+    batch: int  # How many stages to hand it at once.
 
-        The rows are 0 beforehand. The pass computes the gap itself, so it takes nothing on trust.
+    def solve(self, stages: Stages, joint: Floats) -> None:
+        """Write a distribution on the legal joint actions into each row of `joint[B, J]`.
+
+        The rows are 0 beforehand, and several threads may call at once. The pass computes the gap
+        itself, so it takes nothing on trust.
         """

@@ -1,129 +1,123 @@
-"""One step of the backward pass: its Q-values, and what a choice of play in it is worth.
+"""One step of the backward pass: its Q-values, their solution, and what that play is worth.
 
 Under a Markov correlated policy `σ`, with `q[V] = r + γ P V`:
 
     V_h = Σ_a σ_h(a) q[V_{h+1}](a)
     W_h = Σ_{a_i} max_b Σ_{a_-i} σ_h(a_i, a_-i) q[W_{h+1}](b, a_-i)
+    C_h = max_b Σ_a σ_h(a) q[C_{h+1}](b, a_-i)
 
-`W` is the value of a player's best deviation, so `W − V` is its exact gap.
+`W` is the value of a player's best deviation, so `W − V` is its exact gap. `C` is the same for a
+player who must ignore what it is told, and gives the gap as a coarse equilibrium.
 """
 
 import numpy as np
-from numpy.typing import DTypeLike
 
-from markov_ce._support.arrays import Bools, Floats, Ints, freeze
+from markov_ce._support.arrays import Bools, Floats, Ints
 from markov_ce._support.kernels import kernel
-from markov_ce._support.lanes import block_count
-from markov_ce._support.threads import split
+from markov_ce._support.threads import spread
 from markov_ce.envs.spec import GameSpec
+from markov_ce.envs.tabular.joint import joint_actions, legal_table
 from markov_ce.envs.tabular.tables import Tables
+from markov_ce.solvers.induction.protocol import Stages, StageSolver
+
+V, W, C = range(3)
 
 
-class Step:
-    """Step `h`, where `later[S, n, 2]` holds `V` and `W` after it, net of the reward offsets."""
+class Stepper:
+    """Works on one batch of states at a time, so that their Q-values stay in the cache."""
 
-    def __init__(self, spec: GameSpec, tables: Tables, h: int, later: Floats) -> None:
-        self.h, self.later, self._spec = h, later, spec
-        rewards, successors = tables.at(h)
-        self._model = rewards, spec.reward_offsets, *successors.arrays
-        self._discounted = np.multiply(later, spec.discounts[:, None], order="C")
+    def __init__(self, spec: GameSpec, tables: Tables, solver: StageSolver) -> None:
+        self._spec, self._tables, self._solver = spec, tables, solver
+        self._actions, self._legal = joint_actions(spec.action_counts), legal_table(spec)
+        self._counts, live = np.array(spec.action_counts), np.flatnonzero(~spec.terminal)
+        self._batches = [live[k : k + solver.batch] for k in range(0, len(live), solver.batch)]
 
-    def q_values(self, states: Ints, places: Ints, lanes: int, dtype: DTypeLike) -> Floats:
-        """`q[V]` as `[blocks, n, J, lanes]`, with `i`'s joint action `j` at `places[i, j]`."""
-        blocks = np.empty((block_count(len(states), lanes), *places.shape, lanes), dtype)
-        _q_values(states, places, blocks, *self._model, self._discounted)
-        return blocks
+    def step(self, h: int, later: Floats, joint: Floats) -> Floats:
+        """Fill `joint[S, J]`. `later[S, n, K]` has `V`, `W` and perhaps `C` after step `h`.
 
-    def back_up(self, joint: Floats) -> Floats:
-        """`V` and `W` before this step, if it is played as `joint[S, J]`."""
-        return self._backed_up(joint, self._discounted)
+        The result has them before it. All are net of the reward offsets.
+        """
+        spec, (rewards, successors) = self._spec, self._tables.at(h)
+        model = rewards, spec.reward_offsets, spec.discounts, *successors.arrays
+        values, (_, players, columns) = np.zeros_like(later), later.shape
 
-    def stage_gaps(self, joint: Floats) -> Floats:
-        """What each player could gain `[n, S]` by deviating from `joint` at this step alone."""
-        return gains_of(self._backed_up(joint, self._discounted[..., [0, 0]].copy()))
+        def solve(states: Ints) -> None:
+            q = np.empty((columns, len(states), players, joint.shape[1]))
+            _q_values(states, *model, later, q)
+            chosen, legal = np.zeros((len(states), joint.shape[1])), self._legal[states]
+            self._solver.solve(Stages(h, states, q[V], legal), chosen)
+            _back_up(states, chosen, q, self._counts, self._actions, legal, values, joint)
 
-    def _backed_up(self, joint: Floats, later: Floats) -> Floats:
-        counts, legal = np.array(self._spec.action_counts), np.hstack(self._spec.legal)
-        values, work, play = np.empty(later.shape), 8 * joint.size * len(counts), joint.view()
-        split(_back_up, len(joint), work, freeze(play), counts, legal, values, *self._model, later)
+        joint[spec.terminal, 0] = 1.0
+        spread(solve, self._batches)
         return values
-
-
-def gains_of(values: Floats) -> Floats:
-    """`W − V`, as `[n, S]`."""
-    return (values[..., 1] - values[..., 0]).T
 
 
 @kernel
 def _q_values(
     states: Ints,
-    places: Ints,
-    blocks: Floats,
     rewards: Floats,
     offsets: Floats,
+    discounts: Floats,
     starts: Ints,
     successors: Ints,
     probabilities: Floats,
     later: Floats,
+    q: Floats,
 ) -> None:
-    _, players, width, lanes = blocks.shape
-    for c in range(len(states)):
-        block, k = np.uint64(c // lanes), np.uint64(c % lanes)
+    columns, _, players, width = q.shape
+    for k in range(len(states)):
         for i in range(players):
             for j in range(width):
-                row = np.uint64(states[c] * width + j)
+                row = np.uint64(states[k] * width + j)
                 entry, end = starts[row], starts[row + np.uint64(1)]
-                total = rewards[i, row] - offsets[i] if entry < end else 0.0
+                reward = rewards[i, row] - offsets[i] if entry < end else 0.0
+                obeying = informed = coarse = 0.0
                 while entry < end:
-                    total += probabilities[entry] * later[successors[entry], i, 0]
+                    obeying += probabilities[entry] * later[successors[entry], i, V]
+                    informed += probabilities[entry] * later[successors[entry], i, W]
+                    if columns > C:
+                        coarse += probabilities[entry] * later[successors[entry], i, C]
                     entry += np.uint64(1)
-                blocks[block, i, places[i, j], k] = total
+                q[V, k, i, j] = reward + discounts[i] * obeying
+                q[W, k, i, j] = reward + discounts[i] * informed
+                if columns > C:
+                    q[C, k, i, j] = reward + discounts[i] * coarse
 
 
 @kernel
 def _back_up(
-    start: int,
-    stop: int,
-    joint: Floats,
+    states: Ints,
+    chosen: Floats,
+    q: Floats,
     counts: Ints,
+    actions: Ints,
     legal: Bools,
     values: Floats,
-    rewards: Floats,
-    offsets: Floats,
-    starts: Ints,
-    successors: Ints,
-    probabilities: Floats,
-    later: Floats,
+    joint: Floats,
 ) -> None:
-    width = joint.shape[1]
-    deviating, swaps = np.empty(width), np.empty(counts.max())
-    for s in range(start, stop):
-        earlier, first = 1, 0
-        for i in range(len(counts)):
-            actions, obeying, informed = counts[i], 0.0, 0.0
-            for j in range(width):
-                row = np.uint64(s * width + j)
-                entry, end = starts[row], starts[row + np.uint64(1)]
-                v = w = rewards[i, row] - offsets[i] if entry < end else 0.0
-                while entry < end:
-                    v += probabilities[entry] * later[successors[entry], i, 0]
-                    w += probabilities[entry] * later[successors[entry], i, 1]
-                    entry += np.uint64(1)
-                obeying += joint[s, j] * v
-                deviating[j] = w
-            after = width // (earlier * actions)
-            for a in range(actions):
-                for b in range(actions):
-                    swaps[b] = 0.0
-                for before in range(earlier):
-                    for r in range(before * actions * after, (before * actions + 1) * after):
-                        chance = joint[s, np.uint64(r + a * after)]
-                        if chance > 0.0:
-                            for b in range(actions):
-                                swaps[b] += chance * deviating[np.uint64(r + b * after)]
-                best = -np.inf
-                for b in range(actions):
-                    best = swaps[b] if legal[s, np.uint64(first + b)] & (swaps[b] > best) else best
-                informed += best
-            values[s, i, 0], values[s, i, 1] = obeying, informed
-            earlier, first = earlier * actions, first + actions
+    """It reads only the joint actions that are played, which are few in an exact equilibrium."""
+    columns, _, players, width = q.shape
+    support, swaps = np.empty(width, np.uint64), np.empty((legal.shape[2], legal.shape[2]))
+    for k, s in enumerate(states):
+        size, stride = 0, width
+        for j in range(width):
+            support[size], joint[s, j] = j, chosen[k, j]
+            size += chosen[k, j] > 0.0
+        for i in range(players):
+            stride //= counts[i]
+            for m in range(size):
+                values[s, i, V] += chosen[k, support[m]] * q[V, k, i, support[m]]
+            for column in range(W, columns):
+                signals = counts[i] if column == W else 1
+                swaps[:signals] = 0.0
+                for m in range(size):
+                    told, chance = actions[i, support[m]], chosen[k, support[m]]
+                    first, signal = np.int64(support[m]) - told * stride, told * (column == W)
+                    for b in range(counts[i]):
+                        swaps[signal, b] += chance * q[column, k, i, np.uint64(first + b * stride)]
+                for signal in range(signals):
+                    best = -np.inf
+                    for b in range(counts[i]):
+                        best = max(best, swaps[signal, b] if legal[k, i, b] else -np.inf)
+                    values[s, i, column] += best

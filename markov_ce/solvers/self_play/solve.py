@@ -153,4 +153,4 @@ def _advice(spec: GameSpec, targets: Floats, learners: Sequence[Learner], gaps: 
         return "The tail after the period is more than that. Give the oracles a longer period."
     if isinstance(learner := learners[worst], GivesAdvice):
         return learner.advice
-    return "Raise max_iterations or target_gap, or try solve_backward."
+    return "Raise max_iterations or target_gap, or try solve_lp."

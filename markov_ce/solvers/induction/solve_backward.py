@@ -1,0 +1,86 @@
+"""Backward passes of self-play, until the exact gap is within the target."""
+
+import itertools
+from collections.abc import Sequence
+from typing import Any
+
+from markov_ce._support.checks import whole_number
+from markov_ce._support.lanes import LANES
+from markov_ce._support.threads import thread_pool, threads_for
+from markov_ce.agents.learners.protocol import Learner, one_each
+from markov_ce.agents.learners.regret_matching import PredictiveRegretMatching
+from markov_ce.envs.parallel import game_of
+from markov_ce.envs.periods import periodic
+from markov_ce.envs.tabular.joint import tables_of
+from markov_ce.policies.joint import JointPolicy
+from markov_ce.solvers.history import History
+from markov_ce.solvers.induction.backward_pass import backward_pass, require_joint_room
+from markov_ce.solvers.induction.learned import LearnedStages, stage_bytes
+from markov_ce.solvers.solution import Solution, StopReason, solution_of
+from markov_ce.solvers.stopping import TargetGap, targets_of, warn_if_missed
+
+_REGRET_MATCHING = PredictiveRegretMatching()
+
+# A few stages need far more rounds than the rest, so the first pass stops them at this many. Each
+# later pass allows four times as many, and leaves each stage half the gap.
+_FIRST_ROUNDS = 500
+
+
+def solve_backward(
+    game_or_env: Any,
+    *,
+    target_gap: TargetGap = None,
+    learner: Learner | Sequence[Learner] = _REGRET_MATCHING,
+    seed: int | None = None,
+    max_rounds: int = 20_000,
+    threads: int | None = None,
+) -> Solution[JointPolicy]:
+    """Learn a Markov correlated equilibrium one step at a time, from the last step back.
+
+    The agents of `solve` play each step's one-shot games. The solver averages their joint play,
+    retires the states that are done, and computes the exact gap. If that misses the target, it
+    makes another, stricter pass. `solve_lp` is faster, and exact, but nothing learns in it.
+
+    In an endless game, the policy is stationary if such a one meets the target, or else periodic.
+
+    Parameters
+    ----------
+    target_gap, learner, seed, threads
+        As in `solve`. The target is for the initial distribution, and `state_gaps` has the gaps
+        from elsewhere.
+    max_rounds
+        The most rounds that a stage is played in one pass.
+    """
+    game = game_of(game_or_env)
+    spec, history, _ = game.spec, History(), tables_of(game, "solve_backward")
+    targets, most = targets_of(spec, target_gap), whole_number(max_rounds, "max_rounds", least=1)
+    spec, threads = periodic(spec, targets), threads_for(spec.query_size, threads)
+    learners, beside = one_each(learner, spec.num_players), min(spec.num_states, LANES) * threads
+    require_joint_room(spec, 2 * spec.steps, beside * stage_bytes(spec))
+    # The gap is at most the discounted sum of the stages' gaps, and of the tail if there is one.
+    allowed = targets / spec.discounted_steps()[:, 0] / (1 + spec.endless)
+
+    with thread_pool(threads):
+        for done in itertools.count():
+            rounds = min(_FIRST_ROUNDS * 4**done, most) if targets.any() else most
+            solver = LearnedStages(spec, learners, seed, allowed / 2**done, rounds)
+            found = backward_pass(game, spec, solver, targets=targets)
+            history.add(done + 1, found.gaps, found.values)
+            met = (found.gaps <= targets).all()
+            if met or rounds == most:
+                break
+
+    reason: StopReason = "target" if met else "max_iterations"
+    solution = solution_of(
+        game,
+        "solve_backward",
+        found,
+        targets,
+        reason,
+        history,
+        learner=learner,
+        seed=seed,
+        max_rounds=most,
+    )
+    warn_if_missed(solution, "Raise max_rounds or target_gap, or use solve_lp for an exact answer.")
+    return solution

@@ -1,0 +1,88 @@
+"""Exact Markov equilibria, selected stage by stage."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from markov_ce._support.threads import thread_pool, threads_for
+from markov_ce.envs.parallel import game_of
+from markov_ce.envs.periods import default_targets, periodic
+from markov_ce.envs.tabular.joint import tables_of
+from markov_ce.policies.joint import JointPolicy
+from markov_ce.solvers.history import History
+from markov_ce.solvers.induction.backward_pass import backward_pass, require_joint_room
+from markov_ce.solvers.induction.exact import ExactStages
+from markov_ce.solvers.induction.objectives import (
+    StageObjective,
+    ValueObjective,
+    objective_value,
+    objective_weights,
+)
+from markov_ce.solvers.progress import task_bar
+from markov_ce.solvers.solution import Solution, solution_of
+from markov_ce.solvers.stopping import TargetGap, targets_of, warn_if_missed
+
+
+def solve_lp(
+    game_or_env: Any,
+    *,
+    objective: ValueObjective | StageObjective | None = "welfare",
+    target_gap: TargetGap = None,
+    coarse: bool = False,
+    threads: int | None = None,
+    progress: bool = False,
+) -> Solution[JointPolicy]:
+    """Find an exact Markov correlated equilibrium, by a linear program for each step and state.
+
+    It is the fastest method for a game with tables. The objective selects **stage by stage**, from
+    the last step back. That need not give the best equilibrium of the whole game, where a worse
+    later stage can sustain a better earlier one.
+
+    Parameters
+    ----------
+    objective
+        "welfare" (or "utilitarian") maximises the sum of the players' values, "egalitarian" the
+        least of them and "republican" the greatest. A list holds a weight for each player. A
+        function `objective(h, state, payoffs[A_1..A_n, n])` gives a weight for each joint action,
+        where the payoffs include the later steps. None accepts any equilibrium.
+    target_gap
+        An endless game's pass stops once it meets this, which by default is 1e-6 of the scale of
+        each player's rewards. Its policy is stationary if such a one is found, or else periodic.
+    coarse
+        Select among the coarse equilibria, in which a player who deviates must ignore what it is
+        told. The target is then for `cce_gaps`, and `gaps` may be large.
+    threads
+        The default is all cores for a game large enough to gain, and one if `objective` is a
+        function. Results do not depend on it.
+    progress
+        Show a progress bar on standard error.
+    """
+    game = game_of(game_or_env)
+    spec, history, _ = game.spec, History(), tables_of(game, "solve_lp")
+    if coarse not in (True, False):
+        raise ValueError(f"coarse must be True or False, not {coarse!r}.")
+    default = 1e-6 * spec.reward_scales if spec.endless else default_targets(spec)
+    targets, coarse = targets_of(spec, target_gap, default), bool(coarse)
+    aims = np.where(targets, targets, default)
+    spec, worth, chosen = periodic(spec, aims), None, "welfare" if objective is None else objective
+    threads = threads_for(0 if callable(chosen) else spec.query_size, threads)
+    if callable(chosen):
+        solver = ExactStages(spec, chosen, coarse, threads)
+    else:
+        weights = objective_weights(chosen, spec.num_players)
+        solver, worth = (
+            ExactStages(spec, weights, coarse, threads),
+            partial(objective_value, weights),
+        )
+    require_joint_room(spec, spec.steps, 0)
+
+    with thread_pool(threads), task_bar(progress) as show:
+        found = backward_pass(
+            game, spec, solver, targets=aims, coarse=coarse, drifts=aims, worth=worth, show=show
+        )
+    history.add(1, found.gaps, found.values)
+    settings = {"objective": objective, **({"coarse": True} if coarse else {})}
+    solution = solution_of(game, "solve_lp", found, targets, "solved", history, **settings)
+    warn_if_missed(solution, "Raise target_gap.")
+    return solution
