@@ -14,15 +14,16 @@ from released import worker
 
 
 def garnet(players, actions, states, horizon=6):
-    return "garnet", dict(players=players, actions=actions, states=states, horizon=horizon)
+    return "garnet", {"players": players, "actions": actions, "states": states, "horizon": horizon}
 
 
 SHAPES = [(2, 4, 4096), (2, 10, 512), (3, 5, 512), (4, 5, 128), (6, 4, 16), (2, 30, 32)]
-GARNETS = {f"{n}×{actions}, {states:,} states": garnet(n, actions, states) for n, actions, states in SHAPES}
-CATALOGUE = (
-    "small_soccer grid_game_1 grid_game_2 grid_chicken coin_game distancing pricing keep_or_send "
-    "prisoners_dilemma chicken aumann shapley moulin_vial unequal_pennies"
-).split()
+GARNETS = {
+    f"{n}×{actions}, {states:,} states": garnet(n, actions, states) for n, actions, states in SHAPES
+}
+CATALOGUE = ["small_soccer", "grid_game_1", "grid_game_2", "grid_chicken", "coin_game"]
+CATALOGUE += ["distancing", "pricing", "keep_or_send", "prisoners_dilemma", "chicken", "aumann"]
+CATALOGUE += ["shapley", "moulin_vial", "unequal_pennies"]
 ZERO_SUM = [(2, 5, 256), (2, 10, 64), (2, 20, 8), (2, 30, 4), (3, 3, 64), (3, 5, 16), (4, 4, 4)]
 
 
@@ -76,6 +77,13 @@ def main():
         for shape in [(2, 4, 65536), (3, 5, 4096)]:
             cores = race(*((new, "solve_lp", *garnet(*shape), {"threads": k}) for k in (1, 2)))
             print(f"Two cores on {shape}: {np.divide(*cores):.3g} times as fast")
+
+        for name, players in [("commons", 100), ("network", 1000)]:
+            cases = [
+                (new, "solve", name, {"players": players}, {**one, "matching": own})
+                for own in (False, True)
+            ]
+            print(f"{name}, by solve and with regret matching: {race(*cases, turns=2).round(2)} s")
 
     with worker(released=False) as small, worker(released=False) as large:
         sides = [(small, 10**5), (large, 10**6)]

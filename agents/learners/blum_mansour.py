@@ -1,7 +1,6 @@
 """The Blum–Mansour reduction in compiled form, on blocks of cells.
 
-A *cell* is a step and a state, and `_support.lanes` describes the blocks. The kernels are in one
-module because they call each other.
+A *cell* is a step and a state, and `_support.lanes` describes the blocks.
 
 Each cell has one sub-learner for every action `a`, whose strategy is row `a` of a matrix `M`.
 The cell plays the stationary distribution `x` of `M`, and sub-learner `a` is paid `x[a]·u`.

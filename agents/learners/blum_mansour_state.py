@@ -43,7 +43,7 @@ class BlumMansourState:
         utility, matrices = np.asarray(utility, np.float64), self._blocks["matrices"]
         if utility.shape != self._policy.shape:
             raise ValueError(f"utility has shape {utility.shape}, not {self._policy.shape}.")
-        policy = np.empty(utility.shape)
+        policy: Floats = np.empty(self._policy.shape)
         rows = (-1, policy.shape[-1])
         split(
             kernel,

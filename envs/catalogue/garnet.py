@@ -41,12 +41,11 @@ def garnet(
 
     rng = stream(seed, "garnet")
     rewards = rng.random((states, *counts, len(counts)))
-    cuts = np.sort(rng.random((rows, branching - 1)))
-    chances = np.diff(cuts, prepend=0.0, append=1.0)
-    successors = _distinct(rng, rows, branching, states)
-    transitions = sparse.csr_array(
-        (chances.ravel(), successors.ravel(), np.arange(rows + 1) * branching), (rows, states)
-    )
+    chances = np.diff(np.sort(rng.random((rows, branching - 1))), prepend=0.0, append=1.0)
+    index = np.int32 if chances.size < 2**31 else np.int64
+    successors = _distinct(rng, rows, branching, states).astype(index).ravel()
+    starts = np.arange(0, chances.size + 1, branching).astype(index)
+    transitions = sparse.csr_array((chances.ravel(), successors, starts), (rows, states))
     return TabularGame.from_arrays(rewards, transitions, horizon=horizon, discount=discount)
 
 

@@ -217,7 +217,8 @@ def _successors(step: Any, played: Bools, labels: Labels, h: int | None) -> Succ
         chances = dense[rows, states]
     chances = chances.astype(np.float64, copy=False)
     kept = played[rows] & ~((chances >= -ROUNDING) & (chances <= 0))
-    rows, states, chances = rows[kept], states[kept], chances[kept]
+    if not kept.all():  # A large game has no memory to spare for needless copies.
+        rows, states, chances = rows[kept], states[kept], chances[kept]
     faulty = ~(np.isfinite(chances) & (chances > 0))
     if faulty.any():
         (k,) = first_index(faulty)
@@ -235,7 +236,8 @@ def _successors(step: Any, played: Bools, labels: Labels, h: int | None) -> Succ
             "(None, in a rule). Rows that are never played may be marked in legal=."
         )
     # Rows that are right to rounding stay as they are, so a game survives `to_arrays` exactly.
-    chances /= np.where(abs(totals - 1) > ROUNDING, totals, 1.0)[rows]
+    if (rough := played & (abs(totals - 1) > ROUNDING)).any():
+        chances = chances / np.where(rough, totals, 1.0)[rows]
     merged = sparse.csr_array((chances, (rows, states)), shape=(len(played), len(labels.states)))
     return Successors.of(merged.indptr, merged.indices, merged.data)
 

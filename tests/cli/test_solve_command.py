@@ -182,3 +182,10 @@ def test_an_endless_game():
     printed = json.loads(command(f"{line} --json").stdout)
     assert (printed["horizon"], printed["period"]) == (None, 1)
     assert printed["values"] == pytest.approx([10.5, 10.5])
+
+
+def test_coarse_and_threads():
+    words = ["solve", "moulin_vial", "--method", "lp", "--coarse", "--threads", "2", "--json"]
+    result = json.loads(CliRunner().invoke(app, words).stdout)
+    assert result["converged"]
+    assert max(result["cce_gaps"]) < 1e-9 < 0.1 < result["gap"]

@@ -30,7 +30,9 @@ FAMILIES = {
     "zero-sum": lambda q, rng: zero_sum(q),
     "zero-sum ties": lambda q, rng: zero_sum(np.floor(3 * q)),
     "symmetric": lambda q, rng: symmetric(np.floor(6 * q)),
-    "duplicate actions": lambda q, rng: q[:, [0, *range(q.shape[1])]][:, :, [*range(q.shape[2]), 1]],
+    "duplicate actions": lambda q, rng: q[:, [0, *range(q.shape[1])]][
+        :, :, [*range(q.shape[2]), 1]
+    ],
     "constant": lambda q, rng: q * (np.arange(q.shape[-1]) > rng.integers(-1, 4)) + 7,
     "badly scaled": lambda q, rng: q * 10.0 ** rng.integers(-6, 7, q.shape[-1]),
 }
@@ -50,7 +52,9 @@ def best_values(stages, terms_of, coarse=False):
         rows, size = [], q[..., 0].size
         for i, count in enumerate(q.shape[:-1]):
             own = np.moveaxis(q[..., i], i, 0) / (np.ptp(q[..., i]) or 1)
-            for b, told in itertools.product(range(count), [slice(None)] if coarse else range(count)):
+            for b, told in itertools.product(
+                range(count), [slice(None)] if coarse else range(count)
+            ):
                 row = np.zeros(q.shape[:-1])
                 np.moveaxis(row, i, 0)[told] = own[b] - own[told]
                 rows.append([*row.ravel(), 0])
@@ -101,7 +105,9 @@ def test_every_family_is_solved_exactly_and_seldom_by_highs(family, objective, c
         assert (gaps <= 1e-9 * scales).all()
         stages = [q[s][np.ix_(*(mask[s] for mask in legal))] for s in range(compared)]
         reached = worth(found.state_values[:, 0, :compared], axis=0)
-        assert reached == pytest.approx(best_values(stages, terms_of, coarse), abs=1e-6 * max(scales))
+        assert reached == pytest.approx(
+            best_values(stages, terms_of, coarse), abs=1e-6 * max(scales)
+        )
     assert len(rescues) < 0.001 * 1000 * len(SHAPES)
 
 
@@ -157,3 +163,21 @@ def test_a_stage_that_neither_solves_is_an_error_that_names_it(monkeypatch):
     monkeypatch.setattr(exact, "select", lambda *arguments: arguments[-1].fill(3))
     with pytest.raises(ValueError, match="at step 2, state 'coin': its status is 'Iteration"):
         mc.solve_lp(matrix_game(games.PENNIES, horizon=3, state_names=["coin"]))
+
+
+def rounded_game(seed):
+    """Whole rewards and even chances, whose Q-values tie but for rounding."""
+    rewards, transitions = games.random_arrays(seed, 60, (4, 4))
+    moves = 1.0 * (transitions >= np.sort(transitions)[..., -3:-2]) / 3
+    return mc.TabularGame.from_arrays(np.round(rewards / 2), moves, horizon=6)
+
+
+@pytest.mark.parametrize("objective", ["welfare", "egalitarian", [-1, -1]])
+@pytest.mark.parametrize(
+    "name", ["coin_game", "soccer", "small_soccer", "grid_game_1", "grid_game_2", "pricing", None]
+)
+def test_whole_games_seldom_need_highs(name, objective, rescues):
+    game = games.catalogue_game(name) if name else rounded_game(0)
+    solution = mc.solve_lp(game, objective=objective)
+    assert (solution.state_gaps.max(axis=(1, 2)) <= 1e-9 * game.spec.reward_scales).all()
+    assert len(rescues) < 0.001 * game.num_states * game.horizon

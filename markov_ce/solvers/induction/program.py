@@ -22,13 +22,15 @@ from markov_ce._support.arrays import Floats, Ints
 from markov_ce._support.kernels import in_place_kernel, inlined
 
 # Payoffs that differ by this share of their size are the same but for rounding.
-_SAME_PAYOFF = 4e-16
-# The check accepts a gain that is this share of the terms that sum to it.
-_ACCEPTED = 1e-10
+_SAME_PAYOFF = 1e-14
+# The check accepts a gain up to this multiple of its row's rounding.
+_ACCEPTED = 10.0
+# A row's rounding is taken to be this share of its terms, and this multiple of its player's noise.
+_OF_TERMS, _OF_NOISE = 1e-11, 30.0
 
 
 class Program(NamedTuple):
-    """It has room for `N` columns. The caller fills the last six arrays."""
+    """It has room for `N` columns. The caller fills the last seven arrays."""
 
     actions: Ints  # [n, J]: each player's part of each joint action.
     places: (
@@ -40,6 +42,7 @@ class Program(NamedTuple):
     firsts: Ints  # [n, N]: the place of a column's joint action with the player's action set to 0.
     obeying: Floats  # [n, N]: Q.
     terms: Floats  # [M, N]
+    noise: Floats  # [n]: a gain this small is rounding, even between payoffs near 0.
     width: int  # A.
 
 
@@ -58,6 +61,7 @@ def new_program(counts: Sequence[int], columns: int, terms: int) -> Program:
         np.empty((players, columns), np.uint32),
         np.empty((players, columns)),
         np.empty((terms, columns)),
+        np.zeros(players),
         width,
     )
 
@@ -81,17 +85,16 @@ def set_rows(program: Program, guarded: Floats, coarse: bool) -> None:
 
 
 @inlined
-def cancelled(before: float, change: float, share: float) -> float:
-    """`before − change`, or 0 if no more than this share of `before` is left."""
-    after = before - change
-    return after if abs(after) > share * abs(before) else 0.0
+def gain_of(deviating: float, obeying: float, noise: float) -> float:
+    gain = deviating - obeying
+    return gain if abs(gain) > _SAME_PAYOFF * abs(deviating) + noise else 0.0
 
 
 @inlined
 def entry_of(program: Program, i: int, b: int, c: int) -> float:
     """What player `i` gains by playing `b` in column `c`."""
     deviating = program.deviating[i, np.uint64(program.firsts[i, c] + b)]
-    return cancelled(deviating, program.obeying[i, c], _SAME_PAYOFF)
+    return gain_of(deviating, program.obeying[i, c], program.noise[i])
 
 
 @inlined
@@ -110,15 +113,15 @@ def add_up_gains(program: Program, support: Ints, chances: Floats, gains: Floats
 
 
 @inlined
-def size_of_row(program: Program, r: int, support: Ints, chances: Floats) -> float:
-    """The sum of the sizes of the terms of row `r`, which sets the rounding of its left side."""
+def rounding_of_row(program: Program, r: int, support: Ints, chances: Floats) -> float:
+    """How far above 0 the left side of row `r` may be by rounding alone."""
     own, b = divmod(r, program.width)
     i, a = divmod(own, program.width)
     size = 0.0
     for q in range(len(support)):
         if support[q] < program.told.shape[1] and program.told[i, support[q]] == a:
             size += abs(chances[q] * entry_of(program, i, b, support[q]))
-    return size
+    return _OF_TERMS * size + _OF_NOISE * program.noise[i]
 
 
 @in_place_kernel
@@ -127,7 +130,7 @@ def is_equilibrium(program: Program, support: Ints, chances: Floats, gains: Floa
     add_up_gains(program, support, chances, gains)
     for r in range(len(program.weights)):
         if not gains[r] * program.weights[r] <= 0.0:
-            size = size_of_row(program, r, support, chances)
-            if not gains[r] <= _ACCEPTED * size:
+            rounding = rounding_of_row(program, r, support, chances)
+            if not gains[r] <= _ACCEPTED * rounding:
                 return False
     return True

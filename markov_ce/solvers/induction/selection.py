@@ -15,7 +15,7 @@ from markov_ce._support.arrays import Bools, Floats, Ints
 from markov_ce._support.kernels import in_place_kernel, inlined, spliced
 from markov_ce.solvers.induction.program import (
     Program,
-    entry_of,
+    gain_of,
     is_equilibrium,
     new_program,
     set_column,
@@ -24,7 +24,9 @@ from markov_ce.solvers.induction.program import (
 from markov_ce.solvers.induction.simplex import FEASIBLE, OPTIMAL, Basis, maximise, new_basis
 
 # Sums of payoffs that differ by this share of the payoffs are the same but for rounding.
-_SAME_SUM = 2e-15
+_SAME_SUM = 1e-14
+# A gain below this share of a player's typical payoffs is rounding.
+_NOISE = 1e-14
 # Pivots through payoffs whose binary exponents differ by more than this lose too many digits.
 _WIDE = 12
 
@@ -39,6 +41,8 @@ class Workspace(NamedTuple):
     support: Ints
     chances: Floats
     by_action: Floats  # [n, A]
+    legal: Bools  # [1, n, A]: the actions that the columns and rows were made for.
+    size: Ints  # [1]: how many columns that gave.
 
 
 def new_workspace(counts: Sequence[int], terms: int) -> Workspace:
@@ -46,7 +50,8 @@ def new_workspace(counts: Sequence[int], terms: int) -> Workspace:
     minimax = program._replace(told=program.told.copy(), weights=program.weights.copy())
     columns, support = np.zeros((2, program.told.shape[1]), np.uint32)
     spare = np.zeros(len(columns)), np.zeros((len(counts), program.width))
-    return Workspace(program, minimax, new_basis(program), columns, support, *spare)
+    made = np.zeros((1, len(counts), program.width), bool), np.zeros(1, np.int64)
+    return Workspace(program, minimax, new_basis(program), columns, support, *spare, *made)
 
 
 @in_place_kernel
@@ -62,17 +67,18 @@ def find_twins(q: Floats, legal: Bools, scores: Floats, table: Ints, twins: Ints
             if other < 0:
                 table[place] = k
                 break
-            if _equal(q, k, other) and _equal(legal, k, other) and _equal(scores, k, other):
+            is_same = _equal(q[k], q[other]) and _equal(legal[k], legal[other])
+            if is_same and _equal(scores[k], scores[other]):
                 twins[k] = other
                 break
             place = (place + 1) & (len(table) - 1)
 
 
 @inlined
-def _equal(array: Floats | Bools, one: int, other: int) -> bool:
-    for i in range(array.shape[1]):
-        for j in range(array.shape[2]):
-            if array[one, i, j] != array[other, i, j]:
+def _equal(one: Floats | Bools, other: Floats | Bools) -> bool:
+    for i in range(one.shape[0]):
+        for j in range(one.shape[1]):
+            if one[i, j] != other[i, j]:
                 return False
     return True
 
@@ -97,21 +103,19 @@ def select(
     A candidate's terms are `weights[candidate] @ scores[stage] + constants[candidate]`. With
     `by_values`, the scores are the payoffs. Dominated actions may be struck from `legal`.
     """
-    program, columns, loaded, count = work.program, work.columns, -1, 0
+    program, columns = work.program, work.columns
     (candidates, terms, sources), players = weights.shape, q.shape[1]
     for k in range(len(q)):
         if twins[k] != k:
             continue
         if not coarse and _spans_widely(q[k]):
             _drop_dominated(program, q[k], legal[k])
-        if loaded < 0 or not _equal(legal, k, loaded):
-            loaded, count = k, _set_actions(work, legal[k], scales, coarse)
+        if not _equal(legal[k], work.legal[0]):
+            _set_actions(work, legal[k], scales, coarse)
+        count, best = work.size[0], -np.inf
         for i in range(players):
-            for j in range(q.shape[2]):
-                program.deviating[i, program.places[i, j]] = q[k, i, j]
-            for c in range(count):
-                program.obeying[i, c] = q[k, i, columns[c]]
-        tied, best = by_values and players == 2 and _is_constant_sum(program, count), -np.inf
+            program.noise[i] = _NOISE * min(_size_at_top(q[k, i], columns[:count]), scales[i])
+        tied = by_values and players == 2 and _is_constant_sum(work, q[k])
         for candidate in range(1 if tied else candidates):
             for m in range(terms):
                 for c in range(count):
@@ -120,7 +124,7 @@ def select(
                     weight = weights[candidate, m, i]
                     for c in range(count if weight != 0.0 else 0):
                         program.terms[m, c] += weight * scores[k, i, columns[c]]
-            status, value, size = _solve(work, legal[k], count, 1 if tied else terms, tied)
+            status, value, size = _solve(work, q[k], 1 if tied else terms, tied)
             statuses[k] = max(statuses[k], status)
             if status <= FEASIBLE and value > best:
                 for j in range(joint.shape[1] if best > -np.inf else 0):
@@ -128,6 +132,17 @@ def select(
                 for m in range(size):
                     joint[k, columns[work.support[m]]] = work.chances[m]
                 best = value
+
+
+@inlined
+def _size_at_top(payoffs: Floats, columns: Ints) -> float:
+    """The size of the greatest payoff other than 0. Penalties can swell the scale, but not this."""
+    top = second = -np.inf
+    for j in columns:
+        top = max(top, payoffs[j])
+    for j in columns if top == 0.0 else columns[:0]:
+        second = max(second, payoffs[j] if payoffs[j] < 0.0 else -np.inf)
+    return abs(top if second == -np.inf else second)
 
 
 @inlined
@@ -141,7 +156,7 @@ def _spans_widely(q: Floats) -> bool:
 
 @inlined
 def _drop_dominated(program: Program, q: Floats, legal: Bools) -> None:
-    """Strike out strictly dominated actions, such as one that a penalty forbids, until none is left.
+    """Strike out strictly dominated actions, such as one that a penalty forbids, repeatedly.
 
     No correlated equilibrium plays one, though a coarse one may.
     """
@@ -165,7 +180,7 @@ def _drop_dominated(program: Program, q: Floats, legal: Bools) -> None:
 
 
 @inlined
-def _set_actions(work: Workspace, legal: Bools, scales: Floats, coarse: bool) -> int:
+def _set_actions(work: Workspace, legal: Bools, scales: Floats, coarse: bool) -> None:
     """Make a column of each legal joint action and a row of each legal deviation."""
     program, count = work.program, 0
     for j in range(program.actions.shape[1]):
@@ -180,45 +195,49 @@ def _set_actions(work: Workspace, legal: Bools, scales: Floats, coarse: bool) ->
     for i in range(len(legal)):
         for b in range(program.width):
             work.by_action[i, b] = legal[i, b] / scales[i]
+            work.legal[0, i, b] = legal[i, b]
     set_rows(program, work.by_action, coarse)
     set_rows(work.minimax, work.by_action, True)
-    return count
+    work.size[0] = count
 
 
 @inlined
-def _is_constant_sum(program: Program, count: int) -> bool:
-    paid = program.obeying
-    total, size = paid[0, 0] + paid[1, 0], abs(paid[0, 0])
-    for c in range(count):
-        if abs(paid[0, c] + paid[1, c] - total) > _SAME_SUM * (size + abs(paid[0, c])):
+def _is_constant_sum(work: Workspace, q: Floats) -> bool:
+    first, noise = work.columns[0], work.program.noise[0] + work.program.noise[1]
+    total, size = q[0, first] + q[1, first], abs(q[0, first])
+    for j in work.columns[: work.size[0]]:
+        if abs(q[0, j] + q[1, j] - total) > _SAME_SUM * (size + abs(q[0, j])) + noise:
             return False
     return True
 
 
 @spliced
-def _solve(
-    work: Workspace, legal: Bools, count: int, terms: int, constant_sum: bool
-) -> tuple[int, float, int]:
+def _solve(work: Workspace, q: Floats, terms: int, constant_sum: bool) -> tuple[int, float, int]:
     """The status, the value, and the size of the answer, which is left in the workspace."""
-    program, basis = work.program, work.basis
-    pure, value = _best_pure(program, legal, count, terms)
+    program, basis, count = work.program, work.basis, work.size[0]
+    pure, value = _best_pure(work, q, terms)
     if pure >= 0:
         work.support[0], work.chances[0] = pure, 1.0
         return OPTIMAL, value, 1
+    for i in range(len(q)):
+        for j in range(q.shape[1]):
+            program.deviating[i, program.places[i, j]] = q[i, j]
+        for c in range(count):
+            program.obeying[i, c] = q[i, work.columns[c]]
     if constant_sum and maximise(work.minimax, basis, count, 1)[0] == OPTIMAL:
         size = _multiply_marginals(work, count)
         if is_equilibrium(program, work.support[:size], work.chances[:size], basis.gains):
             return OPTIMAL, 0.0, size
     status, value = maximise(program, basis, count, terms)
-    for q in range(basis.sizes[0]):
-        work.support[q], work.chances[q] = basis.support[q], basis.chances[q]
+    for m in range(basis.sizes[0]):
+        work.support[m], work.chances[m] = basis.support[m], basis.chances[m]
     return status, value, basis.sizes[0]
 
 
 @inlined
-def _best_pure(program: Program, legal: Bools, count: int, terms: int) -> tuple[int, float]:
+def _best_pure(work: Workspace, q: Floats, terms: int) -> tuple[int, float]:
     """The first pure equilibrium that no mixture can beat, or −1, and its value."""
-    ceiling = np.inf
+    program, count, ceiling = work.program, work.size[0], np.inf
     for m in range(terms):
         top = -np.inf
         for c in range(count):
@@ -229,9 +248,14 @@ def _best_pure(program: Program, legal: Bools, count: int, terms: int) -> tuple[
         if stable:
             for m in range(1, terms):
                 stable &= program.terms[m, c] >= ceiling
-            for i in range(len(legal)):
-                for b in range(program.width if stable else 0):
-                    stable &= not legal[i, b] or entry_of(program, i, b, c) <= 0.0
+            joint, stride = np.int64(work.columns[c]), q.shape[1]
+            for i in range(len(q)):
+                actions = program.actions[i, q.shape[1] - 1] + 1
+                stride //= actions
+                first = joint - program.actions[i, joint] * stride
+                for b in range(actions if stable else 0):
+                    gain = gain_of(q[i, first + b * stride], q[i, joint], program.noise[i])
+                    stable &= (gain <= 0.0) | (not work.legal[0, i, b])
             if stable:
                 return c, ceiling
     return -1, ceiling

@@ -8,7 +8,7 @@ slack of each row that binds.
 With several terms, the objective is the first term less one more unknown, the *excess*. Each other
 term has a row, after the program's own, that keeps it above the objective.
 
-No tolerance is absolute in the payoffs, so a probability of 1e-12 survives beside a payoff of 1e12.
+Tolerances follow the entries in use, so a probability of 1e-12 survives beside a payoff of 1e12.
 """
 
 from typing import NamedTuple
@@ -20,10 +20,9 @@ from markov_ce._support.kernels import in_place_kernel, inlined, spliced
 from markov_ce.solvers.induction.program import (
     Program,
     add_up_gains,
-    cancelled,
     entry_of,
     is_equilibrium,
-    size_of_row,
+    rounding_of_row,
 )
 
 # What `maximise` returns. An answer that is `FEASIBLE` is an equilibrium, but perhaps not the best.
@@ -31,16 +30,13 @@ OPTIMAL, FEASIBLE, INFEASIBLE, FAILED = range(4)
 
 # A difference that is this small a share of its operands is 0 but for rounding.
 _CANCELLED = 1e-11
-# A chance is rounding if it is this small even when it is multiplied by its column's leverage. That
-# rises above 1 once one of the column's entries is `_LEVERED` times the size of its row.
-_NO_CHANCE, _LEVERED = 1e-13, 1e3
-# A row is violated if its left side is this share of its size.
-_VIOLATED = 2e-11
+# A chance that is less negative than this is left as it is. Odd attempts take the second figure.
+_NEGATIVE = 1e-13, 1e-40
 # Costs are perturbed by this share of themselves, since ties would make the method cycle.
 _PERTURBATION = 1e-10
-# The dual bound may lie above the answer by this share of the objective's entries. The rows' entries
-# count for less, or else the huge duals that follow a pivot on rounding would excuse anything.
-_DUALITY_GAP, _DUAL_ROUNDING = 1e-7, 1e-6
+# The dual bound may lie above the answer by this share of the objective's entries. Its own rounding
+# is added to it, or else the huge duals that follow a pivot on rounding could prove anything.
+_DUALITY_GAP, _DUAL_ROUNDING = 1e-7, 1e-14
 _MOST_TABLEAU = 2**25
 # Loops run to a multiple of this, because what is left over would not be done by vector code.
 _VECTOR = 32
@@ -58,7 +54,6 @@ class Basis(NamedTuple):
     costs: Floats  # By slot: the reduced cost.
     row: Floats
     spare: Floats
-    leverage: Floats
     gains: Floats  # By row: its left side.
     urgency: Floats  # By row: its weight, or 0 while it binds.
 
@@ -68,7 +63,7 @@ def new_basis(program: Program) -> Basis:
     rows = -(-(len(program.weights) + terms - 1) // _VECTOR) * _VECTOR
     most = min(rows, columns, _MOST_TABLEAU // columns) + 3
     answer = (np.zeros(most, kind) for kind in (np.uint32, float, np.uint32, float))
-    by_slot = np.zeros((4, max(columns + most + _VECTOR, rows)))
+    by_slot = np.zeros((3, max(columns + most + _VECTOR, rows)))
     tableau = np.zeros((most, columns + most + _VECTOR))
     return Basis._make([np.zeros(2, np.int64), *answer, tableau, *by_slot, *np.zeros((2, rows))])
 
@@ -77,13 +72,13 @@ def new_basis(program: Program) -> Basis:
 def maximise(program: Program, basis: Basis, count: int, terms: int) -> tuple[int, float]:
     """Solve the program's first `count` columns and `terms` terms. Give a status and the value.
 
-    A second attempt perturbs the costs by their distance from the first answer, and not from the
-    best column, which matters if that is a huge penalty that the objective seeks.
+    Each attempt perturbs the costs anew, by their distance from the best answer so far. Every
+    second one also heeds tiny negative chances, which matter beside huge payoffs.
     """
     value, status = np.inf, FAILED
-    for attempt in range(3):
+    for attempt in range(4):
         _start(program, basis, count, terms, value, attempt)
-        status = _pivot_to_optimum(program, basis, count, terms)
+        status = _pivot_to_optimum(program, basis, count, terms, _NEGATIVE[attempt % 2])
         if status == OPTIMAL:
             _finish(program, basis, count)
             support, chances = basis.support[: basis.sizes[0]], basis.chances[: basis.sizes[0]]
@@ -118,11 +113,11 @@ def _start(
     for c in range(count):
         noise = _PERTURBATION * (1.0 + ((c + 1 + 97 * seed) ** 2 * 2654435761 & 0xFFFFF) * 2.0**-20)
         basis.costs[c] = best - worth[c] + noise * (abs(worth[c] - anchor) + unit)
-        basis.tableau[0, c] = basis.leverage[c] = 1.0
+        basis.tableau[0, c] = 1.0
     for slot in range(count, _padded(count + 1)):
         basis.tableau[0, slot] = 0.0
     basis.costs[top], basis.support[0], basis.chances[0] = 0.0, top, 1.0
-    basis.costs[count] = basis.leverage[count] = 1.0  # The excess.
+    basis.costs[count] = 1.0  # The excess.
     rows, heaviest = len(program.weights), 0.0
     for r in range(rows):
         basis.urgency[r] = program.weights[r]
@@ -133,14 +128,16 @@ def _start(
 
 
 @spliced
-def _pivot_to_optimum(program: Program, basis: Basis, count: int, terms: int) -> int:
+def _pivot_to_optimum(
+    program: Program, basis: Basis, count: int, terms: int, negligible: float
+) -> int:
     """In the support, the excess goes by the first number that is no column's."""
     support, chances, tableau, row = basis.support, basis.chances, basis.tableau, basis.row
-    costs, leverage, excess = basis.costs, basis.leverage, program.terms.shape[1]
+    costs, excess = basis.costs, program.terms.shape[1]
     size, slots = 1, count + 1
     for _ in range(200 + 40 * min(count, len(basis.gains))):
-        violated, worst, row_size = _most_violated(program, basis, size, terms)
-        negative = -1
+        violated, worst = _most_violated(program, basis, size, terms)
+        negative, worst = -1, max(worst, negligible)
         for q in range(size):
             if -chances[q] > worst:
                 negative, worst = q, -chances[q]
@@ -155,19 +152,17 @@ def _pivot_to_optimum(program: Program, basis: Basis, count: int, terms: int) ->
             for slot in range(_padded(slots)):
                 tableau[negative, slot] = tableau[size, slot]
         elif violated >= 0 and size < len(tableau) - 1:
-            value, weight = -basis.gains[violated], 1.0 / (_LEVERED * row_size)
+            value = -basis.gains[violated]
             _write_row(program, violated, count, row)
             for slot in range(count + 1, _padded(slots + 1)):
                 row[slot] = 0.0
-            for c in range(_padded(count + 1)):
-                leverage[c] = np.maximum(leverage[c], weight * abs(row[c]))
             for q in range(size):
                 factor = row[min(support[q], count)]
                 for slot in range(_padded(slots), _padded(slots + 1)):
                     tableau[q, slot] = 0.0
                 if factor != 0.0:
                     for slot in range(_padded(slots)):
-                        row[slot] = cancelled(row[slot], factor * tableau[q, slot], _CANCELLED)
+                        row[slot] = _less(row[slot], factor * tableau[q, slot])
             basis.binding[slots - count - 1], basis.urgency[violated] = violated, 0.0
             row[slots], costs[slots] = 1.0, 0.0
             slots += 1
@@ -187,10 +182,9 @@ def _pivot_to_optimum(program: Program, basis: Basis, count: int, terms: int) ->
         for q in range(size):
             factor = tableau[q, entering]
             if factor != 0.0:
-                chance = cancelled(chances[q], factor * value, _CANCELLED)
-                chances[q] = chance * (abs(chance) * leverage[min(support[q], count)] > _NO_CHANCE)
+                chances[q] = _less(chances[q], factor * value)
                 for slot in range(_padded(slots)):
-                    tableau[q, slot] = cancelled(tableau[q, slot], factor * row[slot], _CANCELLED)
+                    tableau[q, slot] = _less(tableau[q, slot], factor * row[slot])
         if entering <= count:
             support[size], chances[size] = entering if entering < count else excess, value
             for slot in range(_padded(slots)):
@@ -209,10 +203,8 @@ def _pivot_to_optimum(program: Program, basis: Basis, count: int, terms: int) ->
 
 
 @inlined
-def _most_violated(
-    program: Program, basis: Basis, size: int, terms: int
-) -> tuple[int, float, float]:
-    """The row, or −1 if there is none, its weighted left side, and its size."""
+def _most_violated(program: Program, basis: Basis, size: int, terms: int) -> tuple[int, float]:
+    """The row, or −1 if there is none, and its weighted left side."""
     support, chances, gains = basis.support[:size], basis.chances[:size], basis.gains
     rows, excess = len(program.weights), program.terms.shape[1]
     add_up_gains(program, support, chances, gains)
@@ -229,12 +221,12 @@ def _most_violated(
         violated = _place_of_extreme(basis.spare, len(gains), -1)
         worst = basis.spare[violated]
         if not worst > 0.0:
-            return -1, 0.0, 0.0
-        row_size = (
-            size_of_row(program, violated, support, chances) if violated < rows else term_size
-        )
-        if gains[violated] > _VIOLATED * row_size:
-            return violated, worst, row_size
+            return -1, 0.0
+        rounding = _CANCELLED * term_size
+        if violated < rows:
+            rounding = rounding_of_row(program, violated, support, chances)
+        if gains[violated] > rounding:
+            return violated, worst
         gains[violated] = 0.0
 
 
@@ -260,6 +252,13 @@ def _place_of_extreme(numbers: Floats, count: int, sign: int) -> int:
     while bits[place] ^ (sign >> 1) != least:
         place += 1
     return place
+
+
+@inlined
+def _less(before: float, change: float) -> float:
+    """`before − change`, or 0 if only rounding is left."""
+    after = before - change
+    return after if abs(after) > _CANCELLED * abs(before) else 0.0
 
 
 @inlined
@@ -309,7 +308,9 @@ def _finish(program: Program, basis: Basis, count: int) -> None:
 @inlined
 def _is_best(program: Program, basis: Basis, count: int, value: float) -> bool:
     """Whether the duals prove, by weak duality, that no equilibrium is worth more than `value`."""
-    surplus, sizes, entries, scale = basis.costs, basis.row, basis.spare, 0.0
+    surplus, sizes, entries, scale = basis.costs, basis.row, basis.spare, np.inf
+    for c in range(count):  # The least size other than 0 gives a scale even to an answer of 0.
+        scale = min(scale, abs(program.terms[0, c]) or np.inf)
     for q in range(basis.sizes[0]):
         scale += basis.chances[q] * abs(program.terms[0, basis.support[q]])
     for c in range(count):
@@ -319,8 +320,7 @@ def _is_best(program: Program, basis: Basis, count: int, value: float) -> bool:
         dual = basis.duals[k]
         _write_row(program, basis.binding[k], count, entries)
         for c in range(count + 1):
-            surplus[c] -= dual * entries[c]
-            sizes[c] += _DUAL_ROUNDING * dual * abs(entries[c])
+            surplus[c] -= dual * (entries[c] - _DUAL_ROUNDING * abs(entries[c]))
     faults = 0
     for c in range(count + 1):
         faults += not surplus[c] <= _DUALITY_GAP * sizes[c]

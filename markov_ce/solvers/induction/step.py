@@ -22,6 +22,9 @@ from markov_ce.solvers.induction.protocol import Stages, StageSolver
 
 V, W, C = range(3)
 
+# About how many numbers a core's cache holds.
+_CACHED = 2**17
+
 
 class Stepper:
     """Works on one batch of states at a time, so that their Q-values stay in the cache."""
@@ -64,9 +67,15 @@ def _q_values(
     probabilities: Floats,
     later: Floats,
     q: Floats,
-) -> None:
-    columns, _, players, width = q.shape
+) -> int:
+    """The result means nothing. It only keeps the compiler from dropping the loop that fetches."""
+    (columns, _, players, width), fetched = q.shape, 0
+    bits = later.reshape(-1).view(np.int64)
     for k in range(len(states)):
+        # In a large game the successors' values miss the cache. A tight loop overlaps the waits.
+        if len(bits) > _CACHED:
+            for entry in range(starts[states[k] * width], starts[(states[k] + 1) * width]):
+                fetched ^= bits[np.uint64(successors[entry] * players * columns)]
         for i in range(players):
             for j in range(width):
                 row = np.uint64(states[k] * width + j)
@@ -83,6 +92,7 @@ def _q_values(
                 q[W, k, i, j] = reward + discounts[i] * informed
                 if columns > C:
                     q[C, k, i, j] = reward + discounts[i] * coarse
+    return fetched
 
 
 @kernel
