@@ -97,7 +97,8 @@ class MarkovGameEnv(ParallelEnv[str, Any, Any]):
     """The env that `parallel_env` makes.
 
     Wrappers share its `observer`, which encodes a step and a state, and its `masks`, which hold
-    one array `[S, max A]` of legal actions for each player.
+    one array `[S, max A]` of legal actions for each player. `played` is the joint action that was
+    really played in the last step.
     """
 
     def __init__(
@@ -130,6 +131,7 @@ class MarkovGameEnv(ParallelEnv[str, Any, Any]):
         # Made at the first reset, so that copies of a new env do not share one stream.
         self._rng: np.random.Generator | None = None
         self._step = self._state = 0
+        self.played: list[int] = []
 
     def observation_space(self, agent: str) -> spaces.Space[Any]:
         return self.observation_spaces[agent]
@@ -165,6 +167,7 @@ class MarkovGameEnv(ParallelEnv[str, Any, Any]):
                 raise ValueError("The episode is over. Call reset() to start another.")
             return {}, {}, {}, {}, {}
         joint = [self._played(player, agent, actions) for player, agent in enumerate(agents)]
+        self.played = joint
         states, rewards = self.game.sample(
             self._step, np.array([self._state]), np.array([joint]), rng
         )

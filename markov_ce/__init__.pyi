@@ -32,6 +32,7 @@ from .oracles.sampled import make_sampled_oracles as make_sampled_oracles
 from .plots import plot_convergence as plot_convergence
 from .plots import plot_joint as plot_joint
 from .plots import plot_values as plot_values
+from .policies.automaton.policy import AutomatonPolicy as AutomatonPolicy
 from .policies.joint import JointPolicy as JointPolicy
 from .policies.mixture import MixturePolicy as MixturePolicy
 from .policies.product import ProductPolicy as ProductPolicy
@@ -45,6 +46,9 @@ from .solvers.self_play.q_form import q_form as q_form
 from .solvers.self_play.solve import solve as solve
 from .solvers.solution import Solution as Solution
 from .solvers.solution import load_solution as load_solution
+from .solvers.whole_game.payoff_set import payoff_set as payoff_set
+from .solvers.whole_game.result import PayoffSet as PayoffSet
+from .solvers.whole_game.solve_best import solve_best as solve_best
 from .sweeps import sweep as sweep
 from .wrappers.mediated import mediated_env as mediated_env
 from .wrappers.seat import seat_env as seat_env

@@ -13,6 +13,8 @@ _MOST_ROWS = 16
 
 def bound(number: float, *, upper: bool = True) -> str:
     """Three digits, rounded outward so that a bound stays a bound."""
+    if math.isinf(number):
+        return str(number)
     context = Context(3, ROUND_CEILING if upper else ROUND_FLOOR)
     return f"{float(context.create_decimal(repr(float(number)))):#.3g}".rstrip(".")
 

@@ -1,9 +1,16 @@
 """The form in which games and policies hand their arrays to storage, and get them back."""
 
-from typing import Any
+from collections.abc import Hashable, Sequence
+from typing import Any, NamedTuple
 
 # The values are arrays, numbers, words, lists of such values, and further trees.
 Tree = dict[str, Any]
+
+
+class Names(NamedTuple):
+    """Labels of any hashable kind, which are read back as a sequence."""
+
+    labels: Sequence[Hashable]
 
 
 def listed(group: Tree) -> list[Any]:

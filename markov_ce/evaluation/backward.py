@@ -29,7 +29,9 @@ _OFF_PATH = 1e-12
 class StepValues(NamedTuple):
     """One player's results at one step, net of its reward offset."""
 
-    values: Floats  # [S, 4]: of an episode that starts in each state.
+    values: Floats  # [S, 4]: of an episode that starts in each state, or NaN if none can.
+    known: Floats | None  # [C, 2]: V and W at each node of step 0, if it is an automaton's.
+    largest_gain: float  # The greatest W − V at any node that play reaches.
     regrets: Floats | None  # [S]: the gain from deviating at this step alone, if Markov.
     rule: Ints  # [group, told]: φ.
     gains: Floats  # [group, told]: the terms of D − V at the start of the game.
@@ -53,14 +55,18 @@ def backward_values(
         for runs in zip(*q_values, strict=True):
             for step, (x, q) in zip(steps, runs, strict=True):
                 step.add(x, q)
-        starting = np.flatnonzero(nodes.starts)
+        starting, reached = np.flatnonzero(nodes.starts), graph.reached(h)
         for k, (i, step, (x, q)) in enumerate(zip(players, steps, runs, strict=True)):
             later[k], rule, gains = step.finish(drawn[h])
-            values = np.zeros((spec.num_states, 4))
+            values = np.full((spec.num_states, 4), np.nan)
+            values[nodes.states[starting]] = 0.0
             at_start = nodes.starts[starting, None] * later[k][starting]
             np.add.at(values, nodes.states[starting], at_start)
             regrets = _regrets(x, q[..., V], spec.legal[i]) if graph.markov else None
-            found[k].append(StepValues(values, regrets, rule, gains * spec.discounts[i] ** h))
+            largest = (later[k][:, W] - later[k][:, V]).max(where=reached, initial=0.0)
+            known = later[k][:, :2] if graph.known and not graph.markov and h == 0 else None
+            gains *= spec.discounts[i] ** h
+            found[k].append(StepValues(values, known, largest, regrets, rule, gains))
     return [own[::-1] for own in found]
 
 

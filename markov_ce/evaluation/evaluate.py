@@ -21,14 +21,15 @@ from markov_ce.policies.protocol import Policy, graph_of
 def evaluate(game: Any, policy: Policy, *, deviations: int = 5) -> Evaluation:
     """Each player's value under `policy`, and bounds on what it could gain by deviating.
 
-    It reads only the game and the policy. For a Markov policy the bounds are exact.
+    It reads only the game and the policy.
+    For a Markov policy or an automaton, the bounds are exact.
 
     Parameters
     ----------
     game
         A game, or its env with no wrappers.
     policy
-        A `ProductPolicy`, a `JointPolicy`, or any solution's policy.
+        A `ProductPolicy`, a `JointPolicy`, an `AutomatonPolicy`, or any solution's policy.
     deviations
         How many of the most gainful deviations to list.
     """

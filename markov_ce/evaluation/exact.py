@@ -30,8 +30,8 @@ _MOST_STEPS = 100
 def exact_gaps(game: Any, policy: Policy) -> Floats:
     """Each player's exact gain from its best deviation, `[n]`.
 
-    Unless the policy is Markov, the work is exponential in the horizon, and a game that is not
-    tiny is refused at once. `evaluate` gives bounds at any size.
+    Unless the policy is Markov or an automaton, the work is exponential in the horizon, and a game
+    that is not tiny is refused at once. `evaluate` gives bounds at any size.
     """
     game = game_of(game)
     graph = graph_of(policy, game)

@@ -48,7 +48,7 @@ def occupancy(game: Any, policy: Policy) -> Floats:
     require_memory(8 * math.prod(shape), "This occupancy table", "Estimate it by rollouts.")
     chances = np.zeros(shape)
     for h, drawn in enumerate(drawn_nodes(graph, first_arrivals(graph))):
-        for run, joint in _joint_runs(graph, h, drawn):
+        for run, joint in joint_runs(graph, h, np.flatnonzero(drawn)):
             np.add.at(chances[h], graph.nodes(h).states[run], drawn[run, None] * joint)
     return chances.reshape(*shape[:2], *spec.action_counts)
 
@@ -70,12 +70,16 @@ def joint_play(game: Any, policy: Policy, step: int, state: int) -> Floats:
     weights = drawn * (nodes.states == state)
     if not weights.any():
         weights = draw_nodes(nodes, nodes.starts * (nodes.states == state))
-    total = sum(weights[run] @ joint for run, joint in _joint_runs(graph, step, weights))
+    if not weights.any():
+        raise ValueError(f"This policy has no play in state {spec.labels.states[state]!r}.")
+    total = sum(
+        weights[run] @ joint for run, joint in joint_runs(graph, step, np.flatnonzero(weights))
+    )
     return np.reshape(total / weights.sum(), spec.action_counts)
 
 
-def _joint_runs(graph: PolicyGraph, h: int, weights: Floats) -> Iterator[tuple[Ints, Floats]]:
-    """The nodes that have weight, a few at a time, with their joint actions."""
-    played, size = np.flatnonzero(weights), max(_BATCH // math.prod(graph.spec.action_counts), 1)
+def joint_runs(graph: PolicyGraph, h: int, played: Ints) -> Iterator[tuple[Ints, Floats]]:
+    """These nodes, a few at a time, with their joint actions."""
+    size = max(_BATCH // math.prod(graph.spec.action_counts), 1)
     for start in range(0, len(played), size):
         yield played[start : start + size], graph.joint(h, played[start : start + size])

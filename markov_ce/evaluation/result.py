@@ -1,7 +1,7 @@
 """What `evaluate` returns."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -25,26 +25,42 @@ class Deviation(NamedTuple):
     gain: float
 
 
+class NodeDeviation(NamedTuple):
+    """A `Deviation` from an automaton, which also names the node."""
+
+    player: str
+    step: int | None
+    state: Hashable
+    node: Hashable
+    told: Hashable
+    better: Hashable
+    gain: float
+
+
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Evaluation(FrozenArrays):
     """How far a policy is from equilibrium, in reward units.
 
-    For a stationary policy in an endless game, the arrays below have no step axis.
+    For a stationary policy or an automaton in an endless game, the arrays below have no step axis.
 
     Attributes
     ----------
     players
         The players' names.
     exact
-        Whether the policy is Markov. Then all the bounds below are exact values.
+        Whether the policy is Markov or an automaton. Then all the bounds below are exact values.
     values
         Each player's expected return, `[n]`.
     gaps, gaps_lower
         An upper and a lower bound on each player's gain from its best deviation, `[n]`.
     cce_gaps
         An upper bound on its gain if it must ignore what it is told, `[n]`.
+    subgame_gaps
+        The largest gap from any state and node that some play reaches, deviations included, `[n]`.
+        It is 0 if obeying is best after every history, so that all punishments are credible.
     state_values, state_gaps
-        `values` and `gaps` for play that starts at each step and state, `[n, H, S]`.
+        `values` and `gaps` for play that starts at each step and state, `[n, H, S]`. They are NaN
+        where an automaton cannot start.
     deviations
         The entries that gain most, best first.
     one_step_gains
@@ -65,10 +81,12 @@ class Evaluation(FrozenArrays):
     cce_gaps: Floats
     state_values: Floats
     state_gaps: Floats
-    deviations: tuple[Deviation, ...]
+    deviations: tuple[Deviation | NodeDeviation, ...]
     one_step_gains: Floats | None
     best_responses: tuple[Ints, ...] | None
     nash_conv: float | None
+    # It has a default, so that code which makes an Evaluation without it still runs.
+    subgame_gaps: Floats = field(default_factory=lambda: np.empty(0))
 
     @property
     def gap(self) -> float:
@@ -81,13 +99,16 @@ class Evaluation(FrozenArrays):
         if self.exact:
             columns["CE gap"] = [f"{gap:.3g}" for gap in self.gaps]
             columns["CCE gap"] = [f"{gap:.3g}" for gap in self.cce_gaps]
+            if self.one_step_gains is None:  # It is an automaton, which may make empty threats.
+                columns["subgame gap"] = [f"{gap:.3g}" for gap in self.subgame_gaps]
         else:
             columns["CE gap at least"] = [bound(gap, upper=False) for gap in self.gaps_lower]
             columns["at most"] = [bound(gap) for gap in self.gaps]
             columns["CCE gap at most"] = [bound(gap) for gap in self.cce_gaps]
         lines = [
             f"{printable(d.player)} gains {d.gain:.3g} at "
-            f"{'' if d.step is None else f'step {d.step}, '}state {d.state!r}: "
+            f"{'' if d.step is None else f'step {d.step}, '}state {d.state!r}"
+            f"{f', node {d.node!r}' if isinstance(d, NodeDeviation) else ''}: "
             f"told {d.told!r}, play {d.better!r}"
             for d in self.deviations
         ]

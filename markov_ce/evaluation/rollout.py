@@ -13,7 +13,7 @@ from markov_ce.envs.parallel import MarkovGameEnv, game_of, parallel_env
 from markov_ce.envs.periods import cut_errors, default_cycles
 from markov_ce.envs.protocol import MarkovGame
 from markov_ce.evaluation.episodes import Rollout, Trajectories
-from markov_ce.policies.protocol import PlaysMany, Policy, check_policy
+from markov_ce.policies.protocol import PlaysMany, Policy, check_policy, observers
 
 # How many actions to draw at once.
 _BATCH, _LEAST_EPISODES = 2**18, 2048
@@ -74,6 +74,7 @@ def _through_env(
     spec = env.unwrapped.game.spec
     actors = {agent: policy.actor(i, seed) for i, agent in enumerate(spec.agent_names)}
     discounts, first = spec.discounts.tolist(), spec.agent_names[0]
+    watching = observers(actors.values())
     for episode in range(len(returns)):
         _, infos = env.reset(seed=seed if episode == 0 else None)
         for actor in actors.values():
@@ -86,6 +87,8 @@ def _through_env(
                 for agent, actor in actors.items()
             }
             _, rewards, _, _, infos = env.step(actions)
+            for watcher in watching:
+                watcher.observe(env.unwrapped.played)
             for i, agent in enumerate(actors):
                 totals[i] += discounts[i] ** elapsed * rewards[agent]
             if trail is not None:

@@ -11,7 +11,7 @@ from markov_ce._support.distributions import policy_table
 from markov_ce._support.trees import Tree
 from markov_ce.envs.protocol import MarkovGame
 from markov_ce.envs.spec import GameSpec
-from markov_ce.envs.tabular.joint import joint_actions, tables_of
+from markov_ce.envs.tabular.joint import joint_actions
 from markov_ce.policies import tables
 from markov_ce.policies.draws import SharedDraws, draw, draw_rows
 from markov_ce.policies.graphs.joint import JointGraph
@@ -89,17 +89,16 @@ class JointPolicy(FrozenArrays):
     def graph(self, game: MarkovGame) -> PolicyGraph:
         """:meta private:"""
         spec, flat = game.spec.with_period(len(self._flat)), self._flat
-        return JointGraph(
-            spec, tables_of(game, "A JointPolicy"), lambda h: flat[h % len(flat)], False
-        )
+        return JointGraph(game, spec, lambda h: flat[h % len(flat)], False)
 
     def to_tree(self) -> Tree:
         """:meta private:"""
         return {"joint": self.joint}
 
     @classmethod
-    def from_tree(cls, tree: Tree, spec: GameSpec) -> Self:
+    def from_tree(cls, tree: Tree, game: MarkovGame) -> Self:
         """:meta private:"""
+        spec = game.spec
         cls(joint := tree["joint"], stationary=joint.ndim == 1 + spec.num_players).check(spec)
         return cls.solved(joint.reshape(*joint.shape[: -spec.num_players], -1), spec)
 

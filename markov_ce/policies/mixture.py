@@ -77,10 +77,10 @@ class MixturePolicy(FrozenArrays):
         return {"iterates": self._iterates}
 
     @classmethod
-    def from_tree(cls, tree: Tree, spec: GameSpec) -> Self:
+    def from_tree(cls, tree: Tree, game: MarkovGame) -> Self:
         """:meta private:"""
-        cls(tree["iterates"]).check(spec)
-        return cls.solved(tree["iterates"], spec)
+        cls(tree["iterates"]).check(game.spec)
+        return cls.solved(tree["iterates"], game.spec)
 
     def play_many(self, episodes: int, rng: np.random.Generator) -> ManyEpisodes:
         """:meta private:"""

@@ -66,9 +66,9 @@ class ProductPolicy(FrozenArrays):
         return {"tables": list(self.tables)}
 
     @classmethod
-    def from_tree(cls, tree: Tree, spec: GameSpec) -> Self:
+    def from_tree(cls, tree: Tree, game: MarkovGame) -> Self:
         """:meta private:"""
-        (policy := cls(listed(tree["tables"]))).check(spec)
+        (policy := cls(listed(tree["tables"]))).check(game.spec)
         return policy
 
     def play_many(self, episodes: int, rng: np.random.Generator) -> ManyEpisodes:

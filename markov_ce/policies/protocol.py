@@ -1,6 +1,6 @@
 """What rollouts and evaluation need from a policy, and what some policies can also do."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Protocol, runtime_checkable
 
 import numpy as np
@@ -15,7 +15,11 @@ ManyEpisodes = Callable[[int, Ints], Ints]
 
 
 class Actor(Protocol):
-    """One player's part of a policy."""
+    """One player's part of a policy.
+
+    It may also have `observe(joint_action)`, which is called after each step with the indices of
+    the actions that were really played.
+    """
 
     def reset(self) -> None:
         """Begin an episode. All players' actors must be reset equally often."""
@@ -29,6 +33,13 @@ class Policy(Protocol):
 
     def actor(self, player: int, seed: int) -> Actor:
         """One player's part. Actors made with the same seed play the joint policy."""
+
+
+@runtime_checkable
+class Observes(Protocol):
+    """An actor whose play depends on what was played."""
+
+    def observe(self, joint_action: Sequence[int]) -> None: ...
 
 
 @runtime_checkable
@@ -60,6 +71,10 @@ def check_policy(policy: object, spec: GameSpec) -> None:
         )
     if isinstance(policy, ChecksGame):
         policy.check(spec)
+
+
+def observers(actors: Iterable[object]) -> list[Observes]:
+    return [actor for actor in actors if isinstance(actor, Observes)]
 
 
 def graph_of(policy: object, game: MarkovGame) -> PolicyGraph:

@@ -71,8 +71,8 @@ class VisitPolicy(FrozenArrays):
         return {"steps": steps}
 
     @classmethod
-    def from_tree(cls, tree: Tree, spec: GameSpec) -> Self:
-        steps = listed(tree["steps"])
+    def from_tree(cls, tree: Tree, game: MarkovGame) -> Self:
+        spec, steps = game.spec, listed(tree["steps"])
         episodes, states = ([step[name] for step in steps] for name in ("episodes", "states"))
         played = [listed(step["played"]) for step in steps]
         for when, where, own in zip(episodes, states, played, strict=True):

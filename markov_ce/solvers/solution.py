@@ -30,6 +30,7 @@ _WHY: dict[StopReason, str] = {
 _ITERATION_OF = {
     "solve_lp": "backward pass",
     "solve_backward": "backward pass",
+    "solve_best": "round",
     "v_learning": "episode",
 }
 
@@ -62,6 +63,8 @@ class Solution(FrozenArrays, Generic[_Policy]):
     cce_gaps
         If a coarse equilibrium was asked for, the `gaps` of a player who must ignore what it is
         told, `[n]`. The targets are then for these. Otherwise None.
+    objective_value, objective_bound
+        From `solve_best`: what the policy attains, and what no equilibrium exceeds. Otherwise None.
     """
 
     game: MarkovGame
@@ -75,6 +78,8 @@ class Solution(FrozenArrays, Generic[_Policy]):
     history: np.recarray[Any, Any]
     settings: dict[str, Any]
     cce_gaps: Floats | None = None
+    objective_value: float | None = None
+    objective_bound: float | None = None
     _policy: _Policy | None
 
     @property
@@ -84,8 +89,9 @@ class Solution(FrozenArrays, Generic[_Policy]):
 
     @property
     def converged(self) -> bool:
-        """Whether every player's gap is within its target."""
-        return bool((judged_gaps(self) <= self.targets).all())
+        """Whether every player's gap is within its target, and `solve_best` within its tolerance."""
+        is_near = self.objective_bound is None or self.stop_reason == "target"
+        return is_near and bool((judged_gaps(self) <= self.targets).all())
 
     @property
     def iterations(self) -> int:
@@ -93,8 +99,11 @@ class Solution(FrozenArrays, Generic[_Policy]):
 
     @property
     def period(self) -> int | None:
-        """In an endless game, the steps after which the policy starts again: 1 if stationary."""
-        if not self.game.spec.endless:
+        """In an endless game, the steps after which the policy starts again: 1 if stationary.
+
+        An automaton never starts again, so it has None.
+        """
+        if not self.game.spec.endless or self.method == "solve_best":
             return None
         return 1 if self.state_values.ndim == 2 else self.state_values.shape[1]
 
@@ -190,7 +199,14 @@ def report(solution: Solution[Any], **more: Sequence[str]) -> str:
             else f"starts again every {counted(solution.period, 'step')}"
         )
         table = f"The policy {kind}.\n{table}"
+    if solution.objective_value is not None and solution.objective_bound is not None:
+        table = f"{_objective_text(solution, solution.objective_value, solution.objective_bound)}\n{table}"
     return (
         f"{verdict} after {count} in {solution.history['seconds'][-1]:.1f} s: "
         f"{_WHY[solution.stop_reason]}.\n{table}"
     )
+
+
+def _objective_text(solution: Solution[Any], value: float, most: float) -> str:
+    shown = to_precision(value, solution.game.spec.reward_scales.max() / 1000)
+    return f"The objective is {shown}, and no equilibrium exceeds that by more than {bound(most - value)}."

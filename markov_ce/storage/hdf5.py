@@ -15,9 +15,10 @@ import numpy as np
 
 from markov_ce._support.files import file_errors, replacing
 from markov_ce._support.memory import NoRoomError, format_bytes, require_memory
-from markov_ce._support.trees import Tree, listed
+from markov_ce._support.trees import Names, Tree, listed
 from markov_ce.policies.iterates import Iterates
 from markov_ce.storage.mapped import OpenFile, Region, iterates_in
+from markov_ce.storage.names import names_from, names_text
 
 FORMAT, VERSION = "markov-ce solution", 2
 
@@ -118,6 +119,8 @@ def _entries(tree: Tree | list[Any]) -> Iterable[tuple[str, Any]]:
 def _size(value: Any) -> int:
     if isinstance(value, dict | list):
         return 2000 + sum(_size(item) for _, item in _entries(value))
+    if isinstance(value, Names):
+        return len(names_text(value.labels))
     if isinstance(value, Iterates):
         return len(value) * sum(own.nbytes for own in value[0])
     return 3000 + (len(value.text) if isinstance(value, Text) else np.asarray(value).nbytes)
@@ -135,6 +138,9 @@ def _write(group: Any, tree: Tree | list[Any]) -> None:
                     dataset[start : (start := start + len(chunk))] = chunk
         elif isinstance(value, np.ndarray):
             group.create_dataset(name, data=value, fletcher32=value.size > 0)
+        elif isinstance(value, Names):
+            group[name] = names_text(value.labels)
+            group[name].attrs["labels"] = True
         elif isinstance(value, Text):
             group[name] = value.text
         else:
@@ -149,7 +155,8 @@ def _read(group: Any, source: OpenFile) -> Tree:
         elif isinstance(node, h5py.Group):
             tree[name] = _read(node, source)
         elif node.shape == ():
-            tree[name] = node.asstr()[()]
+            text = node.asstr()[()]
+            tree[name] = names_from(text) if "labels" in node.attrs else text
         else:
             require_memory(node.nbytes, "Reading this solution", "Use a larger machine.")
             tree[name] = node[()]

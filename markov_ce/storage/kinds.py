@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any, Protocol, Self
 
 from markov_ce._support.trees import Tree
-from markov_ce.envs.spec import GameSpec
+from markov_ce.envs.protocol import MarkovGame
 
 
 class StorableGame(Protocol):
@@ -20,7 +20,7 @@ class StorablePolicy(Protocol):
     def to_tree(self) -> Tree: ...
 
     @classmethod
-    def from_tree(cls, tree: Tree, spec: GameSpec) -> Self:
+    def from_tree(cls, tree: Tree, game: MarkovGame) -> Self:
         """Make the policy, and raise unless it can play the game."""
 
 
@@ -31,6 +31,7 @@ GAMES = {
     "aggregative": "markov_ce.envs.structured.aggregative:AggregativeGame",
 }
 POLICIES = {
+    "automaton": "markov_ce.policies.automaton.policy:AutomatonPolicy",
     "joint": "markov_ce.policies.joint:JointPolicy",
     "mixture": "markov_ce.policies.mixture:MixturePolicy",
     "product": "markov_ce.policies.product:ProductPolicy",

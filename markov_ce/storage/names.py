@@ -34,6 +34,14 @@ def labels_from(text: str) -> Labels:
     )
 
 
+def names_text(labels: Sequence[Hashable]) -> str:
+    return json.dumps(_names(labels))
+
+
+def names_from(text: str) -> Sequence[Hashable]:
+    return _labels(json.loads(text))
+
+
 def _names(labels: Sequence[Hashable]) -> Any:
     if isinstance(labels, range):
         return len(labels)

@@ -14,7 +14,7 @@ from markov_ce.storage.kinds import POLICIES, tree_of
 
 _PLAIN = ("method", "stop_reason", "values", "gaps", "targets", "state_values", "state_gaps")
 # These are stored only if they are not None.
-_OPTIONAL = ("cce_gaps",)
+_OPTIONAL = ("cce_gaps", "objective_value", "objective_bound")
 _COLUMNS = ("iteration", "seconds", "gaps", "values")
 
 
@@ -42,5 +42,5 @@ def load_fields(path: Path) -> dict[str, Any]:
             "settings": json.loads(tree["settings"]),
             "history": np.rec.fromarrays(columns, np.dtype(kinds)),
             "game": game,
-            "_policy": home and resolve_name(home).from_tree(tree["policy"], game.spec),
+            "_policy": home and resolve_name(home).from_tree(tree["policy"], game),
         }

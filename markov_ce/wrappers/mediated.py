@@ -30,6 +30,7 @@ class MediatedEnv(BaseParallelWrapper):  # type: ignore[type-arg]
 
     def __init__(self, env: MarkovGameEnv, policy: Policy) -> None:
         super().__init__(env)
+        self._bare = env
         self._mediator, self.observer = Mediator(policy, env.game.spec), env.observer
         self.observation_spaces = {
             agent: self.observer.space(recommending=True) for agent in env.possible_agents
@@ -50,7 +51,7 @@ class MediatedEnv(BaseParallelWrapper):  # type: ignore[type-arg]
         self, actions: Mapping[str, Any]
     ) -> tuple[ByAgent, ByAgent, ByAgent, ByAgent, ByAgent]:
         observations, rewards, terminated, truncated, infos = self.env.step(actions)  # type: ignore[arg-type]
-        self._mediator.step(infos, over=all(terminated.values()))
+        self._mediator.step(self._bare.played, infos, over=all(terminated.values()))
         self._recommend(observations, infos)
         return observations, rewards, terminated, truncated, infos
 

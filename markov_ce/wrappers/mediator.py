@@ -1,10 +1,11 @@
 """Drawing every player's recommendation, step by step."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from markov_ce._support.seeds import stream
 from markov_ce.envs.spec import GameSpec
-from markov_ce.policies.protocol import Actor, Policy, check_policy
+from markov_ce.policies.protocol import Actor, Observes, Policy, check_policy, observers
 
 
 class Mediator:
@@ -17,6 +18,7 @@ class Mediator:
         check_policy(policy, spec)
         self._policy, self._agents = policy, spec.agent_names
         self._actors: dict[str, Actor] = {}
+        self._watching: list[Observes] = []
         self.told: dict[str, int] = {}
 
     def reset(self, seed: int | None, infos: dict[str, Any]) -> None:
@@ -24,11 +26,17 @@ class Mediator:
             # A player who holds `policy.actor(other, seed)` must not foresee the draws.
             own = int(stream(seed, "mediator").integers(2**63))
             self._actors = {name: self._policy.actor(i, own) for i, name in enumerate(self._agents)}
+            self._watching = observers(self._actors.values())
         for actor in self._actors.values():
             actor.reset()
-        self.step(infos, over=False)
+        self._tell(infos, over=False)
 
-    def step(self, infos: dict[str, Any], *, over: bool) -> None:
+    def step(self, played: Sequence[int], infos: dict[str, Any], *, over: bool) -> None:
+        for actor in self._watching if infos else ():
+            actor.observe(played)
+        self._tell(infos, over=over)
+
+    def _tell(self, infos: dict[str, Any], *, over: bool) -> None:
         self.told = {
             name: -1 if over else int(actor.act(infos[name]["step"], infos[name]["state"]))
             for name, actor in self._actors.items()

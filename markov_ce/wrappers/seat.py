@@ -55,7 +55,7 @@ class SeatEnv(gymnasium.Env[Any, Any]):
         own = self._agent
         joint = {**self._mediator.told, own: action}
         observations, rewards, terminated, truncated, infos = self._env.step(joint)
-        self._mediator.step(infos, over=terminated[own])
+        self._mediator.step(self._env.played, infos, over=terminated[own])
         observation, info = self._own(observations, infos)
         return observation, rewards[own], terminated[own], truncated[own], info
 

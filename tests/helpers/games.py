@@ -1,8 +1,10 @@
 """Games that several tests use, and the hand-stepped loop."""
 
 import functools
+import itertools
 import json
 import math
+import zlib
 from pathlib import Path
 
 import numpy as np
@@ -97,7 +99,26 @@ def random_joint(game, seed):
     return sum(referee.product(random_tables(game, 3 * seed + k)) for k in range(3)) / 3
 
 
+def random_automaton(game, seed, nodes=3):
+    """Its node moves at random, by all that it may depend on."""
+
+    def drawn(options, *key):
+        rng = np.random.default_rng([seed, zlib.crc32(repr(key).encode())])
+        chosen = rng.choice(len(options), min(2, len(options)), replace=False)
+        return dict(
+            zip((options[k] for k in chosen), rng.dirichlet(np.ones(len(chosen))), strict=True)
+        )
+
+    def recommend(h, state, node):
+        joints = list(itertools.product(*(own.values() for own in game.actions_at(state))))
+        return drawn(joints, h, state, node)
+
+    names = [f"node {k}" for k in range(nodes)]
+    return mc.AutomatonPolicy(game, drawn(names), recommend, lambda *key: drawn(names, *key))
+
+
 POLICIES = {
+    "automaton": lambda game: random_automaton(game, 0),
     "product": lambda game: mc.ProductPolicy(random_tables(game, 0)),
     "joint": lambda game: mc.JointPolicy(random_joint(game, 0)),
     "mixture": lambda game: mc.MixturePolicy([random_tables(game, k) for k in range(4)]),

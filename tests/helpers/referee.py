@@ -283,3 +283,50 @@ def markov_values(game, joint):
         q = rewards[h] + transitions[h] @ values[h + 1] * game.spec.discounts
         values[h] = (joint[h, ..., None] * q).sum(axis=tuple(range(1, q.ndim - 1)))
     return np.moveaxis(values[:-1], -1, 0)
+
+
+def automaton_values(game, policy, coarse=False):
+    """The values `[2, n]`, obeying and deviating, at each cell that play reaches, and at the start.
+
+    It reads only the automaton's three members. An endless game is swept until it settles.
+    """
+    spec, (rewards, transitions) = game.spec, game.to_arrays()
+    options = [list(itertools.product(*game.actions_at(state))) for state in game.states]
+    starts = {(0, s, k): p * q for s, p in enumerate(game.initial) for k, q in policy.start.items()}
+    cells, pending = {}, [cell for cell, p in starts.items() if p and not spec.terminal[cell[1]]]
+    while pending:
+        h, s, node = cell = pending.pop()
+        if cell in cells:
+            continue
+        state, cells[cell] = game.states[s], []
+        named = {
+            tuple(own[a] for own, a in zip(game.actions_at(state), j, strict=True)): j
+            for j in options[s]
+        }
+        for (told, chance), played in itertools.product(
+            policy.recommend(h, state, node).items(), named
+        ):
+            row, onward = (h, s, *named[played]), {}
+            if h + 1 < game.horizon:
+                for k, q in policy.update(h, state, node, told, played).items():
+                    for to in np.flatnonzero(transitions[row] * ~spec.terminal).tolist():
+                        onward[(h + 1) % spec.steps, to, k] = q * transitions[row][to]
+            cells[cell].append((chance, named[told], named[played], rewards[row], onward))
+            pending += onward
+
+    values, change = {cell: np.zeros((2, game.num_players)) for cell in cells}, 1
+    while change > 1e-12:
+        change = 0
+        for cell in sorted(cells, key=lambda cell: -cell[0]):
+            new, swaps = np.zeros((2, game.num_players)), [{} for _ in game.players]
+            for chance, told, played, paid, onward in cells[cell]:
+                later = sum((p * values[after] for after, p in onward.items()), np.zeros_like(new))
+                q = chance * (paid + spec.discounts * later)
+                new[0] += q[0] * (told == played)
+                for i, own in enumerate(swaps):
+                    if told[:i] + told[i + 1 :] == played[:i] + played[i + 1 :]:
+                        by_action = own.setdefault(None if coarse else told[i], {})
+                        by_action[played[i]] = by_action.get(played[i], 0) + q[1, i]
+            new[1] = [sum(max(row.values()) for row in own.values()) for own in swaps]
+            change, values[cell] = max(change, abs(new - values[cell]).max()), new
+    return values, sum(p * values[cell] for cell, p in starts.items() if cell in values)

@@ -2,15 +2,16 @@
 
 import math
 from collections.abc import Callable, Iterator
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
 
-from markov_ce._support.arrays import Floats, Ints, freeze
+from markov_ce._support.arrays import Bools, Floats, Ints, freeze
+from markov_ce.envs.protocol import MarkovGame
+from markov_ce.envs.reach import reachable_states
 from markov_ce.envs.spec import GameSpec
-from markov_ce.envs.tabular.joint import played_rows
-from markov_ce.envs.tabular.tables import Tables
+from markov_ce.envs.tabular.joint import played_rows, tables_of
 from markov_ce.policies.graphs.protocol import Nodes
 
 
@@ -20,16 +21,21 @@ class JointGraph:
     known = markov = True
 
     def __init__(
-        self, spec: GameSpec, tables: Tables, joint_at: Callable[[int], Floats], independent: bool
+        self, game: MarkovGame, spec: GameSpec, joint_at: Callable[[int], Floats], independent: bool
     ) -> None:
         self.spec, self.independent = spec, independent
-        self._tables, self._played = tables, played_rows(tables)
+        self._tables = tables_of(game, "A JointPolicy")
+        self._played = played_rows(self._tables)
+        self._reached = cache(lambda: reachable_states(game, spec))
         self._joint_at = lru_cache(maxsize=1)(joint_at)
         self._matrix = lru_cache(maxsize=1)(lambda rows: rows.matrix(spec.num_states))
         self._nodes = Nodes.alone(np.arange(spec.num_states), np.ones(spec.num_states))
 
     def nodes(self, h: int) -> Nodes:
         return self._nodes
+
+    def reached(self, h: int) -> Bools:
+        return self._reached()[h][self.nodes(h).states]
 
     def joint(self, h: int, nodes: Ints) -> Floats:
         return self._joint_at(h)[nodes]

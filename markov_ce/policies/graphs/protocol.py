@@ -2,7 +2,7 @@
 
 A *node* is a state together with what the policy remembers there, and it says how to play. A
 Markov policy has one node for each step and state. Algorithm 2's has one for each round as well,
-and V-learning's has one for each visit.
+and V-learning's has one for each visit. An automaton has one for each of its own nodes.
 
 Play *arrives* at a node. It then *draws* that node with probability `rate`, or else passes on to
 the previous node of the same *group*. So the value of arriving is a running average over the
@@ -13,12 +13,12 @@ and on what was played, so a policy can answer a deviation. In an endless game, 
 to the nodes of step 0, so memory can outlast a period.
 """
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator, Sequence
 from typing import Any, NamedTuple, Protocol, Self, runtime_checkable
 
 import numpy as np
 
-from markov_ce._support.arrays import Floats, Ints
+from markov_ce._support.arrays import Bools, Floats, Ints
 from markov_ce._support.kernels import kernel
 from markov_ce.envs.spec import GameSpec
 
@@ -49,6 +49,9 @@ class PolicyGraph(Protocol):
 
     def nodes(self, h: int) -> Nodes: ...
 
+    def reached(self, h: int) -> Bools:
+        """The nodes that some play reaches from the game's start, deviations included."""
+
     def joint(self, h: int, nodes: Ints) -> Floats:
         """The distributions `[len(nodes), A_1···A_n]` of the joint action that is told."""
 
@@ -72,6 +75,13 @@ class HasMoves(PolicyGraph, Protocol):
 
         The player plays `rule[C, told]`, and the others obey.
         """
+
+
+@runtime_checkable
+class HasMemories(PolicyGraph, Protocol):
+    """A graph of known nodes that has a name for what the policy remembers at each."""
+
+    def memories(self, h: int) -> Sequence[Hashable]: ...
 
 
 def draw_nodes(nodes: Nodes, arrivals: Floats) -> Floats:

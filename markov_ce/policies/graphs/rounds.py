@@ -1,14 +1,15 @@
 """The graph of rounds of product policies: one round is Markov, and many are Algorithm 2's."""
 
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
 
 import numpy as np
 
-from markov_ce._support.arrays import Floats, Ints, freeze
+from markov_ce._support.arrays import Bools, Floats, Ints, freeze
 from markov_ce._support.memory import require_memory
 from markov_ce._support.threads import spread
 from markov_ce.envs.protocol import Marginals, MarkovGame
+from markov_ce.envs.reach import reachable_states
 from markov_ce.envs.spec import GameSpec
 from markov_ce.envs.tabular.joint import HasTables
 from markov_ce.envs.tabular.marginals import joint_table
@@ -21,9 +22,7 @@ def rounds_graph(game: MarkovGame, steps: int, iterates: Sequence[Sequence[Float
     spec = game.spec.with_period(steps)
     if not (spec.endless and len(iterates) == 1 and isinstance(game, HasTables)):
         return RoundsGraph(game, spec, iterates)
-    return JointGraph(
-        spec, game.joint_tables(), lambda h: joint_table([x[h] for x in iterates[0]]), True
-    )
+    return JointGraph(game, spec, lambda h: joint_table([x[h] for x in iterates[0]]), True)
 
 
 class RoundsGraph:
@@ -38,6 +37,7 @@ class RoundsGraph:
         horizon, states, rounds = spec.steps, spec.num_states, len(iterates)
         require_memory(40 * rounds * states, "Reading this policy", "Use fewer iterates.")
         self._states, self._round = states, lru_cache(maxsize=4)(self._read_round)
+        self._reached = cache(lambda: reachable_states(game, spec))
         self.known = self.markov = rounds == 1
         keys = np.arange(rounds).repeat(states)
         rates = (horizon + 1) / (horizon + 1 + keys)  # Equation (1).
@@ -46,6 +46,9 @@ class RoundsGraph:
 
     def nodes(self, h: int) -> Nodes:
         return self._nodes
+
+    def reached(self, h: int) -> Bools:
+        return self._reached()[h][self.nodes(h).states]
 
     def joint(self, h: int, nodes: Ints) -> Floats:
         rounds, states = np.divmod(nodes, self._states)

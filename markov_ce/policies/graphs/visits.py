@@ -2,13 +2,15 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
 
-from markov_ce._support.arrays import Floats, Ints, freeze
+from markov_ce._support.arrays import Bools, Floats, Ints, freeze
 from markov_ce._support.kernels import kernel
 from markov_ce.envs.protocol import MarkovGame
+from markov_ce.envs.reach import reachable_states
 from markov_ce.envs.tabular.joint import tables_of
 from markov_ce.envs.tabular.marginals import joint_table
 from markov_ce.policies.graphs.protocol import Nodes
@@ -29,7 +31,7 @@ class VisitsGraph:
         played: Sequence[Sequence[Floats]],
     ) -> None:
         self.spec, self._tables = game.spec, tables_of(game, "V-learning's certificate")
-        self._played = played
+        self._played, self._reached = played, cache(lambda: reachable_states(game, game.spec))
         self._nodes = []
         for h, (when, where) in enumerate(zip(episodes, states, strict=True)):
             visits, following = _tally(where, when, count, self.spec.num_states)
@@ -41,6 +43,9 @@ class VisitsGraph:
 
     def nodes(self, h: int) -> Nodes:
         return self._nodes[h]
+
+    def reached(self, h: int) -> Bools:
+        return self._reached()[h][self.nodes(h).states]
 
     def joint(self, h: int, nodes: Ints) -> Floats:
         return joint_table([own[nodes] for own in self._played[h]])

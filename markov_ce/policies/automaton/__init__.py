@@ -1,0 +1,1 @@
+"""Policies with a finite memory, which can answer a deviation."""

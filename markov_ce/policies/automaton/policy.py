@@ -1,0 +1,136 @@
+"""A mediator with a finite memory."""
+
+from collections.abc import Callable, Hashable
+from typing import Any, Self
+
+import numpy as np
+
+from markov_ce._support.arrays import FrozenArrays
+from markov_ce._support.trees import Tree
+from markov_ce.envs.parallel import game_of
+from markov_ce.envs.protocol import MarkovGame
+from markov_ce.envs.spec import GameSpec
+from markov_ce.envs.tabular.joint import tables_of
+from markov_ce.policies import tables
+from markov_ce.policies.automaton import actor
+from markov_ce.policies.automaton.exploration import tabulate_rules
+from markov_ce.policies.automaton.graph import AutomatonGraph
+from markov_ce.policies.automaton.rules import Joint, TabulatedRules, WrittenRules, lottery
+from markov_ce.policies.automaton.stored import automaton_from, automaton_tree
+from markov_ce.policies.automaton.tables import Automaton
+from markov_ce.policies.automaton.text import automaton_text
+from markov_ce.policies.protocol import Actor, ManyEpisodes
+
+
+class AutomatonPolicy(FrozenArrays):
+    """A mediator who remembers a *node*, and moves to another by what it told and what was played.
+
+    All players know the node. States and actions are the game's labels, nodes are any hashable
+    objects, and `h` is always 0 in an endless game. Each of `start`, `recommend` and `update` may
+    give a dict of its answers to probabilities instead of one answer.
+
+    The rules are called at once for all that play can reach, deviations included, so they must not
+    draw random numbers themselves. More than 10,000 nodes are refused.
+
+    Parameters
+    ----------
+    game
+        A game with tables, or its env with no wrappers.
+    start
+        The first node.
+    recommend
+        `recommend(h, state, node)` gives a joint action, as a tuple with one action a player.
+    update
+        `update(h, state, node, told, played)` gives the next node, from two joint actions.
+    """
+
+    def __init__(
+        self,
+        game: Any,
+        start: Any,
+        recommend: Callable[[int, Any, Any], Any],
+        update: Callable[[int, Any, Any, Any, Any], Any],
+    ) -> None:
+        game = game_of(game)
+        if not (callable(recommend) and callable(update)):
+            raise ValueError(
+                "recommend and update must be functions: recommend(h, state, node) and "
+                "update(h, state, node, told, played)."
+            )
+        rules, first = WrittenRules(recommend, update), lottery(start, lambda: "start")
+        self._automaton = tabulate_rules(game.spec, tables_of(game, "An automaton"), first, rules)
+        self._game, self._written = game, rules
+
+    @classmethod
+    def solved(cls, automaton: Automaton, game: MarkovGame) -> Self:
+        """Take over a solver's arrays.
+
+        :meta private:
+        """
+        policy: Self = cls.__new__(cls)
+        vars(policy).update(_automaton=automaton, _game=game, _written=None)
+        return policy
+
+    @property
+    def start(self) -> dict[Hashable, float]:
+        """The probability of each first node."""
+        names, chances = self._automaton.names, self._automaton.starts[0]
+        return {names[k]: float(chances[k]) for k in np.flatnonzero(chances).tolist()}
+
+    def recommend(self, h: int, state: Hashable, node: Hashable) -> dict[Joint, float]:
+        """The probability of each joint action that is told."""
+        return self._rules().recommend(h, state, node)
+
+    def update(
+        self, h: int, state: Hashable, node: Hashable, told: Joint, played: Joint
+    ) -> dict[Hashable, float]:
+        """The probability of each next node."""
+        return self._rules().update(h, state, node, told, played)
+
+    def actor(self, player: int, seed: int) -> Actor:
+        """One player's part. Unless it is given `observe(joint_action)`, it assumes obedience."""
+        tables.check_player(player, self._game.spec.num_players)
+        return actor.AutomatonActor(self._automaton, self._game.spec, player, seed)
+
+    def check(self, spec: GameSpec) -> None:
+        """Raise unless this policy can play the game."""
+        own, automaton = self._game.spec, self._automaton
+        if not automaton.endless:
+            spec.require_finite("An automaton that was made for a finite game")
+        tables.check_shapes(own.policy_shapes, spec, stationary=automaton.endless)
+        copy = "AutomatonPolicy(game, policy.start, policy.recommend, policy.update)"
+        tables.check_fingerprint(own.fingerprint, spec, copy)
+        lacking = (automaton.cells[0][:, automaton.starts[0] > 0] < 0).any(axis=1)
+        for s in np.flatnonzero(lacking * spec.initial * ~spec.terminal).tolist():
+            raise ValueError(
+                f"This automaton cannot start in state {spec.labels.states[s]!r}. "
+                "Make one for this game."
+            )
+
+    def graph(self, game: MarkovGame) -> AutomatonGraph:
+        """:meta private:"""
+        return AutomatonGraph(game.spec, tables_of(game, "An automaton"), self._automaton)
+
+    def play_many(self, episodes: int, rng: np.random.Generator) -> ManyEpisodes:
+        """:meta private:"""
+        return actor.play_many(self._automaton, self._game.spec.action_counts, episodes, rng)
+
+    def to_tree(self) -> Tree:
+        """:meta private:"""
+        return automaton_tree(self._automaton)
+
+    @classmethod
+    def from_tree(cls, tree: Tree, game: MarkovGame) -> Self:
+        """:meta private:"""
+        (policy := cls.solved(automaton_from(tree, game), game)).check(game.spec)
+        return policy
+
+    def _rules(self) -> WrittenRules | TabulatedRules:
+        return self._written or TabulatedRules(self._game.spec, self._automaton)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A user's functions may not pickle, and the arrays hold all that play needs."""
+        return {**vars(self), "_written": None}
+
+    def __repr__(self) -> str:
+        return automaton_text(self.graph(self._game), self._automaton)

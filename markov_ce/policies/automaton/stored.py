@@ -1,0 +1,61 @@
+"""An automaton's arrays, to and from storage. The kernels check no bounds, so reading does."""
+
+import math
+
+import numpy as np
+
+from markov_ce._support.arrays import Ints
+from markov_ce._support.checks import SUM_TOLERANCE
+from markov_ce._support.trees import Names, Tree
+from markov_ce.envs.protocol import MarkovGame
+from markov_ce.envs.tabular.joint import played_rows, tables_of
+from markov_ce.policies.automaton.tables import Automaton, Ragged, spans
+
+
+def automaton_tree(automaton: Automaton) -> Tree:
+    ragged = {name: getattr(automaton, name)._asdict() for name in ("rows", "lotteries")}
+    return {**vars(automaton), **ragged, "names": Names(automaton.names)}
+
+
+def automaton_from(tree: Tree, game: MarkovGame) -> Automaton:
+    spec, nodes, width = game.spec, len(tree["names"]), math.prod(game.spec.action_counts)
+    rows, lotteries = _ragged(tree["rows"], width), _ragged(tree["lotteries"], nodes)
+    steps, entries, answers = (
+        1 if tree["endless"] else spec.steps,
+        rows.items.shape,
+        tree["answers"],
+    )
+    automaton = Automaton(
+        tree["names"],
+        bool(tree["endless"]),
+        tree["starts"].reshape(steps, nodes),
+        _indices(tree["cells"], (steps, spec.num_states, nodes), -1, len(rows.starts) - 1),
+        rows,
+        _indices(tree["following"], entries, 0, nodes),
+        _indices(tree["reactions"], entries, 0, len(answers)),
+        _indices(answers, (len(answers), width), 0, len(lotteries.starts) - 1),
+        lotteries,
+    )
+    _, states, _ = places = np.nonzero(automaton.cells >= 0)
+    owners, own = spans(rows.starts, automaton.cells[places])
+    if not played_rows(tables_of(game, "An automaton"))[
+        states[owners] * width + rows.items[own]
+    ].all():
+        raise ValueError("the automaton recommends an illegal action")
+    return automaton
+
+
+def _indices(array: Ints, shape: tuple[int, ...], least: int, end: int) -> Ints:
+    if array.shape != shape or array.dtype.kind != "i" or ((array < least) | (array >= end)).any():
+        raise ValueError("the automaton does not fit the game")
+    return array
+
+
+def _ragged(tree: Tree, end: int) -> Ragged:
+    starts, items, chances = found = Ragged(**tree).frozen()
+    _indices(items, chances.shape, 0, end)
+    owners = np.arange(len(starts) - 1).repeat(np.diff(starts))
+    totals = np.bincount(owners, chances, len(starts) - 1)
+    if starts[0] or not ((chances >= 0).all() and (abs(totals - 1) <= SUM_TOLERANCE).all()):
+        raise ValueError("the automaton's probabilities do not sum to 1")
+    return found

@@ -1,0 +1,113 @@
+"""A small automaton in words."""
+
+import itertools
+from collections.abc import Hashable, Iterator, Mapping
+
+import numpy as np
+
+from markov_ce._support.text import counted, printable
+from markov_ce.envs.spec import GameSpec
+from markov_ce.policies.automaton.graph import AutomatonGraph
+from markov_ce.policies.automaton.rules import Joint, TabulatedRules
+from markov_ce.policies.automaton.tables import Automaton
+
+# An automaton with more distinct rows, or more lines, than this is only summarised.
+_MOST_ROWS, _MOST_LINES = 2000, 60
+
+
+def node_count(graph: AutomatonGraph) -> int:
+    """The nodes that some play reaches."""
+    steps = range(graph.spec.steps)
+    return len({k for h in steps for k in itertools.compress(graph.memories(h), graph.reached(h))})
+
+
+def automaton_text(graph: AutomatonGraph, automaton: Automaton) -> str:
+    spec, rules = graph.spec, TabulatedRules(graph.spec, automaton)
+    first = {
+        automaton.names[k]: automaton.starts[0, k]
+        for k in np.flatnonzero(automaton.starts[0]).tolist()
+    }
+    title = f"AutomatonPolicy with {counted(node_count(graph), 'node')}."
+    summary = f"{title} lookup_table lists what it recommends."
+    if sum(graph.reached(h).sum() for h in range(spec.steps)) > _MOST_ROWS:
+        return summary
+    # A node's cells that read the same are told together.
+    places: dict[tuple[Hashable, tuple[str, ...]], list[tuple[int, int]]] = {}
+    for h in range(spec.steps):
+        cells = zip(graph.nodes(h).states.tolist(), graph.memories(h), strict=True)
+        for s, node in itertools.compress(cells, graph.reached(h)):
+            places.setdefault((node, tuple(_cell(spec, rules, h, s, node))), []).append((h, s))
+            if sum(len(lines) + 1 for _, lines in places) > _MOST_LINES:
+                return summary
+    text, order = (
+        [f"{title} It starts in {_nodes(first)}."],
+        {k: i for i, k in enumerate(automaton.names)},
+    )
+    for (node, lines), where in sorted(places.items(), key=lambda item: order[item[0][0]]):
+        others = [
+            cell for (k, _), own in places.items() if k == node for cell in own if cell not in where
+        ]
+        text += [f"Node {node}{_where(spec, where, others)}:", *(f"  {line}" for line in lines)]
+    return "\n".join(map(printable, text))
+
+
+def _cell(spec: GameSpec, rules: TabulatedRules, h: int, s: int, node: Hashable) -> Iterator[str]:
+    state, is_last = spec.labels.states[s], h + 1 == spec.steps and not spec.endless
+    legal = [np.flatnonzero(own[s]).tolist() for own in spec.legal]
+    actions = [[spec.labels.action(s, i, a) for a in own] for i, own in enumerate(legal)]
+    reactions: dict[str, list[tuple[Joint, int, Hashable]]] = {}
+    for told, chance in rules.recommend(h, state, node).items():
+        often = "" if chance > 1 - 1e-12 else f" with probability {chance:.4g}"
+        then = "" if is_last else f", then {_move(node, rules.update(h, state, node, told, told))}"
+        yield f"recommend {_joint(told)}{often}{then}"
+        for i, own in enumerate(() if is_last else actions):
+            for b in (b for b in own if b != told[i]):
+                after = rules.update(h, state, node, told, (*told[:i], b, *told[i + 1 :]))
+                reactions.setdefault(_move(node, after), []).append((told, i, b))
+    for move, deviations in reactions.items():
+        rest = {i for other in reactions.values() if other is not deviations for _, i, _ in other}
+        if len(reactions) == 1:
+            yield f"if anyone deviates, {move}"
+        elif rest.isdisjoint(players := sorted({i for _, i, _ in deviations})):
+            yield f"if {' or '.join(spec.labels.players[i] for i in players)} deviates, {move}"
+        else:
+            for told, i, b in deviations:
+                yield f"if {spec.labels.players[i]} plays {b} instead of {_joint(told)}, {move}"
+
+
+def _joint(told: Joint) -> str:
+    return f"({', '.join(map(str, told))})"
+
+
+def _move(node: Hashable, after: Mapping[Hashable, float]) -> str:
+    return "stay" if list(after) == [node] else f"go to {_nodes(after)}"
+
+
+def _nodes(chances: Mapping[Hashable, float]) -> str:
+    if len(chances) == 1:
+        return f"node {next(iter(chances))}"
+    return " or ".join(f"node {node} ({chance:.4g})" for node, chance in chances.items())
+
+
+def _where(spec: GameSpec, cells: list[tuple[int, int]], others: list[tuple[int, int]]) -> str:
+    """As much of the cells' steps and states as tells them from the node's other cells."""
+    (steps, states), labels = (
+        (sorted(set(own)) for own in zip(*cells, strict=True)),
+        spec.labels.states,
+    )
+    span = (
+        f"{steps[0]} to {steps[-1]}"
+        if len(steps) == steps[-1] - steps[0] + 1 > 2
+        else ", ".join(map(str, steps))
+    )
+    when = f", at step{'s' * (len(steps) > 1)} {span}"
+    named = f", in state {' or '.join(str(labels[s]) for s in states)}"
+    if not others:
+        return ""
+    if all(h not in steps for h, _ in others):
+        return when
+    if all(s not in states for _, s in others):
+        return named
+    if all(h not in steps or s not in states for h, s in others):
+        return when + named
+    return ", at " + " or ".join(f"step {h} in state {labels[s]}" for h, s in cells)

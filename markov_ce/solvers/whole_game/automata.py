@@ -1,0 +1,166 @@
+"""From the play of each direction to a small automaton.
+
+Node `k` is direction `k`. With any threats, the `n` minmax nodes follow. A player who deviates, or
+the first of several, is sent to its threat's node. Nodes that behave alike are merged, those that
+no play reaches are dropped, and each step's are then numbered in the order that play meets them.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from markov_ce._support.arrays import Floats, Ints
+from markov_ce.envs.tabular.joint import joint_actions
+from markov_ce.policies.automaton.tables import Automaton, Ragged
+from markov_ce.solvers.whole_game.lumping import mixed
+from markov_ce.solvers.whole_game.operator import Entries
+from markov_ce.solvers.whole_game.passes import Approximation, Passes
+
+# Nodes whose probabilities agree to this many significant bits are merged.
+_BITS = 42
+
+
+class _Step(NamedTuple):
+    """A step's entries, each with its state and node."""
+
+    states: Ints
+    nodes: Ints
+    told: Ints
+    following: Ints
+    chances: Floats
+
+
+class Automata:
+    """All the automata of one approximation, which differ only in where they start."""
+
+    def __init__(self, passes: Passes, found: Approximation) -> None:
+        self._spec, count, minmax = passes.spec, len(found.directions), passes.minmax
+        self._threats = np.arange(self._spec.num_players) + (count if minmax else 0)
+        self._count = count + (self._spec.num_players if minmax else 0)
+        steps = [
+            _listed([own, *(minmax.entries[h] if minmax else [])])
+            for h, own in enumerate(found.entries)
+        ]
+        # By step: for each node, the first that behaves as it does. Nothing follows the last step.
+        self._firsts = [np.zeros(self._count, np.int64)]
+        for step in reversed(steps):
+            self._firsts.insert(0, self._merged(step, self._firsts[0]))
+        while self._spec.endless and not np.array_equal(*self._firsts):
+            self._firsts = [self._merged(steps[0], self._firsts[0]), self._firsts[0]]
+        self._steps = [
+            _Step(*(own[self._firsts[h][step.nodes] == step.nodes] for own in step))
+            for h, step in enumerate(steps)
+        ]
+
+    def _merged(self, step: _Step, later: Ints) -> Ints:
+        """Nodes are alike if in each state they tell the same, and go on to alike nodes."""
+        keys = np.ravel_multi_index(
+            (step.nodes, step.states, step.told, later[step.following]),
+            (
+                self._count,
+                self._spec.num_states,
+                int(np.prod(self._spec.action_counts)),
+                self._count,
+            ),
+        )
+        distinct, places = np.unique(keys, return_inverse=True)
+        nodes, rest = np.divmod(
+            distinct, self._spec.num_states * np.prod(self._spec.action_counts) * self._count
+        )
+        bits = np.bincount(places, step.chances).astype(np.float64).view(np.uint64) >> np.uint64(
+            52 - _BITS
+        )
+        codes = np.zeros(self._count, np.uint64)
+        np.add.at(
+            codes,
+            nodes,
+            mixed(
+                mixed(rest.astype(np.uint64) + np.uint64(1)) + (bits + np.uint64(1) >> np.uint64(1))
+            ),
+        )
+        _, firsts, classes = np.unique(codes, return_index=True, return_inverse=True)
+        return firsts[classes]
+
+    def starting(self, start: Floats, classes: Ints) -> tuple[Automaton, Ints]:
+        """The automaton that draws its first direction from `start[K]`, and each direction's node.
+
+        `classes` has the solved state of each of the game's own.
+        """
+        spec, chosen = self._spec, np.flatnonzero(start)
+        numbers = self._numbers(chosen)
+        size, after = max(own.max() for own in numbers) + 1, numbers[1:] + numbers[:1]
+        starts, cells = (
+            np.zeros((spec.steps, size)),
+            np.full((spec.steps, spec.num_states, size), -1, np.int32),
+        )
+        parts, lengths, rows = [], [], 0
+        for h, step in enumerate(self._steps):
+            np.add.at(starts[h], numbers[h][chosen], start[chosen])
+            step = _Step(*(own[numbers[h][step.nodes] >= 0] for own in step))
+            own, counts = np.unique(step.nodes * spec.num_states + step.states, return_counts=True)
+            cells[h, own % spec.num_states, numbers[h][own // spec.num_states]] = rows + np.arange(
+                len(own)
+            )
+            is_last = h + 1 == spec.steps and not spec.endless
+            following = numbers[h][step.nodes] if is_last else after[h][step.following]
+            threats = np.zeros_like(self._threats) if is_last else after[h][self._threats]
+            parts.append((step.told, following, step.chances, threats))
+            lengths, rows = [*lengths, counts], rows + len(own)
+        told, following, chances = (
+            np.concatenate(own) for own in list(zip(*parts, strict=True))[:3]
+        )
+        automaton = Automaton(
+            range(size),
+            spec.endless,
+            starts,
+            cells.take(classes, axis=1),
+            Ragged(np.append(0, np.concatenate(lengths).cumsum()), told, chances).frozen(),
+            following,
+            *self._reactions([(own[0], own[3]) for own in parts]),
+            Ragged(np.arange(size + 1), np.arange(size), np.ones(size)).frozen(),
+        )
+        return automaton, numbers[0]
+
+    def _numbers(self, chosen: Ints) -> list[Ints]:
+        """By step, each node's new number, or −1 if it is dropped. Play may start at any step."""
+        numbers, onward = [], chosen[:0]
+        for firsts, step in zip(self._firsts, self._steps, strict=False):
+            met = list(dict.fromkeys(firsts[np.append(chosen, onward)].tolist()))
+            while True:
+                onward = np.append(
+                    np.unique(step.following[np.isin(step.nodes, met)]), self._threats
+                )
+                more = list(dict.fromkeys([*met, *firsts[onward].tolist()]))
+                if not self._spec.endless or more == met:
+                    break
+                met = more
+            own = np.full(self._count, -1)
+            own[met] = range(len(met))
+            numbers.append(own[firsts])
+        return numbers
+
+    def _reactions(self, steps: list[tuple[Ints, Ints]]) -> tuple[Ints, Ints]:
+        """From each step's joint actions told and threats' nodes, each entry's reaction, and those."""
+        actions, known, reactions = joint_actions(self._spec.action_counts), {}, []
+        for told, threats in steps:
+            distinct, places = np.unique(told, return_inverse=True)
+            keys = [(joint, *threats.tolist()) for joint in distinct.tolist()]
+            reactions.append(
+                np.array([known.setdefault(key, len(known)) for key in keys], np.int64)[places]
+            )
+        answers = np.empty((len(known), actions.shape[1]), np.int32)
+        for (joint, *nodes), row in known.items():
+            answers[row] = np.take(nodes, (actions != actions[:, [joint]]).argmax(axis=0))
+        return np.concatenate(reactions), answers
+
+
+def _listed(groups: list[Entries]) -> _Step:
+    """The entries of several groups of nodes, by node and then by state."""
+    parts, first = [], 0
+    for sizes, told, following, chances in groups:
+        states, nodes = np.divmod(np.arange(sizes.size).repeat(sizes.ravel()), sizes.shape[1])
+        parts.append((states, first + nodes, told, first + following, chances))
+        first += sizes.shape[1]
+    step = _Step(*map(np.concatenate, zip(*parts, strict=True)))
+    order = np.argsort(step.nodes, kind="stable")
+    return _Step(*(own[order] for own in step))

@@ -1,0 +1,182 @@
+"""The inner and the outer sets of every step, for one list of directions.
+
+A finite game takes one pass from its last step back. In an endless game the operator is repeated.
+The outer sets start as a box and shrink, and each is a valid bound. The inner sets start from the
+outer ones' points, and are an automaton's values only once they have stopped moving.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from markov_ce._support.arrays import Floats
+from markov_ce.solvers.whole_game.operator import Entries, Operator, Sets
+from markov_ce.solvers.whole_game.polytopes import farthest, new_corner
+
+# These are shares of the players' greatest likely values. The first is added to every bound for
+# rounding, and the second is how far the simplex method may leave a minmax value above the least.
+_ROUNDING, _MINMAX_ERROR = 1e-12, 1e-9
+
+
+class Minmax(NamedTuple):
+    """The punishments of `threats="any"`. In a finite game, `values` go on to the end."""
+
+    values: list[Floats]  # By step: [S, n].
+    entries: list[list[Entries]]  # By step and player.
+
+
+class Approximation(NamedTuple):
+    """Sets by step. A finite game's go on to the end, and an endless game has one step."""
+
+    directions: Floats
+    outer: list[Sets]
+    inner: list[Sets]
+    entries: list[Entries]
+
+
+class Passes:
+    def __init__(self, operator: Operator) -> None:
+        self.operator, self.spec = operator, operator.spec
+        spec, self.unit = operator.spec, float(operator.units.max())
+        # A change by 1 at each step adds up to this.
+        self.length = float(spec.discounted_steps()[:, 0].max())
+        self._box = (spec.reward_bounds - spec.reward_offsets[:, None]) * spec.discounted_steps()[
+            :, :1
+        ]
+        self.minmax = None if operator.credible else self._minmax()
+
+    def after(self, h: int) -> int:
+        """The step whose sets follow step `h`."""
+        return 0 if self.spec.endless else h + 1
+
+    def threats(self, h: int, *, lower: bool = False) -> Floats | None:
+        """The minmax values after step `h`, or bounds on them. None if threats must be credible."""
+        if self.minmax is None:
+            return None
+        return self.minmax.values[self.after(h)] - lower * _MINMAX_ERROR * self.operator.units
+
+    def approximate(
+        self, directions: Floats, precision: float, last: Approximation | None
+    ) -> Approximation:
+        """Each set is to be within about `precision` of the best that the directions allow."""
+        operator, slack = self.operator, precision / self.length / 20
+        if self.spec.endless:
+            outer = self._shrink(self._first_outer(directions, last), directions, slack)
+            inner = self._iterate(outer, directions, slack, supports_only=True)[0]
+            return Approximation(directions, [outer], [inner], [])
+        outers, inners, entries = (
+            [operator.ends(len(directions))],
+            [operator.ends(len(directions))],
+            [],
+        )
+        for h in reversed(range(self.spec.steps)):
+            outers.append(self._outer_step(h, outers[-1], directions, slack))
+            task = operator.inner_task(inners[-1], directions, self.threats(h))
+            inner, played = operator.step_with_entries(h, task)
+            inners.append(inner)
+            entries.append(played)
+        return Approximation(directions, outers[::-1], inners[::-1], entries[::-1])
+
+    def settle(self, found: Approximation, residual: float) -> Approximation:
+        """Repeat an endless game's inner step until no value moves by more than `residual`.
+
+        Nodes that each seek their own direction may chase each other for ever. Then each is told
+        to stay as near to its value as it can, which moves only those that nothing sustains.
+        """
+        inner, settled = self._iterate(found.inner[0], found.directions, residual)
+        if not settled:
+            inner = self._iterate(inner, found.directions, residual, stay=True)[0]
+        task = self.operator.inner_task(inner, found.directions, self.threats(0), stay=not settled)
+        inner, entries = self.operator.step_with_entries(0, task)
+        return found._replace(inner=[inner], entries=[entries])
+
+    def _outer_step(self, h: int, later: Sets, directions: Floats, slack: float) -> Sets:
+        task = self.operator.outer_task(later, directions, self.threats(h, lower=True), slack)
+        sets = self.operator.step(h, task)
+        sets.bounds[~self.spec.terminal] += _ROUNDING * self.unit
+        return sets
+
+    def _first_outer(self, directions: Floats, last: Approximation | None) -> Sets:
+        """The box of all values, or else the last outer sets, seen from the new directions."""
+        sets, players = self.operator.ends(len(directions)), self.spec.num_players
+        live = ~self.spec.terminal
+        if last is None:
+            sets.bounds[live] = (directions[..., None] * self._box).max(axis=2).sum(axis=1)
+            if (minmax := self.threats(0, lower=True)) is not None:
+                sets.bounds[live, :players] = -minmax[live]
+            return sets
+        old, known, corner = last.outer[0], len(last.directions), new_corner(players)
+        sets.bounds[:, :known], sets.bounds[old.empty] = old.bounds, -np.inf
+        normals = np.ascontiguousarray(last.directions.T)
+        for s in np.flatnonzero(live & ~old.empty):
+            for k in range(known, len(directions)):
+                reach = farthest(
+                    normals, old.bounds[s], directions[k], _ROUNDING * self.unit, corner
+                )
+                sets.bounds[s, k] = reach if reach > -np.inf else self.unit * 1e6
+        return sets
+
+    def _shrink(self, outer: Sets, directions: Floats, slack: float) -> Sets:
+        while True:
+            before, outer = outer, self._outer_step(0, outer, directions, slack)
+            np.minimum(outer.bounds, before.bounds, out=outer.bounds)
+            if not (before.bounds > outer.bounds + slack).any():
+                return outer
+
+    def _iterate(
+        self,
+        sets: Sets,
+        directions: Floats,
+        residual: float,
+        *,
+        supports_only: bool = False,
+        stay: bool = False,
+    ) -> tuple[Sets, bool]:
+        def step(later: Sets) -> Sets:
+            task = self.operator.inner_task(later, directions, self.threats(0), stay=stay)
+            return self.operator.step(0, task)
+
+        def change(old: Sets, new: Sets) -> float:
+            moves = new.points - old.points
+            moves = np.einsum("skn,kn->sk", moves, directions) if supports_only else moves
+            return float(abs(moves).max()) if (old.empty == new.empty).all() else np.inf
+
+        return self._repeat(step, change, sets, residual)
+
+    def _repeat(
+        self,
+        step: Callable[[Sets], Sets],
+        change: Callable[[Sets, Sets], float],
+        sets: Sets,
+        residual: float,
+    ) -> tuple[Sets, bool]:
+        """Give up once the change has not halved in as many steps as should cut it to a twentieth."""
+        least, waited = np.inf, 0
+        while waited < 3 * self.length + 10:
+            before, sets = sets, step(sets)
+            if (moved := change(before, sets)) <= residual:
+                return sets, True
+            least, waited = (moved, 0) if moved <= least / 2 else (least, waited + 1)
+        return sets, False
+
+    def _minmax(self) -> Minmax:
+        """In an endless game the values rise from the least possible, so they stay lower bounds."""
+        operator, spec = self.operator, self.spec
+        values, entries = np.zeros((spec.steps + 1, spec.num_states, spec.num_players)), []
+        for i, unit in enumerate(operator.units):
+            sets, own = operator.ends(1), []
+            if spec.endless:
+                sets.points[~spec.terminal] = self._box[:, 0]
+                sets, _ = self._repeat(
+                    lambda later, i=i: operator.step(0, operator.minmax_task(later, i)),  # type: ignore[misc]
+                    lambda old, new, i=i: abs(new.points - old.points)[..., i].max(),  # type: ignore[misc]
+                    sets,
+                    _ROUNDING * unit / self.length,
+                )
+            for h in reversed(range(spec.steps)):
+                sets, played = operator.step_with_entries(h, operator.minmax_task(sets, i))
+                values[h, :, i] = sets.points[:, 0, i]
+                own.append(played)
+            entries.append(own[::-1])
+        return Minmax(list(values), list(map(list, zip(*entries, strict=True))))

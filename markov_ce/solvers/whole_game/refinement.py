@@ -1,0 +1,150 @@
+"""What `solve_best` and `payoff_set` share: rounds of ever more directions, within limits."""
+
+import math
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from markov_ce._support.arrays import Floats
+from markov_ce._support.checks import real_number
+from markov_ce._support.memory import free_memory, require_memory
+from markov_ce.envs.protocol import MarkovGame
+from markov_ce.envs.tabular.joint import tables_of
+from markov_ce.solvers.solution import StopReason
+from markov_ce.solvers.whole_game.directions import extended
+from markov_ce.solvers.whole_game.lumping import lumped
+from markov_ce.solvers.whole_game.operator import Operator, Sets
+from markov_ce.solvers.whole_game.passes import Approximation, Passes
+
+MOST_DIRECTIONS, MOST_ROUNDS = 1000, 60
+LIMITS = {
+    "max_iterations": f"its limit of {MOST_DIRECTIONS:,} directions, {MOST_ROUNDS} rounds, or the rounding of the values",
+    "memory_limit": "the limit of the free memory",
+}
+# The sets are never worked out more closely than this share of the greatest likely value.
+_FINEST = 1e-10
+
+# Given a list of sets by step, whose points are to be trusted, it gives the ways to new directions.
+Candidates = Callable[[list[Sets]], Floats]
+
+
+class InterruptError(Exception):
+    """The user has asked for the best result so far."""
+
+
+class Refinement:
+    """`stop` is asked often, and ends the rounds at once, but never the first."""
+
+    def __init__(
+        self,
+        game: MarkovGame,
+        method: str,
+        threats: str,
+        recommendations: str,
+        tolerance: float | None,
+        stop: Callable[[], bool],
+    ) -> None:
+        spec, tables = game.spec, tables_of(game, method)
+        self._spec, self._stop, self._may_stop = spec, stop, False
+        unit = float(spec.reward_scales.max() * spec.discounted_steps()[:, 0].max())
+        self.tolerance = (
+            unit / 1000 if tolerance is None else real_number(tolerance, "tolerance", least=0)
+        )
+        self.lumped, self.classes = lumped(spec, tables)
+        self._operator = Operator(self.lumped, threats, recommendations, self._poll)
+        require_memory(
+            self._bytes(4 * spec.num_players),
+            f"For this game, {method}",
+            "Use a shorter horizon, or solve_lp.",
+        )
+        self.reason: StopReason = "max_iterations"
+        # Sets are widened, and their vertices thinned out, by this much.
+        self.margin = min(max(self.tolerance / 100, 1e-11 * unit), 1e-8 * unit)
+        self._errors, self._candidates = list[float](), None
+
+    def start(self) -> Passes:
+        self.passes = Passes(self._operator)
+        return self.passes
+
+    def rounds(self, directions: Floats) -> Iterator[Approximation]:
+        """After each round, the caller gives `report` the error, or else leaves the loop."""
+        passes, found = self.passes, None
+        self.precision, finest = max(passes.unit / 300, self.tolerance), _FINEST * passes.unit
+        for _ in range(MOST_ROUNDS):
+            try:
+                self._may_stop = found is not None
+                found = passes.approximate(directions, max(self.precision, finest), found)
+            except InterruptError:
+                self.reason = "interrupted"
+                return
+            finally:
+                self._may_stop = False
+            yield found
+            assert self._candidates is not None
+            most = min(len(directions) // 2 + 4, MOST_DIRECTIONS - len(directions))
+            # The outer sets' own points do not collapse as the inner ones may, so they go first.
+            for known in (found.outer, found.inner):
+                if most and len(directions) == len(found.directions):
+                    directions = extended(directions, self._candidates(known), most)
+            self.precision = min(self.precision, max(self._errors[-1] / 30, self.tolerance))
+            if len(directions) == len(found.directions):
+                if not most or self.precision <= finest:
+                    return
+                self.precision /= 10
+            if self._bytes(len(directions)) > free_memory():
+                self.reason = "memory_limit"
+                return
+
+    def report(self, error: float, candidates: Candidates) -> None:
+        self._errors, self._candidates = [*self._errors, error], candidates
+
+    @property
+    def is_slow(self) -> bool:
+        """Whether the last two rounds have failed to halve the error."""
+        return len(self._errors) > 2 and not self._errors[-1] < self._errors[-3] / 2
+
+    def share(self, error: float) -> float:
+        """How far the search has come, if the error falls as the square of the directions."""
+        return math.sqrt(self.tolerance / error) if error > self.tolerance else 1.0
+
+    def settled(
+        self, found: Approximation, gaps_of: Callable[[Approximation], Any], target: float
+    ) -> Any:
+        """What `gaps_of` makes of an approximation whose inner sets have stopped moving.
+
+        It gives a result and how many times its target the gap is. An endless game's sets are
+        iterated until that is at most 1, or until it falls no more.
+        """
+        passes = self.passes
+        if not passes.spec.endless:
+            return gaps_of(found)[0]
+        residual, best = target / passes.length / 4, (None, math.inf)
+        while True:
+            found = passes.settle(found, max(residual, 1e-13 * passes.unit))
+            last, tried = best[1], gaps_of(found)
+            best = tried if best[0] is None or tried[1] < last else best
+            if tried[1] <= 1 or not tried[1] < last / 2:
+                return best[0]
+            residual /= 4 * tried[1]
+
+    def _poll(self) -> None:
+        if self._may_stop and self._stop():
+            raise InterruptError
+
+    def _bytes(self, directions: int) -> int:
+        """About what the sets, the automaton and its certificate take."""
+        spec, solved = self._spec, self.lumped.spec.num_states
+        players, actions, width = (
+            spec.num_players,
+            max(spec.action_counts),
+            math.prod(spec.action_counts),
+        )
+        kept = spec.steps * (
+            solved * (32 * players + 400) + spec.num_states * (32 * players * actions + 64)
+        )
+        certifying = spec.num_states * players * actions**2 * 100
+        return (
+            directions * (kept + certifying + 8 * width * players)
+            + 2000 * width * players * actions
+        )

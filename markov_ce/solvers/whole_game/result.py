@@ -1,0 +1,158 @@
+"""What `payoff_set` returns."""
+
+from collections.abc import Hashable
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from markov_ce._support.arrays import Floats, FrozenArrays, Ints
+from markov_ce._support.checks import real_array
+from markov_ce._support.text import bound, text_table, to_precision
+from markov_ce.envs.game import Game
+from markov_ce.envs.protocol import MarkovGame
+from markov_ce.policies.automaton.policy import AutomatonPolicy
+from markov_ce.solvers.whole_game.automata import Automata
+from markov_ce.solvers.whole_game.directions import mean_set, ways_out
+from markov_ce.solvers.whole_game.operator import Sets
+from markov_ce.solvers.whole_game.polytopes import hull_vertices, nearest
+
+# A point is in a set if it is within this share of the greatest likely value of it.
+ROUNDING = 1e-9
+_MOST_ROWS = 16
+
+
+class AllStates(NamedTuple):
+    """The sets of the first step, by class of states, net of the reward offsets."""
+
+    game: MarkovGame
+    classes: Ints
+    directions: Floats
+    inner: Sets
+    outer: Sets
+    automata: Automata
+    gap: float
+    margin: float  # A point this near to the hull of the others is not listed as a vertex.
+    rounding: float
+
+
+class PayoffSet(FrozenArrays):
+    """The values of a game's equilibria, enclosed between an inner and an outer set.
+
+    `payoff_set` makes it. All its numbers are in the units of `Solution.values`.
+
+    Attributes
+    ----------
+    game
+        The game that was solved.
+    vertices
+        The inner set's vertices `[m, n]`, each attained by an equilibrium. For two players they go
+        round anticlockwise. There are none if no equilibrium was found.
+    directions, bounds
+        The outer set, `[K, n]` and `[K]`: every equilibrium has `directions @ values <= bounds`.
+        The bounds are −∞ if there is no equilibrium.
+    error
+        A bound on the Euclidean distance from any equilibrium's values to the inner set.
+    gap
+        A bound on the gaps of the policies that `policy` gives.
+    """
+
+    def __init__(self, _solved: AllStates, _initial: Floats, /) -> None:
+        self._solved, self._initial, self.game, self.gap = (
+            _solved,
+            _initial,
+            _solved.game,
+            _solved.gap,
+        )
+        start, offsets = (
+            np.bincount(_solved.classes, _initial),
+            self.game.spec.offset_values()[:, 0],
+        )
+        inner, outer = (mean_set(sets, start) for sets in (_solved.inner, _solved.outer))
+        self.directions: Floats = _solved.directions
+        self.bounds: Floats = np.full(len(self.directions), -np.inf)
+        self.vertices: Floats = np.zeros((0, len(offsets)))
+        self.error, self._points = np.inf if outer else 0.0, self.vertices
+        if outer:
+            self.bounds = outer.bounds + self.directions @ offsets
+            self.bounds += 4 * np.spacing(abs(self.directions) @ abs(offsets))
+        if outer and inner:
+            points = inner.points[hull_vertices(inner.points, _solved.margin)]
+            if len(offsets) == 2:
+                points = points[np.arctan2(*(points - points.mean(axis=0)).T[::-1]).argsort()]
+            self.vertices, self._points = points + offsets, inner.points + offsets
+            ways = ways_out(
+                self.directions, outer.bounds, outer.points.mean(axis=0), points, _solved.margin
+            )
+            self.error = float(np.linalg.norm(ways, axis=1).max())
+        self._rounding = _solved.rounding + 8 * float(np.spacing(abs(offsets).max()))
+        self.__post_init__()
+
+    def at(self, state: Hashable) -> "PayoffSet":
+        """The set for play that starts in one of the game's `states`."""
+        spec = self.game.spec
+        return PayoffSet(self._solved, np.eye(1, spec.num_states, spec.labels.index(state))[0])
+
+    def contains(self, values: ArrayLike) -> bool | None:
+        """True within the inner set, False outside the outer one, and None between the two."""
+        point = self._checked(values)
+        if (
+            len(self._points)
+            and np.linalg.norm(nearest(self._points, point[None])[0]) <= self._rounding
+        ):
+            return True
+        return None if (self.directions @ point <= self.bounds + self._rounding).all() else False
+
+    def policy(self, values: ArrayLike) -> AutomatonPolicy:
+        """An equilibrium with these values `[n]`, which must be in the inner set."""
+        point, solved = self._checked(values), self._solved
+        if not len(self._points):
+            raise ValueError("This set has no vertices. Use private recommendations.")
+        [way], [weights] = nearest(self._points, point[None])
+        if np.linalg.norm(way) > self._rounding:
+            known = (
+                "No equilibrium has"
+                if self.contains(point) is False
+                else "No equilibrium was found with"
+            )
+            raise ValueError(
+                f"{known} the values {point.tolist()}. The nearest that one attains are "
+                f"{(weights @ self._points).tolist()}."
+            )
+        if (distances := np.linalg.norm(self._points - point, axis=1)).min() <= self._rounding:
+            weights = np.eye(1, len(weights), int(np.argmax(distances <= self._rounding)))[0]
+        automaton, _ = solved.automata.starting(weights / weights.sum(), solved.classes)
+        spec, game = self.game.spec, self.game
+        if not np.array_equal(self._initial, spec.initial) and isinstance(game, Game):
+            game = game.replace(initial=self._initial)
+        return AutomatonPolicy.solved(automaton, game)
+
+    def _checked(self, values: ArrayLike) -> Floats:
+        point, players = real_array(values, "values").astype(np.float64), self.game.spec.num_players
+        if point.shape != (players,) or not np.isfinite(point).all():
+            raise ValueError(
+                f"values is {values!r}. It must be {players} finite numbers, one a player."
+            )
+        return point
+
+    def __repr__(self) -> str:
+        if not len(self.vertices):
+            return "PayoffSet: " + (
+                "no equilibrium was found." if self.error else "the set is empty."
+            )
+        count, precision = len(self.vertices), 1e5 * self._solved.rounding
+        title = (
+            f"PayoffSet with {'1 vertex' if count == 1 else f'{count:,} vertices'}. Every equilibrium is within "
+            f"{bound(self.error)} of their hull, and their gaps are at most {bound(self.gap)}."
+        )
+        shown, heads = self.vertices, {"vertex": list(map(str, range(count)))}
+        if count > _MOST_ROWS:
+            shown, heads = (
+                np.array([shown.min(axis=0), shown.max(axis=0)]),
+                {"value": ["least", "greatest"]},
+            )
+        columns = zip(self.game.spec.labels.players, shown.T, strict=True)
+        cells = {
+            f" {name}": [to_precision(value, precision) for value in own] for name, own in columns
+        }
+        return f"{title}\n{text_table(heads | cells)}"

@@ -1,0 +1,230 @@
+"""The best equilibrium of the whole game."""
+
+import warnings
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from markov_ce._support.arrays import Floats
+from markov_ce._support.text import bound
+from markov_ce._support.threads import thread_pool, threads_for
+from markov_ce.envs.parallel import game_of
+from markov_ce.envs.protocol import MarkovGame
+from markov_ce.evaluation.evaluate import evaluate
+from markov_ce.policies.automaton.policy import AutomatonPolicy
+from markov_ce.solvers.history import History
+from markov_ce.solvers.induction.objectives import (
+    ValueObjective,
+    objective_value,
+    objective_weights,
+)
+from markov_ce.solvers.progress import task_bar
+from markov_ce.solvers.solution import Certified, Solution, solution_of
+from markov_ce.solvers.stopping import TargetGap, targets_of
+from markov_ce.solvers.whole_game.automata import Automata
+from markov_ce.solvers.whole_game.directions import (
+    along_the_path,
+    everywhere,
+    first_directions,
+    mean_set,
+)
+from markov_ce.solvers.whole_game.operator import Recommendations, Sets, Threats
+from markov_ce.solvers.whole_game.passes import Approximation
+from markov_ce.solvers.whole_game.polytopes import nearest
+from markov_ce.solvers.whole_game.refinement import LIMITS, Refinement
+from markov_ce.solvers.whole_game.start import best_bound, best_mixture
+
+
+def solve_best(
+    game_or_env: Any,
+    *,
+    objective: ValueObjective | None = "welfare",
+    threats: Threats = "credible",
+    recommendations: Recommendations = "private",
+    tolerance: float | None = None,
+    target_gap: TargetGap = None,
+    threads: int | None = None,
+    progress: bool = False,
+) -> Solution[AutomatonPolicy]:
+    """Find the best correlated equilibrium of the whole game, and a bound that none exceeds.
+
+    The mediator has a memory, so it can reward obedience and punish a deviation. The solution's
+    `objective_value` is what its policy attains, and `objective_bound` is the bound. Its `gaps` are
+    computed from the finished policy. If a limit stops the search, it warns, and `converged` is False.
+
+    Parameters
+    ----------
+    game_or_env
+        A game with tables, or its env with no wrappers.
+    objective
+        "welfare" (or "utilitarian") maximises the sum of the players' values, "egalitarian" the
+        least of them and "republican" the greatest. A list holds a weight for each player, and
+        negative weights give the worst equilibrium.
+    threats
+        With "credible", obeying is best after every history, so that punishments would really be
+        carried out. With "any", only a lone deviator must lose, and those who punish it may too.
+    recommendations
+        With "private", each player hears only its own action. With "public", all hear the whole
+        joint action, as with pure strategies and a public coin. There may then be no equilibrium.
+    tolerance
+        How near the value must come to the bound. The default is 0.1% of the largest reward scale
+        times the discounted number of steps.
+    target_gap
+        For the gaps, and with credible threats for `Evaluation.subgame_gaps` too. The default is
+        1e-6 of the scale of each player's rewards. A finite game's gaps are rounding only.
+    threads
+        The default is all cores for a game large enough to gain. Results do not depend on it.
+    progress
+        Show a progress bar on standard error.
+
+    Raises
+    ------
+    ValueError
+        If the game cannot fit in memory, or has no equilibrium with public recommendations.
+    """
+    options = objective, threats, recommendations, tolerance, target_gap, threads, progress
+    return search_best(game_of(game_or_env), *options, stop=lambda: False)
+
+
+class _Result(NamedTuple):
+    certified: Certified[AutomatonPolicy]
+    value: float
+    excess: float  # How many times its target the worst gap is.
+
+
+def search_best(
+    game: MarkovGame,
+    objective: Any,
+    threats: str,
+    recommendations: str,
+    tolerance: float | None,
+    target_gap: TargetGap,
+    threads: int | None,
+    progress: bool,
+    *,
+    stop: Callable[[], bool],
+) -> Solution[AutomatonPolicy]:
+    """The work of `solve_best`. Once `stop()` is true, it gives the best result so far."""
+    spec, history = game.spec, History()
+    if callable(objective):
+        raise ValueError(
+            "solve_best takes a name or weights as its objective, and no function. For a planner's "
+            "own objective, add a player with one action and those rewards, and weigh it alone."
+        )
+    weights = objective_weights("welfare" if objective is None else objective, spec.num_players)
+    targets = targets_of(spec, target_gap, 1e-6 * spec.reward_scales)
+    threads = threads_for(30 * spec.query_size, threads)
+    search = Refinement(game, "solve_best", threats, recommendations, tolerance, stop)
+    aims = np.where(targets, targets, 1e-6 * spec.reward_scales)
+    finish = partial(_finished, game, search, weights, aims)
+    upper, lower, leading, results, rounds = np.inf, -np.inf, None, list[_Result](), 0
+
+    with thread_pool(threads), task_bar(progress) as show:
+        search.start()
+        for found in search.rounds(first_directions(spec.num_players, weights[:, 0])):
+            rounds, start = rounds + 1, _Start(search, found, weights)
+            upper, error = min(upper, start.bound), min(upper, start.bound) - start.value
+            if upper == -np.inf:
+                break
+            if start.value > lower:
+                lower, leading = start.value, found
+            if error <= search.tolerance and (result := finish(found)):
+                results, lower, leading = [*results, result], -np.inf, None
+                history.add(rounds, result.certified.gaps, result.certified.values)
+                if (error := upper - result.value) <= search.tolerance and result.excess <= 1:
+                    search.reason = "target"
+                if error <= search.tolerance and (result.excess <= 1 or len(results) > 2):
+                    break
+            show(search.share(error), f"{len(found.directions)} directions  within {bound(error)}")
+            search.report(error, start.candidates)
+        if search.reason != "target" and leading and (result := finish(leading)):
+            results.append(result)
+
+    if not results:
+        raise ValueError(
+            ("This game has no equilibrium" if upper == -np.inf else "No equilibrium was found")
+            + " with public recommendations. Use private recommendations, which always have one."
+        )
+    best = (
+        results[-1]
+        if search.reason == "target"
+        else max(results, key=lambda r: (-max(r.excess, 1), r.value))
+    )
+    if search.reason != "target":
+        history.add(rounds, best.certified.gaps, best.certified.values)
+    settings = {"objective": objective, "threats": threats, "recommendations": recommendations}
+    solution = solution_of(
+        game,
+        "solve_best",
+        best.certified,
+        targets,
+        search.reason,
+        history,
+        **settings,
+        tolerance=search.tolerance,
+    )
+    if search.reason in LIMITS:
+        warnings.warn(
+            f"solve_best stopped at {LIMITS[search.reason]}. Its value is within "
+            f"{bound(max(upper - best.value, 0))} of the bound, against a tolerance of "
+            f"{search.tolerance:.3g}, and its gap is {best.excess:.3g} times its target. "
+            "Raise tolerance or target_gap.",
+            stacklevel=3,
+        )
+    return replace(solution, objective_value=best.value, objective_bound=max(upper, best.value))
+
+
+class _Start:
+    """What an approximation says of the objective at the start of the game."""
+
+    def __init__(self, search: Refinement, found: Approximation, weights: Floats) -> None:
+        self._search, self._found, spec = search, found, search.lumped.spec
+        offsets = spec.offset_values()[:, 0]
+        outer, inner = (mean_set(own[0], spec.initial) for own in (found.outer, found.inner))
+        self.value = self.bound = -np.inf
+        if inner:
+            self.mixture = best_mixture(weights, inner.points + offsets)
+            self.value = objective_value(weights, self.mixture @ inner.points + offsets)
+        if outer:
+            self.bound, self._point, self._flows = best_bound(
+                weights, offsets, found.directions, outer
+            )
+
+    def candidates(self, known: list[Sets]) -> Floats:
+        search, found, initial = self._search, self._found, self._search.lumped.spec.initial
+        slack = search.precision / search.passes.length / 20
+        ways = list(along_the_path(search.passes, found, known, self._flows, slack))
+        if own := mean_set(known[0], initial):
+            ways.append(nearest(own.points, self._point[None])[0])
+        if search.is_slow:  # The trouble may lie off the path.
+            wide = everywhere(found, known, initial, search.margin)
+            longest = [
+                np.linalg.norm(np.vstack(w), axis=1).max(initial=1e-300)
+                for w in ([wide[:0], *ways], [wide])
+            ]
+            ways.append(wide * longest[0] / longest[1] if longest[0] > slack else wide)
+        return np.vstack([found.directions[:0], *ways])
+
+
+def _finished(
+    game: MarkovGame, search: Refinement, weights: Floats, targets: Floats, found: Approximation
+) -> _Result | None:
+    """The policy of an approximation with its certificate, unless its inner set is empty."""
+
+    def certify(settled: Approximation) -> tuple[_Result | None, float]:
+        start = _Start(search, settled, weights)
+        if start.value == -np.inf:
+            return None, 0.0
+        automaton, _ = Automata(search.passes, settled).starting(start.mixture, search.classes)
+        policy, rounding = AutomatonPolicy.solved(automaton, game), game.spec.rounding_allowances(0)
+        exact = evaluate(game, policy, deviations=0)
+        judged = exact.subgame_gaps if search.passes.operator.credible else exact.gaps
+        by_state = exact.state_values, (exact.state_gaps.T + rounding).T
+        certified = Certified(policy, exact.values, exact.gaps + rounding, *by_state)
+        excess = float(((judged + rounding) / targets).max())
+        return _Result(certified, objective_value(weights, exact.values), excess), excess
+
+    return search.settled(found, certify, min(float(targets.min()), search.tolerance))

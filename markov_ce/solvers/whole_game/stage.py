@@ -1,0 +1,410 @@
+"""One state's program in each direction, given the sets of the next step.
+
+A column of `induction.program` is now a joint action `a` with a *continuation* `y`, a point of the
+expected set after `a`. With `T_i` the threat to player `i`:
+
+    Q(a, y) = r(a) + γ y            D_i(a) = r_i(a) + γ_i P T_i
+
+For the inner set, `y` is the value of a next node. For the outer set, it is any point within the
+bounds. There are too many columns to list, so they are generated. With duals `z` on the rows, and
+`μ_i(a) = Σ_b z(i, a_i, b)`, the best column for `a` is the farthest in the direction `γ (d + μ(a))`.
+By weak duality, the best of those columns also bounds the optimum, whatever the duals:
+
+    max_a [ (d + μ(a))·Q(a, y) − Σ_{i, b} z(i, a_i, b) D_i(b, a_-i) ]
+
+With public recommendations, each joint action has a program of its own, and the best one is taken.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from markov_ce._support.arrays import Bools, Floats, Ints
+from markov_ce._support.kernels import in_place_kernel, inlined
+from markov_ce.solvers.induction.program import Program, new_program, set_column, set_rows
+from markov_ce.solvers.induction.simplex import FEASIBLE, INFEASIBLE, Basis, maximise, new_basis
+from markov_ce.solvers.whole_game.polytopes import Corner, farthest, new_corner
+
+# A program has room for this many generated columns for each joint action.
+_COLUMNS = 12
+# Rounding can make a program fail. It is then solved again with this many times the noise, twice.
+_RELAXATION = 300.0
+
+
+class Model(NamedTuple):
+    """One step of the game."""
+
+    rewards: Floats
+    offsets: Floats
+    discounts: Floats
+    starts: Ints
+    successors: Ints
+    probabilities: Floats
+    legal: Bools  # [S, n, A]
+
+
+class Task(NamedTuple):
+    """What to solve at one step. The next step's sets are points or bounds."""
+
+    later: Floats  # [S, n, L]: the nodes' values. Or [S, 1, L]: the bounds.
+    are_bounds: bool
+    empty: Bools  # [S]: where the next step's set is empty.
+    threats: Floats  # [S, n]
+    directions: Floats  # [n, K]. With bounds, they are also the normals.
+    aims: Floats  # [S, K, n], or no rows: come as near to these as can be, whatever the direction.
+    guarded: Floats  # [n]: 1 over a player's scale, or 0 if it need not be willing to obey.
+    public: bool
+    credible: bool
+    noise: Floats  # [n]: the rounding of each player's values.
+    slack: float  # How far from the optimum to stop.
+    bonus: float  # What simple play earns, to break the ties of the threats' directions.
+
+
+class Answers(NamedTuple):
+    """By state of a batch and direction. The entries have room for `W`, which may be 0."""
+
+    points: Floats  # [B, K, n]
+    bounds: Floats  # [B, K], or −∞ if there is no equilibrium.
+    sizes: Ints  # [B, K]: the number of entries, which may be more than there was room for.
+    told: Ints  # [B, K, W]
+    following: Ints  # [B, K, W]
+    chances: Floats  # [B, K, W]
+    payoffs: Floats  # [B, K, W, n]: Q.
+
+
+class Workspace(NamedTuple):
+    """One thread's working arrays. Those by joint action count only the `usable` ones."""
+
+    program: Program
+    basis: Basis
+    corner: Corner
+    usable: Ints
+    paid: Floats  # [J, n]: r.
+    futures: Floats  # [J, n, L]: the expectation of `later`.
+    ceilings: Floats  # [J]: the worth of the best column, with no rows.
+    is_stable: Bools  # [J]: whether it is an equilibrium of this step's rewards alone.
+    latest: Ints  # [J]: its last column.
+    links: (
+        Ints  # [3, N]: each column's joint action, next node, and previous column of that action.
+    )
+    terms: Floats  # [M, n + 1]: each term's weights, and its constant.
+    vectors: Floats  # [3, n + 1]
+    scores: Floats  # [L]
+    by_action: Floats  # [n, A]
+
+
+def new_workspace(counts: Sequence[int], nodes: int) -> Workspace:
+    players, width = len(counts), int(np.prod(counts))
+    program = new_program(counts, columns := max(_COLUMNS * width + 64, nodes), 2 * players)
+    return Workspace(
+        program,
+        new_basis(program),
+        new_corner(players),
+        np.zeros(width, np.int64),
+        np.zeros((width, players)),
+        np.zeros((width, players, nodes)),
+        np.zeros(width),
+        np.zeros(width, bool),
+        np.zeros(width, np.int64),
+        np.zeros((3, columns), np.int64),
+        np.zeros((2 * players, players + 1)),
+        np.zeros((3, players + 1)),
+        np.zeros(nodes),
+        np.zeros((players, max(counts))),
+    )
+
+
+@in_place_kernel
+def solve_states(
+    model: Model, task: Task, work: Workspace, states: Ints, wanted: Bools, answers: Answers
+) -> None:
+    """Solve the `wanted[B, K]` directions of each of these states."""
+    program, basis, ceilings = work.program, work.basis, work.ceilings
+    for b, s in enumerate(states):
+        count = _load_state(model, task, work, s)
+        for k in range(wanted.shape[1]):
+            answers.bounds[b, k], answers.sizes[b, k] = -np.inf, 0
+            if not (count and wanted[b, k]):
+                continue
+            terms, best, bound = _set_objective(task, work, s, k), -np.inf, -np.inf
+            for a in range(count):
+                ceilings[a] = _add_column(model, task, work, a, a, k, terms, work.vectors[0])
+                bound = max(bound, ceilings[a])
+            columns, failures = count, 0
+            while bound - best > task.slack:
+                chosen = _greatest(ceilings, count)
+                if task.public:
+                    if not ceilings[chosen] > best + task.slack:
+                        break
+                    ceiling, ceilings[chosen] = ceilings[chosen], -np.inf
+                    columns = _list_columns(model, task, work, chosen, k, terms)
+                    if task.are_bounds:  # The bounds already hold the rows.
+                        basis.sizes[0], basis.support[0], basis.chances[0] = 1, 0, 1.0
+                        best = bound = ceiling
+                        _record(work, answers, b, k)
+                        break
+                status, value = maximise(program, basis, columns, terms)
+                if status <= FEASIBLE and value > best:
+                    best = value
+                    _record(work, answers, b, k)
+                if task.public:
+                    work.latest[chosen] = -2 if status == INFEASIBLE else work.latest[chosen]
+                elif status <= FEASIBLE:
+                    more, dual = _generate(model, task, work, count, columns, k, terms, value)
+                    columns, bound, finished = more, min(bound, dual), more == columns
+                    if finished:
+                        break
+                elif failures == 2:
+                    if best == -np.inf:  # Play the best column. The certificate will tell.
+                        basis.sizes[0], basis.support[0], basis.chances[0] = 1, chosen, 1.0
+                        _record(work, answers, b, k)
+                    break
+                else:
+                    failures += 1
+                    for i in range(len(task.noise)):
+                        program.noise[i] *= _RELAXATION
+            for i in range(len(task.noise)):
+                program.noise[i] = task.noise[i]
+            answers.bounds[b, k] = bound if answers.sizes[b, k] else -np.inf
+        if task.credible and not task.are_bounds and not len(task.aims):
+            _punish_hardest(task, answers, b)
+
+
+@inlined
+def _greatest(numbers: Floats, count: int) -> int:
+    top = 0
+    for k in range(count):
+        top = k if numbers[k] > numbers[top] else top
+    return top
+
+
+@inlined
+def _load_state(model: Model, task: Task, work: Workspace, s: int) -> int:
+    """Form `D` and the expected sets. Count the joint actions that may be recommended."""
+    program, (_, layers, nodes), count = work.program, task.later.shape, 0
+    players, width = program.actions.shape
+    for i in range(players):
+        program.noise[i] = task.noise[i]
+        for b in range(program.width):
+            work.by_action[i, b] = model.legal[s, i, b] * task.guarded[i]
+    set_rows(program, work.by_action, False)
+    for j in range(width):
+        row, usable = s * width + j, model.starts[s * width + j] < model.starts[s * width + j + 1]
+        for i in range(players):
+            work.paid[count, i] = model.rewards[i, row] - model.offsets[i]
+            threat = 0.0
+            for move in range(model.starts[row], model.starts[row + 1]):
+                threat += model.probabilities[move] * task.threats[model.successors[move], i]
+            deviating = work.paid[count, i] + model.discounts[i] * threat
+            program.deviating[i, program.places[i, j]] = deviating
+        for m in range(layers):
+            for node in range(nodes):
+                work.futures[count, m, node] = 0.0
+        for move in range(model.starts[row], model.starts[row + 1]):
+            to, chance = model.successors[move], model.probabilities[move]
+            if task.empty[to] and task.credible:
+                return 0
+            usable &= not task.empty[to]
+            for m in range(layers if usable else 0):
+                for node in range(nodes):
+                    work.futures[count, m, node] += chance * task.later[to, m, node]
+        work.usable[count], work.latest[count] = j, -1
+        count += usable
+    for a in range(count):
+        _read_incentives(model, task, work, s, a)
+    return count
+
+
+@inlined
+def _read_incentives(model: Model, task: Task, work: Workspace, s: int, a: int) -> None:
+    """See if a joint action is stable. In public, narrow its bounds to what makes all obey."""
+    program, j = work.program, work.usable[a]
+    (players, width), work.is_stable[a] = program.actions.shape, True
+    stride = width
+    for i in range(players):
+        told, actions, tempting = (
+            np.int64(program.actions[i, j]),
+            program.actions[i, -1] + 1,
+            -np.inf,
+        )
+        stride //= actions
+        for b in range(actions):
+            if model.legal[s, i, b] and b != told:
+                own = model.rewards[i, s * width + j + (b - told) * stride] - model.offsets[i]
+                work.is_stable[a] &= own <= work.paid[a, i]
+                tempting = max(tempting, program.deviating[i, program.places[i, j] - told + b])
+        if task.public and task.are_bounds:
+            needed = tempting - work.paid[a, i] - 100.0 * task.noise[i]
+            if model.discounts[i] > 0.0:
+                work.futures[a, 0, i] = min(work.futures[a, 0, i], -needed / model.discounts[i])
+            elif needed > 0.0:
+                work.latest[a] = -2  # This marks a joint action that nothing sustains.
+
+
+@inlined
+def _set_objective(task: Task, work: Workspace, s: int, k: int) -> int:
+    """Write the terms, and the direction in which to take the first columns. Count the terms."""
+    players, terms = len(task.directions), 2 * len(task.directions) if len(task.aims) else 1
+    for i in range(players):
+        work.vectors[0, i] = work.terms[0, i] = task.directions[i, k]
+    work.terms[0, players] = 0.0
+    for m in range(terms if terms > 1 else 0):  # The least of these is minus the distance.
+        sign = 1.0 if m < players else -1.0
+        for i in range(players):
+            work.terms[m, i] = sign * (i == m % players)
+        work.terms[m, players] = -sign * task.aims[s, k, m % players]
+    return terms
+
+
+@inlined
+def _add_column(
+    model: Model, task: Task, work: Workspace, c: int, a: int, k: int, terms: int, w: Floats
+) -> float:
+    """Make column `c` the best of joint action `a` in the direction `w`, and bound its `w·Q`."""
+    players, nodes, along, worth = len(task.directions), task.later.shape[2], work.vectors[2], 0.0
+    if work.latest[a] == -2:
+        return -np.inf
+    for i in range(players):
+        along[i] = w[i] * model.discounts[i]
+        worth += w[i] * work.paid[a, i]
+    node = min(k, nodes - 1)
+    if task.are_bounds:
+        noise = 10.0 * task.noise[_greatest(task.noise, players)]
+        reach = farthest(task.directions, work.futures[a, 0], along, noise, work.corner)
+        if reach == -np.inf:
+            work.latest[a] = -2 if task.public else work.latest[a]
+            reach = -np.inf if task.public else np.inf  # Only rounding can empty a private set.
+    else:
+        tie, scores = 0.0, work.scores
+        for other in range(nodes):
+            scores[other] = 0.0
+        for i in range(players):
+            tie += abs(along[i]) * task.noise[i]
+            for other in range(nodes):
+                scores[other] += along[i] * work.futures[a, i, other]
+        top = _greatest(scores, nodes)
+        node = node if scores[node] + tie + task.bonus * (k < players) >= scores[top] else top
+        reach = scores[node]
+    bonus = _set_column(model, task, work, c, a, node, k, terms)
+    if c == a:
+        work.links[2, c], work.latest[a] = -1, c
+        return 0.0 if terms > 1 else worth + reach + bonus
+    return worth + reach + bonus
+
+
+@inlined
+def _set_column(
+    model: Model, task: Task, work: Workspace, c: int, a: int, node: int, k: int, terms: int
+) -> float:
+    """With bounds, the continuation is the corner that was just found. Give the column's bonus."""
+    program, players = work.program, len(task.directions)
+    set_column(program, c, work.usable[a], False)
+    work.links[0, c], work.links[1, c] = a, node
+    for i in range(players):
+        onward = work.corner.point[i] if task.are_bounds else work.futures[a, i, node]
+        program.obeying[i, c] = work.paid[a, i] + model.discounts[i] * onward
+    bonus = task.bonus * ((node == k) + 1.0 * work.is_stable[a]) if k < players else 0.0
+    for m in range(terms):
+        program.terms[m, c] = work.terms[m, players] + bonus
+        for i in range(players):
+            program.terms[m, c] += work.terms[m, i] * program.obeying[i, c]
+    return bonus
+
+
+@inlined
+def _list_columns(model: Model, task: Task, work: Workspace, a: int, k: int, terms: int) -> int:
+    """All the columns of one joint action, with the node's own first, since that wins a tie."""
+    nodes = task.later.shape[2]
+    if task.are_bounds:
+        _add_column(model, task, work, 0, a, k, terms, work.vectors[0])
+        return 1
+    for c in range(nodes):
+        _set_column(model, task, work, c, a, (k + c) % nodes, k, terms)
+    return nodes
+
+
+@inlined
+def _generate(
+    model: Model,
+    task: Task,
+    work: Workspace,
+    count: int,
+    columns: int,
+    k: int,
+    terms: int,
+    value: float,
+) -> tuple[int, float]:
+    """Add the columns that the duals show to be better. Give the new number, and the dual bound."""
+    program, basis, (mean, w, _) = work.program, work.basis, (work.vectors[0], work.vectors[1], 0)
+    players, rows, bound = len(task.directions), len(program.weights), -np.inf
+    for i in range(players + 1):
+        mean[i] = work.terms[0, i]
+        for m in range(basis.sizes[1]):
+            if basis.binding[m] >= rows:
+                mean[i] += basis.duals[m] * (
+                    work.terms[basis.binding[m] - rows + 1, i] - work.terms[0, i]
+                )
+    for a in range(count):
+        j, worth, is_priced = work.usable[a], mean[players], terms > 1
+        for i in range(players):
+            w[i] = mean[i]
+        for m in range(basis.sizes[1]):
+            own, b = divmod(basis.binding[m], np.uint32(program.width))
+            i, told = divmod(own, np.uint32(program.width))
+            if i < players and program.actions[i, j] == told and basis.duals[m] > 0.0:
+                w[i], is_priced = w[i] + basis.duals[m], True
+                worth -= basis.duals[m] * program.deviating[i, program.places[i, j] - told + b]
+        if not is_priced:
+            bound = max(bound, work.ceilings[a])
+            continue
+        worth += _add_column(model, task, work, columns, a, k, terms, w)
+        bound, c = max(bound, worth), work.latest[a]
+        is_new = worth > value + task.slack and columns + 1 < work.links.shape[1]
+        while is_new and c >= 0:
+            apart = 0.0
+            for i in range(players):
+                apart = max(
+                    apart, abs(program.obeying[i, c] - program.obeying[i, columns]) - task.noise[i]
+                )
+            is_new, c = apart > 0.0, work.links[2, c]
+        if is_new:
+            work.links[2, columns], work.latest[a] = work.latest[a], columns
+            columns += 1
+    return columns, bound
+
+
+@inlined
+def _record(work: Workspace, answers: Answers, b: int, k: int) -> None:
+    basis, obeying = work.basis, work.program.obeying
+    answers.sizes[b, k] = basis.sizes[0]
+    for i in range(len(obeying)):
+        answers.points[b, k, i] = 0.0
+        for q in range(basis.sizes[0]):
+            answers.points[b, k, i] += basis.chances[q] * obeying[i, basis.support[q]]
+    for q in range(min(basis.sizes[0], answers.told.shape[2])):
+        c = basis.support[q]
+        answers.told[b, k, q], answers.following[b, k, q] = (
+            work.usable[work.links[0, c]],
+            work.links[1, c],
+        )
+        answers.chances[b, k, q] = basis.chances[q]
+        for i in range(len(obeying)):
+            answers.payoffs[b, k, q, i] = obeying[i, c]
+
+
+@inlined
+def _punish_hardest(task: Task, answers: Answers, b: int) -> None:
+    """No node may pay a player less than its threat does, so a threat copies any that would."""
+    for i in range(len(task.directions)):
+        least = i
+        for k in range(answers.points.shape[1]):
+            least = k if answers.points[b, k, i] < answers.points[b, least, i] else least
+        if answers.points[b, least, i] < answers.points[b, i, i] - 20.0 * task.noise[i]:
+            answers.sizes[b, i] = answers.sizes[b, least]
+            for other in range(len(task.directions)):
+                answers.points[b, i, other] = answers.points[b, least, other]
+            for q in range(answers.told.shape[2]):
+                answers.told[b, i, q] = answers.told[b, least, q]
+                answers.following[b, i, q] = answers.following[b, least, q]
+                answers.chances[b, i, q] = answers.chances[b, least, q]

@@ -1,0 +1,82 @@
+"""The best equilibrium of a tiny finite game, by one linear program over its tree of histories.
+
+An unknown is the chance that obedient play reaches a history and is told a joint action there. It
+shares no code with the library.
+"""
+
+import functools
+import itertools
+
+import numpy as np
+from scipy import sparse
+from scipy.optimize import linprog
+
+
+class HistoryTree:
+    def __init__(self, game, threats, recommendations="private"):
+        self.game, self.spec, self.credible = game, game.spec, threats == "credible"
+        self.public = recommendations == "public"
+        self.rewards, self.moves = game.to_arrays()
+        self.threat = functools.cache(self.threat)
+
+    def threat(self, h, s, player):
+        """The least that the player can be held to. Without credibility, only it need obey."""
+        if h == self.game.horizon or self.spec.terminal[s]:
+            return 0.0
+        obeying = range(self.game.num_players) if self.credible else [player]
+        return -self.best(-np.eye(self.game.num_players)[[player]], {s: 1.0}, h, obeying)
+
+    def best(self, terms, start=None, first=0, obeying=None):
+        """The greatest least of `terms @ values`."""
+        spec, players = self.spec, self.game.num_players
+        flows, rows, count = [], [], itertools.count()
+
+        def visit(h, s, parent, chance):
+            """The history's values, as a dict of unknowns to their rewards `[n]`."""
+            if h == self.game.horizon or spec.terminal[s]:
+                return {}
+            options = [np.flatnonzero(legal[s]) for legal in spec.legal]
+            own = {joint: next(count) for joint in itertools.product(*options)}
+            flows.append((dict.fromkeys(own.values(), 1.0), parent, chance))
+            worth = {joint: {k: self.rewards[h, s][joint]} for joint, k in own.items()}
+            for joint, k in own.items():
+                for to in np.flatnonzero(self.moves[h, s][joint]):
+                    later = visit(h + 1, to, k, self.moves[h, s][joint][to])
+                    worth[joint] |= {m: spec.discounts * paid for m, paid in later.items()}
+            for i in range(players) if obeying is None else obeying:
+                by_signal = {}
+                for (joint, k), b in itertools.product(own.items(), options[i]):
+                    if b != joint[i]:
+                        played = (h, s, *joint[:i], b, *joint[i + 1 :])
+                        threats = [self.threat(h + 1, to, i) for to in range(spec.num_states)]
+                        row = by_signal.setdefault((joint if self.public else joint[i], b), {})
+                        row |= {m: -paid[i] for m, paid in worth[joint].items()}
+                        row[k] += self.rewards[played][i]
+                        row[k] += spec.discounts[i] * self.moves[played] @ threats
+                rows.extend(by_signal.values())
+            return {k: paid for own in worth.values() for k, paid in own.items()}
+
+        values = {}
+        for s, chance in (start or dict(enumerate(spec.initial))).items():
+            values |= visit(first, s, None, chance) if chance else {}
+        last = next(count)
+        rows += [{last: 1.0, **{k: -term @ paid for k, paid in values.items()}} for term in terms]
+        equal = [own if k is None else {**own, k: -chance} for own, k, chance in flows]
+        found = linprog(
+            -np.eye(1, last + 1, last)[0],
+            matrix(rows, last + 1),
+            np.zeros(len(rows)),
+            matrix(equal, last + 1),
+            [chance if k is None else 0 for _, k, chance in flows],
+            [(0, None)] * last + [(None, None)],
+            options={"primal_feasibility_tolerance": 1e-10, "dual_feasibility_tolerance": 1e-10},
+        )
+        if found.status == 2:
+            raise LookupError("There is no equilibrium.")
+        return -found.fun
+
+
+def matrix(rows, width):
+    entries = [(value, r, k) for r, row in enumerate(rows) for k, value in row.items()]
+    values, *places = zip(*entries, strict=True)
+    return sparse.csr_array((values, places), (len(rows), width))
