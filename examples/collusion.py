@@ -34,7 +34,8 @@ def train(q, rng, steps, rate=0.15):
     return state
 
 
-def study(seed, steps=3_000_000):
+def outcome(seed, steps=3_000_000):
+    """The states that a trained pair goes round, and the evaluation of its play from there."""
     by_price = profits[:, 0].reshape(count, count).mean(axis=1) / (1 - discount)
     q = np.tile(by_price, (2, len(pairs), 1))
     state = train(q, np.random.default_rng(seed), steps)
@@ -43,7 +44,11 @@ def study(seed, steps=3_000_000):
         path.append(state)
         state = greedy[0, state] * count + greedy[1, state]
     cycle = path[path.index(state) :]
-    found = mc.evaluate(game.replace(initial=state), mc.ProductPolicy(np.eye(count)[greedy]))
+    return cycle, mc.evaluate(game.replace(initial=state), mc.ProductPolicy(np.eye(count)[greedy]))
+
+
+def study(seed, steps=3_000_000):
+    cycle, found = outcome(seed, steps)
     return (
         prices[pairs[cycle]].mean(),
         found.values.mean(),

@@ -31,6 +31,7 @@ from .oracles.protocol import Seat as Seat
 from .oracles.sampled import make_sampled_oracles as make_sampled_oracles
 from .plots import plot_convergence as plot_convergence
 from .plots import plot_joint as plot_joint
+from .plots import plot_payoff_set as plot_payoff_set
 from .plots import plot_values as plot_values
 from .policies.automaton.policy import AutomatonPolicy as AutomatonPolicy
 from .policies.joint import JointPolicy as JointPolicy

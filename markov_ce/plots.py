@@ -1,20 +1,27 @@
-"""Pictures of a solution. Each function draws on `ax`, or on a new figure, and returns the axes."""
+"""Pictures of results. Each function draws on `ax`, or on a new figure, and returns the axes."""
 
 import math
 import string
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from markov_ce._support.checks import import_extra, whole_number
+from markov_ce._support.checks import import_extra, real_array, whole_number
 from markov_ce._support.text import printable
 from markov_ce.envs.boards import piece_at
 from markov_ce.evaluation.forward import joint_play
 from markov_ce.policies.tables import check_player
 from markov_ce.solvers.solution import Solution, iteration_name
+from markov_ce.solvers.whole_game.result import PayoffSet
 
 _MOST_LEGEND, _MOST_TICKS, _MOST_NUMBERS, _MOST_CELLS = 10, 32, 100, 10**6
+_SETS: dict[str, dict[str, Any]] = {
+    "any play": {"facecolor": "0.93", "edgecolor": "0.75"},
+    "bound on equilibria": {"fill": False, "edgecolor": "black", "linestyle": "--", "zorder": 1.5},
+    "equilibria found": {"facecolor": "#9ecae1", "edgecolor": "C0", "linewidth": 2},
+}
 
 
 def plot_convergence(solution: Solution[Any], *, ax: Any = None) -> Any:
@@ -86,9 +93,54 @@ def plot_values(
     return ax
 
 
-def _axes(solution: object, ax: Any) -> Any:
-    if not isinstance(solution, Solution):
-        raise ValueError(f"Give a Solution, not a {type(solution).__name__}.")
+def plot_payoff_set(
+    found: PayoffSet,
+    *,
+    points: Mapping[str, ArrayLike] | None = None,
+    players: Sequence[int] = (0, 1),
+    ax: Any = None,
+) -> Any:
+    """Two players' equilibrium values, as an inner and an outer set, over all that any play gives.
+
+    `points` has values to mark, by label: one `[n]`, or several `[m, n]`.
+    """
+    ax, names = _axes(found, ax, PayoffSet), found.game.spec.labels.players
+    pair = list(players) if np.shape(players) == (2,) else []
+    for player in pair:
+        check_player(player, len(names))
+    if len(set(pair)) != 2:
+        raise ValueError(f"players must be the indices of two different players, not {players!r}.")
+    if not isinstance(points, Mapping | None):
+        raise ValueError("points must be a dict of labels to values.")
+    marked = {label: real_array(own, f"points[{label!r}]") for label, own in (points or {}).items()}
+    for label, own in marked.items():
+        if own.ndim not in (1, 2) or own.shape[-1] != len(names):
+            raise ValueError(
+                f"points[{label!r}] must have a value for each of the {len(names)} players."
+            )
+
+    for (label, style), shape in zip(_SETS.items(), found.outlines(pair), strict=True):
+        if len(shape):
+            ax.fill(*shape.T, label=label, **style)
+        if (
+            len(shape)
+            and np.ptp(shape, axis=0).max()
+            < np.ptp(ax.dataLim.get_points(), axis=0).max() / 100 + 1e-300
+        ):
+            ax.plot(*shape.mean(axis=0), "o", color=style["edgecolor"])  # It is too small to see.
+    for k, (label, own) in enumerate(marked.items()):
+        look = {"marker": "oDs^vP"[k % 6], "color": f"C{k + 1}", "markeredgecolor": "white"}
+        ax.plot(
+            *np.atleast_2d(own)[:, pair].T, linestyle="", markersize=7, label=_text(label), **look
+        )
+    ax.set(xlabel=f"Value of {_text(names[pair[0]])}", ylabel=f"Value of {_text(names[pair[1]])}")
+    ax.legend(frameon=False)
+    return ax
+
+
+def _axes(drawn: object, ax: Any, kind: type = Solution) -> Any:
+    if not isinstance(drawn, kind):
+        raise ValueError(f"Give a {kind.__name__}, not a {type(drawn).__name__}.")
     if ax is not None:
         return ax
     return import_extra("matplotlib.pyplot", "plots", "Drawing").subplots(layout="constrained")[1]
@@ -104,7 +156,7 @@ def _heat_map(ax: Any, table: Any, meaning: str, **colours: Any) -> None:
 
 
 def _place(solution: Solution[Any], step: int, state: int) -> str:
-    when = "" if solution.period == 1 else f"step {step}, "
+    when = "" if solution.state_values.ndim == 2 or solution.period == 1 else f"step {step}, "
     return f"{when}state {_text(solution.game.spec.labels.states[state])}"
 
 

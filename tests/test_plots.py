@@ -58,3 +58,26 @@ def test_what_cannot_be_drawn_is_refused(ax):
         mc.plot_joint(solution, 0, step=3, ax=ax)
     with pytest.raises(ValueError, match="game is over"):
         mc.plot_joint(solution, 3, ax=ax)
+
+
+def test_a_payoff_set_is_drawn_over_the_feasible_values():
+    found = mc.payoff_set(mc.make_game("aumann"))
+    points = {"$one": [1, 2], "two": [[3, 4], [5, 6]]}
+    ax = mc.plot_payoff_set(found, points=points, players=(1, 0), ax=Figure().subplots())
+    feasible, outer, inner = ({*map(tuple, own.get_xy().round(3))} for own in ax.patches)
+    assert feasible == {(0, 0), (1, 5), (4, 4), (5, 1)}
+    assert outer == inner == {(2, 2), (1, 5), (3.333, 3.333), (5, 1)}
+    assert [line.get_xydata().tolist() for line in ax.lines] == [[[2, 1]], [[4, 3], [6, 5]]]
+    with pytest.raises(ValueError, match="two different players"):
+        mc.plot_payoff_set(found, players=(0, 0), ax=ax)
+    with pytest.raises(ValueError, match="each of the 2 players"):
+        mc.plot_payoff_set(found, points={"three": [1, 2, 3]}, ax=ax)
+
+
+def test_feasible_values_heed_each_players_own_discount():
+    # The impatient player is best served first, and the patient one later.
+    game = mc.TabularGame.from_arrays(
+        np.eye(2).reshape(1, 2, 1, 2), np.ones((1, 2, 1, 1)), horizon=2, discount=[0.5, 1]
+    )
+    ax = mc.plot_payoff_set(mc.payoff_set(game), ax=Figure().subplots())
+    assert {*map(tuple, ax.patches[0].get_xy())} == {(1.5, 0), (1, 1), (0, 2), (0.5, 1)}

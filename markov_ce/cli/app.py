@@ -16,6 +16,33 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 
+Game = Annotated[
+    str,
+    typer.Argument(
+        metavar="GAME",
+        help="One of 'markov-ce games', a file (.nfg .csv .xlsx .npz), or openspiel:NAME.",
+    ),
+]
+Horizon = Annotated[
+    str | None, typer.Option(help="The number of steps, or inf.", show_default="the game's own")
+]
+Threats = Annotated[
+    str | None,
+    typer.Option(
+        help="credible, or any: whether punishers must be willing.", show_default="credible"
+    ),
+]
+Recommendations = Annotated[
+    str | None,
+    typer.Option(help="private, or public: who hears each action.", show_default="private"),
+]
+Tolerance = Annotated[
+    float | None,
+    typer.Option(
+        help="How near to come to the bound on all equilibria.",
+        show_default="0.1% of the reward scale a step",
+    ),
+]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 Saved = Annotated[str, typer.Argument(metavar="FILE", help="A solution from solve --output.")]
 State = Annotated[
@@ -25,6 +52,7 @@ Threads = Annotated[
     int | None, typer.Option(help="The cores to use.", show_default="all, for a large game")
 ]
 Step = Annotated[int, typer.Option(help="The step of that state, from 0.")]
+_WITH_GAME_OPTIONS = {"allow_extra_args": True, "ignore_unknown_options": True}
 
 
 def _show_version(asked: bool) -> None:
@@ -44,19 +72,11 @@ def _main(
         sys.stdout.reconfigure(errors="backslashreplace")
 
 
-@app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})
+@app.command(context_settings=_WITH_GAME_OPTIONS)
 def solve(
     context: typer.Context,
-    game: Annotated[
-        str,
-        typer.Argument(
-            metavar="GAME",
-            help="One of 'markov-ce games', a file (.nfg .csv .xlsx .npz), or openspiel:NAME.",
-        ),
-    ],
-    horizon: Annotated[
-        str | None, typer.Option(help="The number of steps, or inf.", show_default="the game's own")
-    ] = None,
+    game: Game,
+    horizon: Horizon = None,
     target_gap: Annotated[
         float | None,
         typer.Option(
@@ -72,7 +92,7 @@ def solve(
         ),
     ] = None,
     method: Annotated[
-        str, typer.Option(help="self-play, backward, lp or v-learning.")
+        str, typer.Option(help="self-play, lp, best, backward or v-learning.")
     ] = "self-play",
     learner: Annotated[
         str | None,
@@ -88,13 +108,16 @@ def solve(
     objective: Annotated[
         str | None,
         typer.Option(
-            help="For lp: welfare, egalitarian, republican, none, or weights such as 2,1.",
+            help="For lp and best: welfare, egalitarian, republican, none, or weights as 2,1.",
             show_default="welfare",
         ),
     ] = None,
     coarse: Annotated[
         bool, typer.Option("--coarse", help="For lp: select among the coarse equilibria.")
     ] = False,
+    threats: Threats = None,
+    recommendations: Recommendations = None,
+    tolerance: Tolerance = None,
     threads: Threads = None,
     episodes: Annotated[
         int, typer.Option(help="Episodes of the closing rollout. 0 skips it.")
@@ -119,6 +142,9 @@ def solve(
 
     A file takes --initial and --discount. An OpenSpiel game takes --discount and --max-states.
 
+    --method best finds the best equilibrium of the whole game, and takes --threats,
+    --recommendations and --tolerance.
+
     Ctrl-C gives the result of the last whole iteration.
     """
     from markov_ce.cli.games import game_from_words
@@ -138,6 +164,9 @@ def solve(
             step_size=step_size,
             objective=objective,
             coarse=coarse or None,
+            threats=threats,
+            recommendations=recommendations,
+            tolerance=tolerance,
             threads=threads,
             checkpoint=checkpoint,
             resume=resume or None,
@@ -145,6 +174,48 @@ def solve(
         made = game_from_words([game, *context.args], horizon, _solve_flags())
         status = run(
             game, made, solver, episodes=episodes, seed=seed or 0, as_json=json, output=output
+        )
+    raise typer.Exit(status)
+
+
+@app.command(context_settings=_WITH_GAME_OPTIONS)
+def payoffs(
+    context: typer.Context,
+    game: Game,
+    horizon: Horizon = None,
+    threats: Threats = None,
+    recommendations: Recommendations = None,
+    tolerance: Tolerance = None,
+    threads: Threads = None,
+    output: Annotated[
+        str | None, typer.Option(help="A picture to write: .png, .pdf or .svg.")
+    ] = None,
+    pair: Annotated[
+        str | None,
+        typer.Option(help="The two players to draw, by name: A,B.", show_default="the first two"),
+    ] = None,
+    json: Json = False,
+) -> None:
+    """Find the values of all the equilibria of GAME.
+
+    The game's own options follow it, as in solve. Ctrl-C gives the sets of the last whole round.
+    """
+    from markov_ce.cli.games import game_from_words
+    from markov_ce.cli.messages import user_messages
+    from markov_ce.cli.payoffs import run
+
+    with user_messages():
+        made = game_from_words([game, *context.args], horizon, [*_solve_flags(), "--pair"])
+        status = run(
+            game,
+            made,
+            output=output,
+            pair=pair,
+            as_json=json,
+            threats=threats or "credible",
+            recommendations=recommendations or "private",
+            tolerance=tolerance,
+            threads=threads,
         )
     raise typer.Exit(status)
 

@@ -1,14 +1,17 @@
 """What the command says on standard error."""
 
+import signal
 import sys
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 import typer
 from numba.core import event
 
 from markov_ce._support.text import printable
+
+INTERRUPTED = 128 + signal.SIGINT
 
 
 def say(message: object) -> None:
@@ -25,6 +28,23 @@ def user_messages() -> Iterator[None]:
         except ValueError as error:
             say(f"Error: {error}")
             raise typer.Exit(2) from None
+
+
+@contextmanager
+def interruptible() -> Iterator[Callable[[], bool]]:
+    """Yield a function that tells whether Ctrl-C was pressed. A second press quits at once."""
+    presses = []
+
+    def note(*_: object) -> None:
+        presses.append(True)
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        say("Stopping at the next certificate. Ctrl-C again quits with no result.")
+
+    previous = signal.signal(signal.SIGINT, note)
+    try:
+        yield lambda: bool(presses)
+    finally:
+        signal.signal(signal.SIGINT, previous)
 
 
 class _CompileNotice(event.Listener):  # type: ignore[misc]

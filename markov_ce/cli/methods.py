@@ -2,7 +2,6 @@
 
 import dataclasses
 import inspect
-import signal
 import sys
 from collections.abc import Callable
 from functools import partial
@@ -13,7 +12,7 @@ from markov_ce.agents.learners.hedge import OptimisticHedge
 from markov_ce.agents.learners.log_barrier import LogBarrier
 from markov_ce.agents.learners.regret_matching import PredictiveRegretMatching
 from markov_ce.cli.games import literal
-from markov_ce.cli.messages import say
+from markov_ce.cli.messages import interruptible
 from markov_ce.envs.protocol import MarkovGame
 from markov_ce.solvers.solution import Solution
 
@@ -115,6 +114,27 @@ def _lp(
     )
 
 
+def _best(
+    seed: int | None,
+    objective: str = "welfare",
+    threats: str = "credible",
+    recommendations: str = "private",
+    tolerance: float | None = None,
+    target_gap: float | None = None,
+    threads: int | None = None,
+) -> Solver:
+    from markov_ce.solvers.whole_game.solve_best import search_best
+
+    chosen = None if objective == "none" else literal(objective)
+    options = chosen, threats, recommendations, tolerance, target_gap, threads
+
+    def solve(game: MarkovGame) -> Solution[Any]:
+        with interruptible() as stop:
+            return search_best(game, *options, sys.stderr.isatty(), stop=stop)
+
+    return solve
+
+
 def _v_learning(
     seed: int | None, target_gap: float | None = None, max_iterations: int = 100_000
 ) -> Solver:
@@ -129,6 +149,7 @@ _METHODS: dict[str, Callable[..., Solver]] = {
     "self-play": _self_play,
     "backward": _backward,
     "lp": _lp,
+    "best": _best,
     "v-learning": _v_learning,
 }
 
@@ -137,20 +158,8 @@ def _watched(
     solver: Callable[..., Solution[Any]], game: MarkovGame, **options: Any
 ) -> Solution[Any]:
     """Run with a progress bar. A first Ctrl-C lets the iteration finish, and a second does not."""
-    presses = []
-
-    def note(*_: object) -> None:
-        presses.append(True)
-        signal.signal(signal.SIGINT, signal.default_int_handler)
-        say("Stopping at the next certificate. Ctrl-C again quits with no result.")
-
-    previous = signal.signal(signal.SIGINT, note)
-    try:
-        solution = solver(
-            game, progress=sys.stderr.isatty(), callback=lambda _: bool(presses), **options
-        )
-    finally:
-        signal.signal(signal.SIGINT, previous)
+    with interruptible() as stop:
+        solution = solver(game, progress=sys.stderr.isatty(), callback=lambda _: stop(), **options)
     if solution.stop_reason == "callback":
         return dataclasses.replace(solution, stop_reason="interrupted")
     return solution

@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from markov_ce._support.checks import import_extra, unknown_name
-from markov_ce._support.files import file_errors, replacing, writable_path
+from markov_ce._support.checks import unknown_name
 from markov_ce._support.text import printable, text_table
 from markov_ce.cli.games import game_title, state_named
+from markov_ce.cli.pictures import Picture
+from markov_ce.cli.solve import policy_lines
 from markov_ce.evaluation.evaluate import evaluate
 from markov_ce.evaluation.forward import joint_play
 from markov_ce.plots import plot_convergence, plot_joint, plot_values
@@ -24,6 +25,7 @@ def show_text(file: str, state: str | None, step: int) -> str:
     spec = solution.game.spec
     settings = ", ".join(f"{k}={v}" for k, v in solution.settings.items() if v is not None)
     lines = [game_title(file, spec), printable(f"{solution.method}({settings})"), str(solution)]
+    lines += policy_lines(solution)
     if state is not None:
         lines += ["", _told(solution, spec.labels.index(_state(solution, state)), step)]
     return "\n".join(lines)
@@ -39,7 +41,7 @@ def _told(solution: Solution[Any], s: int, step: int) -> str:
     columns |= {
         f" {name}": list(map(str, own)) for name, own in zip(spec.labels.players, told, strict=True)
     }
-    when = "" if solution.period == 1 else f" at step {step}"
+    when = "" if solution.state_values.ndim == 2 or solution.period == 1 else f" at step {step}"
     lines = [printable(f"Who is told what in state {spec.labels.states[s]}{when}:")]
     lines += [spec.boards[s]] if spec.boards else []
     rest = 1 - chances[shown].sum()
@@ -53,7 +55,7 @@ def evaluation_text(file: str, deviations: int, as_json: bool) -> str:
     found = evaluate(solution.game, solution.policy, deviations=deviations)
     if not as_json:
         return f"{game_title(file, solution.game.spec)}\n{found}"
-    arrays = ("values", "gaps", "gaps_lower", "cce_gaps")
+    arrays = ("values", "gaps", "gaps_lower", "cce_gaps", "subgame_gaps")
     result = {"players": found.players, "exact": found.exact, "gap": found.gap}
     result |= {name: getattr(found, name).tolist() for name in arrays}
     return json.dumps(
@@ -66,11 +68,8 @@ def draw(
 ) -> None:
     if kind not in (kinds := ["convergence", "joint", "values"]):
         raise unknown_name("kind", kind, kinds)
-    picture = writable_path(output, "--output")
-    figure = import_extra("matplotlib.figure", "plots", "Drawing").Figure(layout="constrained")
-    if (form := picture.suffix[1:].lower()) not in ("png", "pdf", "svg"):
-        raise ValueError(f"{picture} must end in .png, .pdf or .svg.")
-    solution, ax = load_solution(Path(file)), figure.subplots()
+    picture = Picture(output)
+    solution, ax = load_solution(Path(file)), picture.axes
     players = solution.game.spec.labels.players
     if player is not None and player not in players:
         raise unknown_name("player", player, players)
@@ -81,8 +80,7 @@ def draw(
     else:
         seat = players.index(player) if player else 0
         plot_values(solution, _state(solution, state), player=seat, step=step, ax=ax)
-    with file_errors(picture), replacing(picture) as partial:
-        figure.savefig(partial, format=form, dpi=150)
+    picture.save()
 
 
 def _state(solution: Solution[Any], text: str | None) -> Hashable:

@@ -2,7 +2,6 @@
 
 import json
 import math
-import signal
 from pathlib import Path
 from typing import Any
 
@@ -12,15 +11,13 @@ from markov_ce._support.checks import whole_number
 from markov_ce._support.files import writable_path
 from markov_ce._support.text import counted
 from markov_ce.cli.games import game_title
-from markov_ce.cli.messages import say
+from markov_ce.cli.messages import INTERRUPTED, say
 from markov_ce.cli.methods import Solver
 from markov_ce.envs.protocol import MarkovGame
 from markov_ce.evaluation.episodes import Rollout
 from markov_ce.evaluation.rollout import rollout
 from markov_ce.solvers.solution import Solution, report
 from markov_ce.storage.folder import mark_saved
-
-_INTERRUPTED = 128 + signal.SIGINT
 
 
 def run(
@@ -60,7 +57,7 @@ def run(
         say(f"Warning: the rollout was skipped. {error}")
 
     print(show(name, solution, played))
-    return _INTERRUPTED if interrupted else 0
+    return INTERRUPTED if interrupted else 0
 
 
 def run_folder(output: object) -> str:
@@ -85,7 +82,13 @@ def _as_text(name: str, solution: Solution[Any], played: Rollout | None) -> str:
         if played is None
         else {f"rollout ({counted(played.episodes, 'episode')})": played.cells()}
     )
-    return f"{title}\n{report(solution, **more)}{played.cut_note() if played else ''}"
+    figures = f"{report(solution, **more)}{played.cut_note() if played else ''}"
+    return "\n".join([title, figures, *policy_lines(solution)])
+
+
+def policy_lines(solution: Solution[Any]) -> list[str]:
+    """The policy of `solve_best` can be read, so it is shown too."""
+    return [] if solution.objective_value is None else ["", str(solution.policy)]
 
 
 def _as_json(name: str, solution: Solution[Any], played: Rollout | None) -> str:
@@ -101,6 +104,8 @@ def _as_json(name: str, solution: Solution[Any], played: Rollout | None) -> str:
         "cce_gaps": None if solution.cce_gaps is None else solution.cce_gaps.tolist(),
         "targets": solution.targets.tolist(),
         "values": solution.values.tolist(),
+        "objective_value": solution.objective_value,
+        "objective_bound": solution.objective_bound,
         "iterations": solution.iterations,
         "seconds": float(solution.history["seconds"][-1]),
         "converged": solution.converged,

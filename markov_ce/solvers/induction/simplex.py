@@ -17,6 +17,7 @@ import numpy as np
 
 from markov_ce._support.arrays import Floats, Ints
 from markov_ce._support.kernels import in_place_kernel, inlined, spliced
+from markov_ce._support.vectors import VECTOR, padded, place_of_extreme
 from markov_ce.solvers.induction.program import (
     Program,
     add_up_gains,
@@ -38,8 +39,6 @@ _PERTURBATION = 1e-10
 # is added to it, or else the huge duals that follow a pivot on rounding could prove anything.
 _DUALITY_GAP, _DUAL_ROUNDING = 1e-7, 1e-14
 _MOST_TABLEAU = 2**25
-# Loops run to a multiple of this, because what is left over would not be done by vector code.
-_VECTOR = 32
 
 
 class Basis(NamedTuple):
@@ -60,11 +59,11 @@ class Basis(NamedTuple):
 
 def new_basis(program: Program) -> Basis:
     terms, columns = program.terms.shape
-    rows = -(-(len(program.weights) + terms - 1) // _VECTOR) * _VECTOR
+    rows = -(-(len(program.weights) + terms - 1) // VECTOR) * VECTOR
     most = min(rows, columns, _MOST_TABLEAU // columns) + 3
     answer = (np.zeros(most, kind) for kind in (np.uint32, float, np.uint32, float))
-    by_slot = np.zeros((3, max(columns + most + _VECTOR, rows)))
-    tableau = np.zeros((most, columns + most + _VECTOR))
+    by_slot = np.zeros((3, max(columns + most + VECTOR, rows)))
+    tableau = np.zeros((most, columns + most + VECTOR))
     return Basis._make([np.zeros(2, np.int64), *answer, tableau, *by_slot, *np.zeros((2, rows))])
 
 
@@ -114,7 +113,7 @@ def _start(
         noise = _PERTURBATION * (1.0 + ((c + 1 + 97 * seed) ** 2 * 2654435761 & 0xFFFFF) * 2.0**-20)
         basis.costs[c] = best - worth[c] + noise * (abs(worth[c] - anchor) + unit)
         basis.tableau[0, c] = 1.0
-    for slot in range(count, _padded(count + 1)):
+    for slot in range(count, padded(count + 1)):
         basis.tableau[0, slot] = 0.0
     basis.costs[top], basis.support[0], basis.chances[0] = 0.0, top, 1.0
     basis.costs[count] = 1.0  # The excess.
@@ -147,21 +146,21 @@ def _pivot_to_optimum(
             size -= 1
             value = chances[negative]
             support[negative], chances[negative] = support[size], chances[size]
-            for slot in range(_padded(slots)):
+            for slot in range(padded(slots)):
                 row[slot] = tableau[negative, slot]
-            for slot in range(_padded(slots)):
+            for slot in range(padded(slots)):
                 tableau[negative, slot] = tableau[size, slot]
         elif violated >= 0 and size < len(tableau) - 1:
             value = -basis.gains[violated]
             _write_row(program, violated, count, row)
-            for slot in range(count + 1, _padded(slots + 1)):
+            for slot in range(count + 1, padded(slots + 1)):
                 row[slot] = 0.0
             for q in range(size):
                 factor = row[min(support[q], count)]
-                for slot in range(_padded(slots), _padded(slots + 1)):
+                for slot in range(padded(slots), padded(slots + 1)):
                     tableau[q, slot] = 0.0
                 if factor != 0.0:
-                    for slot in range(_padded(slots)):
+                    for slot in range(padded(slots)):
                         row[slot] = _less(row[slot], factor * tableau[q, slot])
             basis.binding[slots - count - 1], basis.urgency[violated] = violated, 0.0
             row[slots], costs[slots] = 1.0, 0.0
@@ -175,7 +174,7 @@ def _pivot_to_optimum(
             return INFEASIBLE
         inverse = 1.0 / row[entering]
         value *= inverse
-        for slot in range(_padded(slots)):
+        for slot in range(padded(slots)):
             costs[slot] = abs(costs[slot] + step * row[slot])  # Only rounding is below 0.
             row[slot] *= inverse
         row[entering], costs[entering] = 1.0, 0.0
@@ -183,11 +182,11 @@ def _pivot_to_optimum(
             factor = tableau[q, entering]
             if factor != 0.0:
                 chances[q] = _less(chances[q], factor * value)
-                for slot in range(_padded(slots)):
+                for slot in range(padded(slots)):
                     tableau[q, slot] = _less(tableau[q, slot], factor * row[slot])
         if entering <= count:
             support[size], chances[size] = entering if entering < count else excess, value
-            for slot in range(_padded(slots)):
+            for slot in range(padded(slots)):
                 tableau[size, slot] = row[slot]
             size += 1
         else:  # A row binds no more, and the last slot takes the place of its slack.
@@ -218,7 +217,7 @@ def _most_violated(program: Program, basis: Basis, size: int, terms: int) -> tup
     while True:
         for r in range(len(gains)):
             basis.spare[r] = gains[r] * basis.urgency[r]
-        violated = _place_of_extreme(basis.spare, len(gains), -1)
+        violated = place_of_extreme(basis.spare, len(gains), -1)
         worst = basis.spare[violated]
         if not worst > 0.0:
             return -1, 0.0
@@ -233,25 +232,11 @@ def _most_violated(program: Program, basis: Basis, size: int, terms: int) -> tup
 @inlined
 def _ratio_test(costs: Floats, row: Floats, slots: int, ratios: Floats) -> tuple[int, float]:
     """The slot whose cost reaches 0 first, and the step that takes it there."""
-    for slot in range(_padded(slots)):
+    for slot in range(padded(slots)):
         # This is infinite unless the entry is negative, and it needs no branch.
         ratios[slot] = (abs(costs[slot]) + 1e-300) / (abs(row[slot]) - row[slot])
-    slot = _place_of_extreme(ratios, _padded(slots), 1)
+    slot = place_of_extreme(ratios, padded(slots), 1)
     return slot, 2.0 * ratios[slot]
-
-
-@inlined
-def _place_of_extreme(numbers: Floats, count: int, sign: int) -> int:
-    """Where the least number is, or with a sign of −1 the greatest, which must not be negative.
-
-    Such numbers have the order of their bits, and only a loop over integers becomes vector code.
-    """
-    bits, least, place = numbers.view(np.int64), np.int64(2**63 - 1), 0
-    for k in range(count):
-        least = min(least, bits[k] ^ (sign >> 1))
-    while bits[place] ^ (sign >> 1) != least:
-        place += 1
-    return place
 
 
 @inlined
@@ -259,11 +244,6 @@ def _less(before: float, change: float) -> float:
     """`before − change`, or 0 if only rounding is left."""
     after = before - change
     return after if abs(after) > _CANCELLED * abs(before) else 0.0
-
-
-@inlined
-def _padded(count: int) -> int:
-    return (count + _VECTOR - 1) & -_VECTOR
 
 
 @inlined

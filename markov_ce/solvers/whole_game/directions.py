@@ -18,8 +18,10 @@ from markov_ce.solvers.whole_game.polytopes import corners, nearest
 _LEAST_ANGLE = 1e-10
 # A candidate is passed over if its way is shorter than this share of the longest new one.
 _LEAST_SHARE = 0.03
-# How many cells of a step to follow, and how many sets of the later steps to look at.
-_MOST_CELLS, _MOST_SETS = 48, 300
+# How many cells of a step to follow at the least, and how many sets to look at at the most.
+_LEAST_CELLS, _MOST_SETS = 48, 300
+# How many steps to follow in an endless game.
+_PATH_STEPS = 10
 # The weight of the threats that follow a cell, beside that of its continuations.
 _THREAT_SHARE = 0.3
 
@@ -65,12 +67,12 @@ def mean_set(sets: Sets, start: Floats) -> Sets | None:
     )
 
 
-def everywhere(found: Approximation, known: list[Sets], start: Floats, margin: float) -> Floats:
-    """Candidates from the start's set and a sample of all steps' and states', with `known` points."""
-    steps = max(len(found.outer) - 1, 1)
-    cells = np.argwhere(
-        [~(outer.empty | own.empty) for outer, own in zip(found.outer, known, strict=True)][:steps]
-    )
+def everywhere(
+    found: Approximation, known: list[Sets], start: Floats, margin: float, steps: int
+) -> Floats:
+    """Candidates from the start's set, and from a sample of the states at the first `steps` steps."""
+    pairs = list(zip(found.outer, known, strict=True))[:steps]
+    cells = np.argwhere([~(outer.empty | own.empty) for outer, own in pairs])
     sample = np.random.default_rng(len(found.directions)).permutation(cells)[:_MOST_SETS]
     sets = [(Sets(*(own[s] for own in found.outer[h])), known[h].points[s]) for h, s in sample]
     if (outer := mean_set(found.outer[0], start)) and (own := mean_set(known[0], start)):
@@ -80,17 +82,17 @@ def everywhere(found: Approximation, known: list[Sets], start: Floats, margin: f
 
 
 def along_the_path(
-    passes: Passes, found: Approximation, known: list[Sets], first: Floats, slack: float
+    passes: Passes, found: Approximation, known: list[Sets], flows: Floats, slack: float
 ) -> Iterator[Floats]:
-    """Candidates from the continuations that the bounds of the nodes `first[K]` rest on.
+    """Candidates from the continuations that the bounds of the first step's cells rest on.
 
-    Each is weighed by how much of the bound flows through it. The flow goes on to the directions
+    Each is weighed by how much of `flows[S, K]` passes through it. The flow goes on to the directions
     whose bounds hold the continuation in, and to the threats.
     """
     operator, spec, directions = passes.operator, passes.spec, found.directions
-    flows, width = np.outer(spec.initial, first), math.prod(spec.action_counts)
+    width, most = math.prod(spec.action_counts), max(_LEAST_CELLS, len(directions) // 2)
     players, discounts = spec.num_players, spec.discounts.clip(1e-300)
-    for step in range(min(math.ceil(2 * passes.length), 12) if spec.endless else spec.steps - 1):
+    for step in range(_PATH_STEPS if spec.endless else spec.steps - 1):
         h = 0 if spec.endless else step
         outer, inner, later = found.outer[h], found.inner[h], found.outer[passes.after(h)]
         flows[spec.terminal | outer.empty] = 0.0
@@ -98,7 +100,7 @@ def along_the_path(
             "skn,kn->sk", inner.points, directions
         )
         urgency = (flows * np.where(inner.empty[:, None], passes.unit, shortfalls)).ravel()
-        cells = np.argsort(-urgency, kind="stable")[: min(_MOST_CELLS, int((urgency > 0).sum()))]
+        cells = np.argsort(-urgency, kind="stable")[: min(most, int((urgency > 0).sum()))]
         wanted = np.zeros(flows.shape, bool)
         wanted.flat[cells] = True
         states, onward = np.flatnonzero(wanted.any(axis=1)), np.zeros_like(flows)
@@ -125,4 +127,5 @@ def along_the_path(
             onward[:, :players] += (
                 _THREAT_SHARE * (flows[s] @ wanted[s]) * shares[:, None] / players
             )
-        flows = onward * spec.discounts.max()
+        # Incentives pass an error on undiminished, so the flows are not discounted.
+        flows = onward

@@ -60,7 +60,7 @@ class Operator:
         self.poll, self._local, self._room = poll, threading.local(), 8
         self._legal, self._live = legal_table(self.spec), np.flatnonzero(~self.spec.terminal)
         self._guarded, self._noise = 1 / self.units, _NOISE * self.units
-        self._no_aims, self._least_slack = np.zeros((0, 0, 0)), 10 * float(self._noise.max())
+        self._least_slack = 10 * float(self._noise.max())
 
     def ends(self, count: int) -> Sets:
         """The sets after the last step."""
@@ -79,14 +79,13 @@ class Operator:
         return task._replace(are_bounds=True, slack=max(slack, task.slack))
 
     def inner_task(
-        self, later: Sets, directions: Floats, minmax: Floats | None, *, stay: bool = False
+        self, later: Sets, directions: Floats, minmax: Floats | None, friction: float = 0.0
     ) -> Task:
-        """With `stay`, each node comes as near as it can to the value that it has in `later`."""
         own = np.arange(len(self.units))
         threats = later.points[:, own, own] if minmax is None else minmax
         task = self._task(later.points.swapaxes(1, 2), later.empty, threats, directions)
-        if stay:
-            return task._replace(aims=later.points)
+        if friction:
+            return task._replace(friction=friction)
         return task._replace(bonus=_BONUS * float(self.units.min()))
 
     def minmax_task(self, later: Sets, player: int) -> Task:
@@ -98,7 +97,7 @@ class Operator:
     def _task(self, later: Floats, empty: Bools, threats: Floats, directions: Floats) -> Task:
         later, threats, normals = map(np.ascontiguousarray, (later, threats, directions.T))
         rules = self._guarded, self.public, self.credible, self._noise, self._least_slack, 0.0
-        return Task(later, False, empty, threats, normals, self._no_aims, *rules)
+        return Task(later, False, empty, threats, normals, 0.0, *rules)
 
     def step(self, h: int, task: Task) -> Sets:
         return self._step(h, task, False)[0]

@@ -17,6 +17,8 @@ from markov_ce.solvers.whole_game.polytopes import farthest, new_corner
 # These are shares of the players' greatest likely values. The first is added to every bound for
 # rounding, and the second is how far the simplex method may leave a minmax value above the least.
 _ROUNDING, _MINMAX_ERROR = 1e-12, 1e-9
+# Friction costs some of the inner sets' reach, so the least that stops the cycling is used.
+_FRICTIONS = 0.0, 0.01, 0.04, 0.2, 1.0
 
 
 class Minmax(NamedTuple):
@@ -33,6 +35,7 @@ class Approximation(NamedTuple):
     outer: list[Sets]
     inner: list[Sets]
     entries: list[Entries]
+    friction: float = 0.0  # What it took for the inner sets to settle.
 
 
 class Passes:
@@ -78,18 +81,24 @@ class Passes:
             entries.append(played)
         return Approximation(directions, outers[::-1], inners[::-1], entries[::-1])
 
-    def settle(self, found: Approximation, residual: float) -> Approximation:
+    def settle(self, found: Approximation, residual: float, wish: float) -> Approximation:
         """Repeat an endless game's inner step until no value moves by more than `residual`.
 
-        Nodes that each seek their own direction may chase each other for ever. Then each is told
-        to stay as near to its value as it can, which moves only those that nothing sustains.
+        If the nodes settle by themselves, they go on to `wish`, which makes their vertices exact.
+
+        A node may jump for ever between two points that nearly tie in its direction. Then all are
+        charged for moving sideways, a *friction*, so that they only move in or out, and settle.
         """
-        inner, settled = self._iterate(found.inner[0], found.directions, residual)
-        if not settled:
-            inner = self._iterate(inner, found.directions, residual, stay=True)[0]
-        task = self.operator.inner_task(inner, found.directions, self.threats(0), stay=not settled)
+        inner, directions = found.inner[0], found.directions
+        for friction in _FRICTIONS[_FRICTIONS.index(found.friction) :]:
+            aim = residual if friction else min(residual, wish)
+            inner, settled = self._iterate(inner, directions, aim, friction=friction)
+            if settled:
+                break
+            inner = inner if friction else found.outer[0]  # The cycling may have lost vertices.
+        task = self.operator.inner_task(inner, directions, self.threats(0), friction)
         inner, entries = self.operator.step_with_entries(0, task)
-        return found._replace(inner=[inner], entries=[entries])
+        return found._replace(inner=[inner], entries=[entries], friction=friction)
 
     def _outer_step(self, h: int, later: Sets, directions: Floats, slack: float) -> Sets:
         task = self.operator.outer_task(later, directions, self.threats(h, lower=True), slack)
@@ -106,7 +115,11 @@ class Passes:
             if (minmax := self.threats(0, lower=True)) is not None:
                 sets.bounds[live, :players] = -minmax[live]
             return sets
-        old, known, corner = last.outer[0], len(last.directions), new_corner(players)
+        old, known, corner = (
+            last.outer[0],
+            len(last.directions),
+            new_corner(players, len(directions)),
+        )
         sets.bounds[:, :known], sets.bounds[old.empty] = old.bounds, -np.inf
         normals = np.ascontiguousarray(last.directions.T)
         for s in np.flatnonzero(live & ~old.empty):
@@ -131,10 +144,10 @@ class Passes:
         residual: float,
         *,
         supports_only: bool = False,
-        stay: bool = False,
+        friction: float = 0.0,
     ) -> tuple[Sets, bool]:
         def step(later: Sets) -> Sets:
-            task = self.operator.inner_task(later, directions, self.threats(0), stay=stay)
+            task = self.operator.inner_task(later, directions, self.threats(0), friction)
             return self.operator.step(0, task)
 
         def change(old: Sets, new: Sets) -> float:

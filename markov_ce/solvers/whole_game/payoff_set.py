@@ -16,11 +16,17 @@ from markov_ce.evaluation.evaluate import player_values
 from markov_ce.policies.automaton.graph import AutomatonGraph
 from markov_ce.solvers.progress import task_bar
 from markov_ce.solvers.whole_game.automata import Automata
-from markov_ce.solvers.whole_game.directions import everywhere, first_directions, mean_set, ways_out
+from markov_ce.solvers.whole_game.directions import (
+    along_the_path,
+    everywhere,
+    first_directions,
+    mean_set,
+    ways_out,
+)
 from markov_ce.solvers.whole_game.operator import Recommendations, Sets, Threats
 from markov_ce.solvers.whole_game.passes import Approximation
-from markov_ce.solvers.whole_game.refinement import LIMITS, Refinement
-from markov_ce.solvers.whole_game.result import ROUNDING, AllStates, PayoffSet
+from markov_ce.solvers.whole_game.refinement import LIMITS, ROUNDING, Refinement
+from markov_ce.solvers.whole_game.result import AllStates, PayoffSet
 
 
 def payoff_set(
@@ -83,7 +89,7 @@ def search_set(
                     search.reason = "target"
                     break
             show(search.share(error), f"{len(found.directions)} directions  error {bound(error)}")
-            search.report(error, partial(_candidates, search, found, worst))
+            search.report(error, partial(_candidates, search, worst))
         results += [_finished(game, search, found) for _, found in leading]
 
     error, best = min(reversed(results), key=lambda result: result[0])
@@ -98,9 +104,13 @@ def search_set(
 
 
 def _candidates(
-    search: Refinement, found: Approximation, worst: Floats, known: list[Sets]
+    search: Refinement, worst: Floats, found: Approximation, known: list[Sets]
 ) -> Floats:
-    return everywhere(found, known, worst, search.margin)
+    """The first step's sets lack vertices, or else they inherit an error from later sets."""
+    spec, slack = search.passes.spec, search.precision / search.passes.length / 20
+    flows = np.ones((spec.num_states, len(found.directions)))
+    first = everywhere(found, known, worst, search.margin, spec.steps if search.is_slow else 1)
+    return np.vstack([first, *along_the_path(search.passes, found, known, flows, slack)])
 
 
 def _largest_error(search: Refinement, found: Approximation, inner: Sets) -> tuple[float, Floats]:
@@ -133,13 +143,14 @@ def _finished(
         )
         graph = AutomatonGraph(spec, search.lumped.joint_tables(), automaton)
         exact = np.zeros((spec.num_states, len(automaton.names), spec.num_players, 2))
-        for i, steps in enumerate(player_values(graph)):
+        for i, steps in enumerate(player_values(graph) if len(graph.nodes(0).states) else []):
             exact[graph.nodes(0).states, graph.memories(0), i] = steps[0].known
         exact = exact[:, numbers[:count]]
         gap = (np.diff(exact)[..., 0].max(axis=(0, 1)).clip(0) + spec.rounding_allowances(0)).max()
         inner = Sets(exact[..., 0], settled.inner[0].bounds)
         result = AllStates(
             game,
+            search.lumped,
             search.classes,
             settled.directions,
             inner,
@@ -153,4 +164,4 @@ def _finished(
             search.tolerance or 1e-300
         )
 
-    return search.settled(found, certify, min(search.tolerance, ROUNDING * passes.unit))
+    return search.settled(found, certify, search.tolerance / 10)

@@ -10,6 +10,7 @@ import numpy as np
 
 from markov_ce._support.arrays import Floats, Ints
 from markov_ce._support.kernels import in_place_kernel, kernel
+from markov_ce._support.vectors import place_of_extreme
 
 # A coefficient this small is no pivot.
 _LEAST_PIVOT = 1e-11
@@ -23,11 +24,14 @@ class Corner(NamedTuple):
     inverse: Floats  # Column `m` is how the point moves with the bound `tight[m]`.
     duals: Floats
     entries: Floats
+    excess: Floats  # How far the point is beyond each bound.
 
 
-def new_corner(players: int) -> Corner:
+def new_corner(players: int, count: int) -> Corner:
     point, duals, entries = np.zeros((3, players))
-    return Corner(point, np.zeros(players, np.int64), np.eye(players), duals, entries)
+    return Corner(
+        point, np.zeros(players, np.int64), np.eye(players), duals, entries, np.zeros(count)
+    )
 
 
 @in_place_kernel
@@ -37,7 +41,7 @@ def farthest(normals: Floats, bounds: Floats, w: Floats, noise: float, corner: C
     The dual simplex method starts at a corner of the set's box, and leaves its answer in
     `corner.point`. The bound comes from the duals, so it holds wherever the method stops.
     """
-    (players, count), (point, tight, inverse, duals, entries) = normals.shape, corner
+    (players, count), (point, tight, inverse, duals, entries, excess) = normals.shape, corner
     for i in range(players):
         sign = 1.0 if w[i] > 0.0 else -1.0
         tight[i], duals[i] = i + players * (w[i] > 0.0), abs(w[i])
@@ -45,13 +49,15 @@ def farthest(normals: Floats, bounds: Floats, w: Floats, noise: float, corner: C
         for m in range(players):
             inverse[i, m] = sign * (i == m)
     for _ in range(30 * players):
-        cutting, depth = -1, noise
         for k in range(count):
-            excess = -bounds[k]
-            for i in range(players):
-                excess += normals[i, k] * point[i]
-            cutting, depth = (k, excess) if excess > depth else (cutting, depth)
-        if cutting < 0:
+            excess[k] = normals[0, k] * point[0] - bounds[k]
+        for i in range(1, players):
+            coordinate = point[i]
+            for k in range(count):
+                excess[k] += normals[i, k] * coordinate
+        cutting = place_of_extreme(excess, count, -1)
+        depth = excess[cutting]
+        if not depth > noise:
             break
         leaving, step, size = -1, np.inf, 1.0
         for m in range(players):
@@ -109,13 +115,22 @@ def nearest(points: Floats, targets: Floats) -> tuple[Floats, Floats]:
     return ways, weights
 
 
-def hull_vertices(points: Floats, margin: float) -> Ints:
+def _hull_vertices(points: Floats, margin: float) -> Ints:
     """The points that are left, once each that lies within `margin` of the others' hull has gone."""
     kept = np.ones(len(points), bool)
     for k in reversed(range(len(points))):
         kept[k] = False
         kept[k] = not kept.any() or np.linalg.norm(nearest(points[kept], points[[k]])[0]) > margin
     return np.flatnonzero(kept)
+
+
+def outline(points: Floats, margin: float) -> Floats:
+    """The vertices of the points' hull. In two dimensions they go round anticlockwise."""
+    points = points[_hull_vertices(points, margin)]
+    if points.shape[1] != 2 or not len(points):
+        return points
+    across, up = (points - points.mean(axis=0)).T
+    return points[np.arctan2(up, across).argsort()]
 
 
 @kernel

@@ -17,16 +17,20 @@ from markov_ce.solvers.whole_game.lumping import lumped
 from markov_ce.solvers.whole_game.operator import Operator, Sets
 from markov_ce.solvers.whole_game.passes import Approximation, Passes
 
-MOST_DIRECTIONS, MOST_ROUNDS = 1000, 60
 LIMITS = {
-    "max_iterations": f"its limit of {MOST_DIRECTIONS:,} directions, {MOST_ROUNDS} rounds, or the rounding of the values",
+    "max_iterations": "its limit of directions or rounds, or at the rounding of the values",
     "memory_limit": "the limit of the free memory",
 }
+# A round's work grows as the square of the directions. So their limit is the most whose work is
+# within `_MOST_WORK`, kept between the two figures.
+_MOST_DIRECTIONS, _MOST_WORK, _MOST_ROUNDS = (1000, 4000), 2e9, 60
 # The sets are never worked out more closely than this share of the greatest likely value.
 _FINEST = 1e-10
+# Values that differ by this share of the greatest likely value are the same but for rounding.
+ROUNDING = 1e-9
 
-# Given a list of sets by step, whose points are to be trusted, it gives the ways to new directions.
-Candidates = Callable[[list[Sets]], Floats]
+# Given an approximation, and its inner or its outer sets, it gives the ways out of their hulls.
+Candidates = Callable[[Approximation, list[Sets]], Floats]
 
 
 class InterruptError(Exception):
@@ -69,9 +73,12 @@ class Refinement:
 
     def rounds(self, directions: Floats) -> Iterator[Approximation]:
         """After each round, the caller gives `report` the error, or else leaves the loop."""
-        passes, found = self.passes, None
+        passes, found, spec = self.passes, None, self.passes.spec
+        steps = 10 * passes.length if spec.endless else spec.steps
+        work = steps * spec.num_states * math.prod(spec.action_counts)
+        limit = int(np.clip(math.sqrt(_MOST_WORK / work), *_MOST_DIRECTIONS))
         self.precision, finest = max(passes.unit / 300, self.tolerance), _FINEST * passes.unit
-        for _ in range(MOST_ROUNDS):
+        for _ in range(_MOST_ROUNDS):
             try:
                 self._may_stop = found is not None
                 found = passes.approximate(directions, max(self.precision, finest), found)
@@ -80,16 +87,17 @@ class Refinement:
                 return
             finally:
                 self._may_stop = False
+            self._latest = found
             yield found
             assert self._candidates is not None
-            most = min(len(directions) // 2 + 4, MOST_DIRECTIONS - len(directions))
-            # The outer sets' own points do not collapse as the inner ones may, so they go first.
-            for known in (found.outer, found.inner):
-                if most and len(directions) == len(found.directions):
-                    directions = extended(directions, self._candidates(known), most)
+            # The outer sets' own points say where the bounds are loose, even if the inner sets have
+            # collapsed. The inner sets' points say which vertices no direction holds on to.
+            for known in (self._latest.outer, self._latest.inner):
+                if most := min(len(found.directions) // 4 + 3, limit - len(directions)):
+                    directions = extended(directions, self._candidates(self._latest, known), most)
             self.precision = min(self.precision, max(self._errors[-1] / 30, self.tolerance))
             if len(directions) == len(found.directions):
-                if not most or self.precision <= finest:
+                if len(directions) >= limit or self.precision <= finest:
                     return
                 self.precision /= 10
             if self._bytes(len(directions)) > free_memory():
@@ -101,8 +109,8 @@ class Refinement:
 
     @property
     def is_slow(self) -> bool:
-        """Whether the last two rounds have failed to halve the error."""
-        return len(self._errors) > 2 and not self._errors[-1] < self._errors[-3] / 2
+        """Whether the last three rounds have hardly cut the error."""
+        return len(self._errors) > 3 and not min(self._errors[-3:]) < 0.8 * self._errors[-4]
 
     def share(self, error: float) -> float:
         """How far the search has come, if the error falls as the square of the directions."""
@@ -120,8 +128,10 @@ class Refinement:
         if not passes.spec.endless:
             return gaps_of(found)[0]
         residual, best = target / passes.length / 4, (None, math.inf)
+        finest, wish = 1e-13 * passes.unit, ROUNDING * passes.unit / passes.length / 4
         while True:
-            found = passes.settle(found, max(residual, 1e-13 * passes.unit))
+            found = passes.settle(found, max(residual, finest), max(wish, finest))
+            self._latest = found
             last, tried = best[1], gaps_of(found)
             best = tried if best[0] is None or tried[1] < last else best
             if tried[1] <= 1 or not tried[1] < last / 2:

@@ -11,14 +11,14 @@ from markov_ce._support.checks import real_array
 from markov_ce._support.text import bound, text_table, to_precision
 from markov_ce.envs.game import Game
 from markov_ce.envs.protocol import MarkovGame
+from markov_ce.envs.tabular.game import TabularGame
 from markov_ce.policies.automaton.policy import AutomatonPolicy
 from markov_ce.solvers.whole_game.automata import Automata
 from markov_ce.solvers.whole_game.directions import mean_set, ways_out
+from markov_ce.solvers.whole_game.feasible import feasible_points
 from markov_ce.solvers.whole_game.operator import Sets
-from markov_ce.solvers.whole_game.polytopes import hull_vertices, nearest
+from markov_ce.solvers.whole_game.polytopes import corners, nearest, outline
 
-# A point is in a set if it is within this share of the greatest likely value of it.
-ROUNDING = 1e-9
 _MOST_ROWS = 16
 
 
@@ -26,6 +26,7 @@ class AllStates(NamedTuple):
     """The sets of the first step, by class of states, net of the reward offsets."""
 
     game: MarkovGame
+    lumped: TabularGame
     classes: Ints
     directions: Floats
     inner: Sets
@@ -33,7 +34,7 @@ class AllStates(NamedTuple):
     automata: Automata
     gap: float
     margin: float  # A point this near to the hull of the others is not listed as a vertex.
-    rounding: float
+    rounding: float  # A point this near to a set is in it.
 
 
 class PayoffSet(FrozenArrays):
@@ -77,9 +78,7 @@ class PayoffSet(FrozenArrays):
             self.bounds = outer.bounds + self.directions @ offsets
             self.bounds += 4 * np.spacing(abs(self.directions) @ abs(offsets))
         if outer and inner:
-            points = inner.points[hull_vertices(inner.points, _solved.margin)]
-            if len(offsets) == 2:
-                points = points[np.arctan2(*(points - points.mean(axis=0)).T[::-1]).argsort()]
+            points = outline(inner.points, _solved.margin)
             self.vertices, self._points = points + offsets, inner.points + offsets
             ways = ways_out(
                 self.directions, outer.bounds, outer.points.mean(axis=0), points, _solved.margin
@@ -126,6 +125,30 @@ class PayoffSet(FrozenArrays):
         if not np.array_equal(self._initial, spec.initial) and isinstance(game, Game):
             game = game.replace(initial=self._initial)
         return AutomatonPolicy.solved(automaton, game)
+
+    def outlines(self, players: list[int]) -> tuple[Floats, Floats, Floats]:
+        """The feasible, the outer and the inner set of two players' values, as polygons to draw.
+
+        :meta private:
+        """
+        solved, angles = self._solved, np.linspace(0.001, 2 * np.pi, 180, endpoint=False)
+        start, around = (
+            np.bincount(solved.classes, self._initial),
+            np.c_[np.cos(angles), np.sin(angles)],
+        )
+        bounding = self.vertices
+        if outer := mean_set(solved.outer, start):
+            bounding = corners(
+                self.directions, outer.bounds, outer.points.mean(axis=0), solved.margin
+            )
+            bounding = bounding + self.game.spec.offset_values()[:, 0]
+        shown = (
+            feasible_points(solved.lumped, start, players, around),
+            bounding[:, players],
+            self.vertices[:, players],
+        )
+        feasible, outside, inside = (outline(points, 100 * solved.margin) for points in shown)
+        return feasible, outside, inside
 
     def _checked(self, values: ArrayLike) -> Floats:
         point, players = real_array(values, "values").astype(np.float64), self.game.spec.num_players

@@ -181,7 +181,7 @@ class _Start:
     """What an approximation says of the objective at the start of the game."""
 
     def __init__(self, search: Refinement, found: Approximation, weights: Floats) -> None:
-        self._search, self._found, spec = search, found, search.lumped.spec
+        self._search, spec = search, search.lumped.spec
         offsets = spec.offset_values()[:, 0]
         outer, inner = (mean_set(own[0], spec.initial) for own in (found.outer, found.inner))
         self.value = self.bound = -np.inf
@@ -193,14 +193,16 @@ class _Start:
                 weights, offsets, found.directions, outer
             )
 
-    def candidates(self, known: list[Sets]) -> Floats:
-        search, found, initial = self._search, self._found, self._search.lumped.spec.initial
+    def candidates(self, found: Approximation, known: list[Sets]) -> Floats:
+        search, initial = self._search, self._search.lumped.spec.initial
         slack = search.precision / search.passes.length / 20
-        ways = list(along_the_path(search.passes, found, known, self._flows, slack))
+        ways = list(
+            along_the_path(search.passes, found, known, np.outer(initial, self._flows), slack)
+        )
         if own := mean_set(known[0], initial):
             ways.append(nearest(own.points, self._point[None])[0])
         if search.is_slow:  # The trouble may lie off the path.
-            wide = everywhere(found, known, initial, search.margin)
+            wide = everywhere(found, known, initial, search.margin, search.passes.spec.steps)
             longest = [
                 np.linalg.norm(np.vstack(w), axis=1).max(initial=1e-300)
                 for w in ([wide[:0], *ways], [wide])

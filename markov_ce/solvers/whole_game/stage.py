@@ -52,7 +52,7 @@ class Task(NamedTuple):
     empty: Bools  # [S]: where the next step's set is empty.
     threats: Floats  # [S, n]
     directions: Floats  # [n, K]. With bounds, they are also the normals.
-    aims: Floats  # [S, K, n], or no rows: come as near to these as can be, whatever the direction.
+    friction: float  # What a node pays for each unit that it moves sideways from its last value.
     guarded: Floats  # [n]: 1 over a player's scale, or 0 if it need not be willing to obey.
     public: bool
     credible: bool
@@ -84,6 +84,7 @@ class Workspace(NamedTuple):
     futures: Floats  # [J, n, L]: the expectation of `later`.
     ceilings: Floats  # [J]: the worth of the best column, with no rows.
     is_stable: Bools  # [J]: whether it is an equilibrium of this step's rewards alone.
+    repeats: Bools  # [J]: whether its future is that of the one before it.
     latest: Ints  # [J]: its last column.
     links: (
         Ints  # [3, N]: each column's joint action, next node, and previous column of that action.
@@ -100,11 +101,12 @@ def new_workspace(counts: Sequence[int], nodes: int) -> Workspace:
     return Workspace(
         program,
         new_basis(program),
-        new_corner(players),
+        new_corner(players, nodes),
         np.zeros(width, np.int64),
         np.zeros((width, players)),
         np.zeros((width, players, nodes)),
         np.zeros(width),
+        np.zeros(width, bool),
         np.zeros(width, bool),
         np.zeros(width, np.int64),
         np.zeros((3, columns), np.int64),
@@ -167,7 +169,7 @@ def solve_states(
             for i in range(len(task.noise)):
                 program.noise[i] = task.noise[i]
             answers.bounds[b, k] = bound if answers.sizes[b, k] else -np.inf
-        if task.credible and not task.are_bounds and not len(task.aims):
+        if task.credible and not task.are_bounds:
             _punish_hardest(task, answers, b)
 
 
@@ -213,6 +215,11 @@ def _load_state(model: Model, task: Task, work: Workspace, s: int) -> int:
         count += usable
     for a in range(count):
         _read_incentives(model, task, work, s, a)
+        repeats = a > 0 and not task.public
+        for m in range(layers):
+            for node in range(nodes if repeats else 0):
+                repeats &= work.futures[a, m, node] == work.futures[a - 1, m, node]
+        work.repeats[a] = repeats
     return count
 
 
@@ -245,15 +252,16 @@ def _read_incentives(model: Model, task: Task, work: Workspace, s: int, a: int) 
 @inlined
 def _set_objective(task: Task, work: Workspace, s: int, k: int) -> int:
     """Write the terms, and the direction in which to take the first columns. Count the terms."""
-    players, terms = len(task.directions), 2 * len(task.directions) if len(task.aims) else 1
+    players, terms = len(task.directions), 2 * len(task.directions) if task.friction else 1
     for i in range(players):
         work.vectors[0, i] = work.terms[0, i] = task.directions[i, k]
     work.terms[0, players] = 0.0
-    for m in range(terms if terms > 1 else 0):  # The least of these is minus the distance.
-        sign = 1.0 if m < players else -1.0
+    for m in range(terms if terms > 1 else 0):  # Each term charges for one way of moving sideways.
+        charge, work.terms[m, players] = task.friction if m < players else -task.friction, 0.0
         for i in range(players):
-            work.terms[m, i] = sign * (i == m % players)
-        work.terms[m, players] = -sign * task.aims[s, k, m % players]
+            sideways = (i == m % players) - task.directions[m % players, k] * task.directions[i, k]
+            work.terms[m, i] = task.directions[i, k] - charge * sideways
+            work.terms[m, players] += charge * sideways * task.later[s, i, k]
     return terms
 
 
@@ -269,7 +277,9 @@ def _add_column(
         along[i] = w[i] * model.discounts[i]
         worth += w[i] * work.paid[a, i]
     node = min(k, nodes - 1)
-    if task.are_bounds:
+    if c == a and work.repeats[a]:
+        node, reach = work.links[1, a - 1], work.vectors[2, players]
+    elif task.are_bounds:
         noise = 10.0 * task.noise[_greatest(task.noise, players)]
         reach = farthest(task.directions, work.futures[a, 0], along, noise, work.corner)
         if reach == -np.inf:
@@ -289,7 +299,7 @@ def _add_column(
     bonus = _set_column(model, task, work, c, a, node, k, terms)
     if c == a:
         work.links[2, c], work.latest[a] = -1, c
-        return 0.0 if terms > 1 else worth + reach + bonus
+        work.vectors[2, players] = reach
     return worth + reach + bonus
 
 
@@ -336,8 +346,9 @@ def _generate(
     value: float,
 ) -> tuple[int, float]:
     """Add the columns that the duals show to be better. Give the new number, and the dual bound."""
-    program, basis, (mean, w, _) = work.program, work.basis, (work.vectors[0], work.vectors[1], 0)
+    program, basis, mean, w = work.program, work.basis, work.vectors[0], work.vectors[1]
     players, rows, bound = len(task.directions), len(program.weights), -np.inf
+    nodes = task.later.shape[2]
     for i in range(players + 1):
         mean[i] = work.terms[0, i]
         for m in range(basis.sizes[1]):
@@ -355,8 +366,13 @@ def _generate(
             if i < players and program.actions[i, j] == told and basis.duals[m] > 0.0:
                 w[i], is_priced = w[i] + basis.duals[m], True
                 worth -= basis.duals[m] * program.deviating[i, program.places[i, j] - told + b]
-        if not is_priced:
-            bound = max(bound, work.ceilings[a])
+        # No column has more than the most in the direction, and the most for each player as well.
+        most = work.ceilings[a] + worth if terms == 1 else np.inf
+        for i in range(players if terms == 1 else 0):
+            own = work.futures[a, 0 if task.are_bounds else i, min(players + i, nodes - 1)]
+            most += (w[i] - mean[i]) * (work.paid[a, i] + model.discounts[i] * own)
+        if most <= value or not is_priced:
+            bound = max(bound, most)
             continue
         worth += _add_column(model, task, work, columns, a, k, terms, w)
         bound, c = max(bound, worth), work.latest[a]

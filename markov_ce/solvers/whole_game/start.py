@@ -32,7 +32,7 @@ def best_bound(
     weights: Floats, offsets: Floats, directions: Floats, outer: Sets
 ) -> tuple[float, Floats, Floats]:
     """A bound over one outer set, a point near which it is reached, and the bounds `[K]` it rests on."""
-    aims, corner = weights[:, 0], new_corner(len(offsets))
+    aims, corner = weights[:, 0], new_corner(len(offsets), len(directions))
     if weights.shape[1] > 1:
         # The least term is at most any mean of the terms, and the duals give the best mean.
         centre = outer.points.mean(axis=0)

@@ -1,0 +1,28 @@
+"""Helpers that keep a kernel's short loops in vector code."""
+
+import numpy as np
+
+from markov_ce._support.arrays import Floats
+from markov_ce._support.kernels import inlined
+
+# A loop runs best to a multiple of this, because what is left over is not done by vector code.
+VECTOR = 32
+
+
+@inlined
+def padded(count: int) -> int:
+    return (count + VECTOR - 1) & -VECTOR
+
+
+@inlined
+def place_of_extreme(numbers: Floats, count: int, sign: int) -> int:
+    """Where the least number is, or with a sign of −1 the greatest, if that is not negative.
+
+    Such numbers have the order of their bits, and only a loop over integers becomes vector code.
+    """
+    bits, least, place = numbers.view(np.int64), np.int64(2**63 - 1), 0
+    for k in range(count):
+        least = min(least, bits[k] ^ (sign >> 1))
+    while bits[place] ^ (sign >> 1) != least:
+        place += 1
+    return place

@@ -1,0 +1,66 @@
+"""The work of `markov-ce payoffs`."""
+
+import json
+import math
+import sys
+from typing import Any
+
+from markov_ce._support.checks import unknown_name
+from markov_ce.cli.games import game_title
+from markov_ce.cli.messages import INTERRUPTED, interruptible
+from markov_ce.cli.pictures import Picture
+from markov_ce.envs.protocol import MarkovGame
+from markov_ce.plots import plot_payoff_set
+from markov_ce.solvers.whole_game.payoff_set import search_set
+from markov_ce.solvers.whole_game.result import PayoffSet
+
+
+def run(
+    name: str,
+    game: MarkovGame,
+    *,
+    output: str | None,
+    pair: str | None,
+    as_json: bool,
+    **options: Any,
+) -> int:
+    """Solve, print and draw. Return the exit status."""
+    if pair is not None and output is None:
+        raise ValueError("--pair chooses the axes of the picture, so it needs --output.")
+    drawing = None if output is None else (Picture(output), _seats(game, pair))
+    with interruptible() as stop:
+        found = search_set(game, **options, progress=sys.stderr.isatty(), stop=stop)
+    print(
+        _as_json(name, found) if as_json else f"{game_title(name, game.spec)}\n{found}", flush=True
+    )
+    if drawing:
+        plot_payoff_set(found, players=drawing[1], ax=drawing[0].axes)
+        drawing[0].save()
+    return INTERRUPTED if stop() else 0
+
+
+def _seats(game: MarkovGame, pair: str | None) -> tuple[int, int]:
+    names = game.spec.labels.players
+    chosen = names[:2] if pair is None else [name.strip() for name in pair.split(",")]
+    for name in chosen:
+        if name not in names:
+            raise unknown_name("player", name, names)
+    if len(chosen) != 2 or chosen[0] == chosen[1]:
+        raise ValueError(f"A picture needs two different players, of {', '.join(names[:30])}.")
+    return names.index(chosen[0]), names.index(chosen[1])
+
+
+def _as_json(name: str, found: PayoffSet) -> str:
+    """JSON has no infinity, so null stands for the bounds of an empty set and an unknown error."""
+    spec = found.game.spec
+    result = {
+        "game": name,
+        "horizon": None if spec.endless else spec.horizon,
+        "players": spec.labels.players,
+        "vertices": found.vertices.tolist(),
+        "directions": found.directions.tolist(),
+        "bounds": [own if math.isfinite(own) else None for own in found.bounds.tolist()],
+        "error": found.error if math.isfinite(found.error) else None,
+        "gap": found.gap,
+    }
+    return json.dumps(result, allow_nan=False)
