@@ -1,4 +1,4 @@
-"""What two firms can earn in equilibrium, beside what Q-learners do earn. It takes about a minute."""
+"""What two firms can earn in equilibrium, beside what Q-learners do earn."""
 
 import runpy
 from pathlib import Path

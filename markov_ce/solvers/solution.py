@@ -89,7 +89,7 @@ class Solution(FrozenArrays, Generic[_Policy]):
 
     @property
     def converged(self) -> bool:
-        """Whether every player's gap is within its target, and `solve_best` within its tolerance."""
+        """Whether every player's gap is within its target, and any bound within tolerance."""
         is_near = self.objective_bound is None or self.stop_reason == "target"
         return is_near and bool((judged_gaps(self) <= self.targets).all())
 
@@ -182,6 +182,9 @@ def report(solution: Solution[Any], **more: Sequence[str]) -> str:
     """Why the run stopped, and a table by player, with any further columns."""
     verdict = "Converged" if solution.converged else "Stopped"
     count = counted(solution.iterations, iteration_name(solution))
+    why = _WHY[solution.stop_reason]
+    if solution.objective_bound is not None and solution.stop_reason == "target":
+        why = "the objective is within the tolerance of its bound"
     columns = {
         "player": solution.game.spec.labels.players,
         "value": list(map(to_precision, solution.values, solution.game.spec.reward_scales / 1000)),
@@ -200,13 +203,7 @@ def report(solution: Solution[Any], **more: Sequence[str]) -> str:
         )
         table = f"The policy {kind}.\n{table}"
     if solution.objective_value is not None and solution.objective_bound is not None:
-        table = f"{_objective_text(solution, solution.objective_value, solution.objective_bound)}\n{table}"
-    return (
-        f"{verdict} after {count} in {solution.history['seconds'][-1]:.1f} s: "
-        f"{_WHY[solution.stop_reason]}.\n{table}"
-    )
-
-
-def _objective_text(solution: Solution[Any], value: float, most: float) -> str:
-    shown = to_precision(value, solution.game.spec.reward_scales.max() / 1000)
-    return f"The objective is {shown}, and no equilibrium exceeds that by more than {bound(most - value)}."
+        shown = to_precision(solution.objective_value, solution.game.spec.reward_scales.max() / 1e3)
+        more_by = bound(solution.objective_bound - solution.objective_value)
+        table = f"The objective is {shown}. No equilibrium exceeds it by over {more_by}.\n{table}"
+    return f"{verdict} after {count} in {solution.history['seconds'][-1]:.1f} s: {why}.\n{table}"

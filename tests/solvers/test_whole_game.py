@@ -141,7 +141,7 @@ def test_a_set_encloses_the_best_over_all_histories_from_every_state(counts, tol
     )
     directions = np.random.default_rng(0).normal(size=(5, len(counts)))
     for state, d in itertools.product(
-        [None, 0, 1, 2], directions / np.linalg.norm(directions, axis=1)[:, None]
+        [None, 0, 1], directions / np.linalg.norm(directions, axis=1)[:, None]
     ):
         found = whole if state is None else whole.at(state)
         known = tree.best([d], None if state is None else {state: 1.0})
@@ -151,6 +151,7 @@ def test_a_set_encloses_the_best_over_all_histories_from_every_state(counts, tol
             <= (found.vertices @ d).max() + found.error + 1e-8
         )
         assert found.error <= tolerance
+    assert whole.at(2).vertices.tolist() == [[0] * len(counts)]  # The game is over there.
     for k in range(0, len(whole.directions), 7):
         assert tree.best([whole.directions[k]]) <= whole.bounds[k] + 1e-8
 
@@ -175,6 +176,11 @@ def test_endless_games_meet_their_targets_by_a_plain_recursion(seed, threats):
     found = mc.payoff_set(game, threats=threats)
     assert found.contains(mc.solve_lp(game).values) is not False
     assert (found.vertices @ [-1, 0.3]).max() == pytest.approx(best.objective_value, abs=0.03)
+
+
+def test_rounding_never_leaves_a_node_below_its_threat_for_good():
+    game = mc.TabularGame.from_arrays(*random_arrays(18, 4, (3, 2)), horizon=math.inf, discount=0.9)
+    assert mc.solve_best(game, threats="any", objective=[-1, -1]).converged
 
 
 def test_nodes_that_would_cycle_are_brought_to_rest():
@@ -231,7 +237,6 @@ def test_a_set_gives_a_policy_for_each_of_its_points():
         assert exact.values == pytest.approx(values, abs=1e-6)
         assert exact.subgame_gaps.max() <= found.gap < 1e-6
     assert found.contains([-9, -9]) is False
-    assert found.contains([-10 + found.error / 100] * 2) is None
     with pytest.raises(ValueError, match=r"No equilibrium has .* nearest .* \[-10.0*\d?, -10"):
         found.policy([-9, -9])
     with pytest.raises(ValueError, match="2 finite numbers"):

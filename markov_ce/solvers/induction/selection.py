@@ -224,7 +224,7 @@ def _solve(work: Workspace, q: Floats, terms: int, constant_sum: bool) -> tuple[
             program.deviating[i, program.places[i, j]] = q[i, j]
         for c in range(count):
             program.obeying[i, c] = q[i, work.columns[c]]
-    if constant_sum and maximise(work.minimax, basis, count, 1)[0] == OPTIMAL:
+    if constant_sum and maximise(work.minimax, basis, count, terms)[0] == OPTIMAL:
         size = _multiply_marginals(work, count)
         if is_equilibrium(program, work.support[:size], work.chances[:size], basis.gains):
             return OPTIMAL, 0.0, size

@@ -5,7 +5,8 @@ the first of several, is sent to its threat's node. Nodes that behave alike are 
 no play reaches are dropped, and each step's are then numbered in the order that play meets them.
 """
 
-from typing import NamedTuple
+import math
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -29,6 +30,9 @@ class _Step(NamedTuple):
     following: Ints
     chances: Floats
 
+    def only(self, entries: Any) -> "_Step":
+        return _Step._make(own[entries] for own in self)
+
 
 class Automata:
     """All the automata of one approximation, which differ only in where they start."""
@@ -42,42 +46,25 @@ class Automata:
             for h, own in enumerate(found.entries)
         ]
         # By step: for each node, the first that behaves as it does. Nothing follows the last step.
-        self._firsts = [np.zeros(self._count, np.int64)]
+        self._firsts: list[Ints] = [np.zeros(self._count, np.int64)]
         for step in reversed(steps):
             self._firsts.insert(0, self._merged(step, self._firsts[0]))
-        while self._spec.endless and not np.array_equal(*self._firsts):
+        while self._spec.endless and not (self._firsts[0] == self._firsts[1]).all():
             self._firsts = [self._merged(steps[0], self._firsts[0]), self._firsts[0]]
         self._steps = [
-            _Step(*(own[self._firsts[h][step.nodes] == step.nodes] for own in step))
-            for h, step in enumerate(steps)
+            step.only(self._firsts[h][step.nodes] == step.nodes) for h, step in enumerate(steps)
         ]
 
     def _merged(self, step: _Step, later: Ints) -> Ints:
         """Nodes are alike if in each state they tell the same, and go on to alike nodes."""
-        keys = np.ravel_multi_index(
-            (step.nodes, step.states, step.told, later[step.following]),
-            (
-                self._count,
-                self._spec.num_states,
-                int(np.prod(self._spec.action_counts)),
-                self._count,
-            ),
-        )
-        distinct, places = np.unique(keys, return_inverse=True)
-        nodes, rest = np.divmod(
-            distinct, self._spec.num_states * np.prod(self._spec.action_counts) * self._count
-        )
-        bits = np.bincount(places, step.chances).astype(np.float64).view(np.uint64) >> np.uint64(
-            52 - _BITS
-        )
+        sizes = self._spec.num_states, math.prod(self._spec.action_counts), self._count
+        moves = np.ravel_multi_index((step.states, step.told, later[step.following]), sizes)
+        distinct, places = np.unique(step.nodes * math.prod(sizes) + moves, return_inverse=True)
+        nodes, moves = np.divmod(distinct, math.prod(sizes))
+        chances = np.bincount(places, step.chances).astype(np.float64).view(np.int64)
+        rounded = (chances + (1 << 51 - _BITS)) >> 52 - _BITS
         codes = np.zeros(self._count, np.uint64)
-        np.add.at(
-            codes,
-            nodes,
-            mixed(
-                mixed(rest.astype(np.uint64) + np.uint64(1)) + (bits + np.uint64(1) >> np.uint64(1))
-            ),
-        )
+        np.add.at(codes, nodes, mixed(mixed(moves.astype(np.uint64)) + rounded.astype(np.uint64)))
         _, firsts, classes = np.unique(codes, return_index=True, return_inverse=True)
         return firsts[classes]
 
@@ -93,10 +80,10 @@ class Automata:
             np.zeros((spec.steps, size)),
             np.full((spec.steps, spec.num_states, size), -1, np.int32),
         )
-        parts, lengths, rows = [], [], 0
+        parts, lengths, rows = [], list[Ints](), 0
         for h, step in enumerate(self._steps):
             np.add.at(starts[h], numbers[h][chosen], start[chosen])
-            step = _Step(*(own[numbers[h][step.nodes] >= 0] for own in step))
+            step = step.only(numbers[h][step.nodes] >= 0)
             own, counts = np.unique(step.nodes * spec.num_states + step.states, return_counts=True)
             cells[h, own % spec.num_states, numbers[h][own // spec.num_states]] = rows + np.arange(
                 len(own)
@@ -140,8 +127,8 @@ class Automata:
         return numbers
 
     def _reactions(self, steps: list[tuple[Ints, Ints]]) -> tuple[Ints, Ints]:
-        """From each step's joint actions told and threats' nodes, each entry's reaction, and those."""
-        actions, known, reactions = joint_actions(self._spec.action_counts), {}, []
+        """Each entry's reaction and their answers, from each step's `told` and threats' nodes."""
+        actions, known, reactions = joint_actions(self._spec.action_counts), dict[Any, int](), []
         for told, threats in steps:
             distinct, places = np.unique(told, return_inverse=True)
             keys = [(joint, *threats.tolist()) for joint in distinct.tolist()]
@@ -162,5 +149,4 @@ def _listed(groups: list[Entries]) -> _Step:
         parts.append((states, first + nodes, told, first + following, chances))
         first += sizes.shape[1]
     step = _Step(*map(np.concatenate, zip(*parts, strict=True)))
-    order = np.argsort(step.nodes, kind="stable")
-    return _Step(*(own[order] for own in step))
+    return step.only(np.argsort(step.nodes, kind="stable"))

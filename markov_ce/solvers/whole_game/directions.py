@@ -39,7 +39,7 @@ def extended(directions: Floats, ways: Floats, most: int) -> Floats:
     """Add up to `most` of these directions, the longest first, and none too near a new one."""
     lengths = np.linalg.norm(ways, axis=1)
     order = np.argsort(-lengths, kind="stable")[: min(np.count_nonzero(lengths), 40 * most)]
-    units, lengths, added = ways[order] / lengths[order, None], lengths[order], []
+    units, lengths, added = ways[order] / lengths[order, None], lengths[order], list[Floats]()
     closest = directions[(units @ directions.T).argmax(axis=1)]
     room = np.linalg.norm(units - closest, axis=1)
     is_open = room > _LEAST_ANGLE
@@ -70,7 +70,7 @@ def mean_set(sets: Sets, start: Floats) -> Sets | None:
 def everywhere(
     found: Approximation, known: list[Sets], start: Floats, margin: float, steps: int
 ) -> Floats:
-    """Candidates from the start's set, and from a sample of the states at the first `steps` steps."""
+    """Candidates from the start's set, and from a sample of the first steps' states."""
     pairs = list(zip(found.outer, known, strict=True))[:steps]
     cells = np.argwhere([~(outer.empty | own.empty) for outer, own in pairs])
     sample = np.random.default_rng(len(found.directions)).permutation(cells)[:_MOST_SETS]
@@ -86,8 +86,8 @@ def along_the_path(
 ) -> Iterator[Floats]:
     """Candidates from the continuations that the bounds of the first step's cells rest on.
 
-    Each is weighed by how much of `flows[S, K]` passes through it. The flow goes on to the directions
-    whose bounds hold the continuation in, and to the threats.
+    Each is weighed by how much of `flows[S, K]` passes through it. The flow goes on to the
+    directions whose bounds hold the continuation in, and to the threats.
     """
     operator, spec, directions = passes.operator, passes.spec, found.directions
     width, most = math.prod(spec.action_counts), max(_LEAST_CELLS, len(directions) // 2)

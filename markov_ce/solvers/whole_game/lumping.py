@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from markov_ce._support.arrays import Ints
+from markov_ce._support.arrays import Floats, Ints
 from markov_ce.envs.labels import Labels
 from markov_ce.envs.spec import GameSpec
 from markov_ce.envs.tabular.game import TabularGame
@@ -34,12 +34,16 @@ def lumped(spec: GameSpec, tables: Tables) -> tuple[TabularGame, Ints]:
         labels=Labels(spec.labels.players, range(len(firsts)), spec.labels.actions),
         legal=tuple(legal[firsts] for legal in spec.legal),
         terminal=spec.terminal[firsts],
-        initial=np.bincount(classes, spec.initial),
+        initial=class_chances(classes, spec.initial),
         query_size=len(rows),
     )
     rewards = tuple(step.take(rows, axis=1) for step in tables.rewards)
     successors = tuple(Successors.of(step.indptr, step.indices, step.data) for step in moves)
     return TabularGame(own, Tables(rewards, successors)), classes
+
+
+def class_chances(classes: Ints, chances: Floats) -> Floats:
+    return np.bincount(classes, chances).astype(np.float64)
 
 
 def _classes(spec: GameSpec, tables: Tables) -> Ints:

@@ -164,7 +164,7 @@ class Passes:
         sets: Sets,
         residual: float,
     ) -> tuple[Sets, bool]:
-        """Give up once the change has not halved in as many steps as should cut it to a twentieth."""
+        """Give up if the change does not halve in the steps that should cut it to a twentieth."""
         least, waited = np.inf, 0
         while waited < 3 * self.length + 10:
             before, sets = sets, step(sets)
@@ -174,22 +174,24 @@ class Passes:
         return sets, False
 
     def _minmax(self) -> Minmax:
-        """In an endless game the values rise from the least possible, so they stay lower bounds."""
         operator, spec = self.operator, self.spec
         values, entries = np.zeros((spec.steps + 1, spec.num_states, spec.num_players)), []
-        for i, unit in enumerate(operator.units):
-            sets, own = operator.ends(1), []
-            if spec.endless:
-                sets.points[~spec.terminal] = self._box[:, 0]
-                sets, _ = self._repeat(
-                    lambda later, i=i: operator.step(0, operator.minmax_task(later, i)),  # type: ignore[misc]
-                    lambda old, new, i=i: abs(new.points - old.points)[..., i].max(),  # type: ignore[misc]
-                    sets,
-                    _ROUNDING * unit / self.length,
-                )
+        for i in range(spec.num_players):
+            sets, own = self._endless_minmax(i) if spec.endless else operator.ends(1), []
             for h in reversed(range(spec.steps)):
                 sets, played = operator.step_with_entries(h, operator.minmax_task(sets, i))
                 values[h, :, i] = sets.points[:, 0, i]
                 own.append(played)
             entries.append(own[::-1])
         return Minmax(list(values), list(map(list, zip(*entries, strict=True))))
+
+    def _endless_minmax(self, player: int) -> Sets:
+        """The values rise from the least possible, so they stay lower bounds."""
+        operator, sets = self.operator, self.operator.ends(1)
+        sets.points[~self.spec.terminal] = self._box[:, 0]
+        return self._repeat(
+            lambda later: operator.step(0, operator.minmax_task(later, player)),
+            lambda old, new: abs(new.points - old.points)[..., player].max(),
+            sets,
+            _ROUNDING * operator.units[player] / self.length,
+        )[0]

@@ -94,12 +94,14 @@ def search_set(
 
     error, best = min(reversed(results), key=lambda result: result[0])
     if search.reason in LIMITS:
-        reached = f"Its error and gap are at most {bound(error)}, against a tolerance of {search.tolerance:.3g}. Raise tolerance."
-        lacking = "From some state it found no equilibrium, and could not rule one out. Use private recommendations."
-        warnings.warn(
-            f"payoff_set stopped at {LIMITS[search.reason]}. {reached if error < np.inf else lacking}",
-            stacklevel=3,
+        outcome = (
+            f"Its error and gap are at most {bound(error)}, against a tolerance of "
+            f"{search.tolerance:.3g}. Raise tolerance."
+            if error < np.inf
+            else "From some state it found no equilibrium, and could not rule one out. "
+            "Use private recommendations."
         )
+        warnings.warn(f"payoff_set stopped at {LIMITS[search.reason]}. {outcome}", stacklevel=3)
     return PayoffSet(best, game.spec.initial)
 
 
@@ -144,7 +146,7 @@ def _finished(
         graph = AutomatonGraph(spec, search.lumped.joint_tables(), automaton)
         exact = np.zeros((spec.num_states, len(automaton.names), spec.num_players, 2))
         for i, steps in enumerate(player_values(graph) if len(graph.nodes(0).states) else []):
-            exact[graph.nodes(0).states, graph.memories(0), i] = steps[0].known
+            exact[graph.nodes(0).states, np.array(graph.memories(0)), i] = steps[0].known
         exact = exact[:, numbers[:count]]
         gap = (np.diff(exact)[..., 0].max(axis=(0, 1)).clip(0) + spec.rounding_allowances(0)).max()
         inner = Sets(exact[..., 0], settled.inner[0].bounds)

@@ -90,7 +90,7 @@ def farthest(normals: Floats, bounds: Floats, w: Floats, noise: float, corner: C
 
 
 def corners(directions: Floats, bounds: Floats, inside: Floats, margin: float) -> Floats:
-    """The vertices `[m, n]` of a set of bounds, once each is widened to clear `inside` by `margin`."""
+    """The vertices `[m, n]` of a set of bounds, widened to clear `inside` by `margin`."""
     from scipy.spatial import ConvexHull, QhullError
 
     room = np.maximum(bounds - directions @ inside, margin)
@@ -110,13 +110,13 @@ def nearest(points: Floats, targets: Floats) -> tuple[Floats, Floats]:
     That is given as the way `[m, n]` from there to the target, and as weights `[m, K]`.
     """
     ways, weights = np.empty(targets.shape), np.zeros((len(targets), len(points)))
-    for_kernel = (np.array(own, np.float64, order="C") for own in (points, targets))
-    _nearest(*for_kernel, ways, weights)
+    points, targets = (np.array(own, np.float64, order="C") for own in (points, targets))
+    _nearest(points, targets, ways, weights)
     return ways, weights
 
 
 def _hull_vertices(points: Floats, margin: float) -> Ints:
-    """The points that are left, once each that lies within `margin` of the others' hull has gone."""
+    """The points that are left, once each within `margin` of the others' hull has gone."""
     kept = np.ones(len(points), bool)
     for k in reversed(range(len(points))):
         kept[k] = False

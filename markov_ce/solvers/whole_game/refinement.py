@@ -65,7 +65,8 @@ class Refinement:
         self.reason: StopReason = "max_iterations"
         # Sets are widened, and their vertices thinned out, by this much.
         self.margin = min(max(self.tolerance / 100, 1e-11 * unit), 1e-8 * unit)
-        self._errors, self._candidates = list[float](), None
+        self._errors: list[float] = []
+        self._candidates: Candidates | None = None
 
     def start(self) -> Passes:
         self.passes = Passes(self._operator)

@@ -16,6 +16,7 @@ from markov_ce.policies.automaton.policy import AutomatonPolicy
 from markov_ce.solvers.whole_game.automata import Automata
 from markov_ce.solvers.whole_game.directions import mean_set, ways_out
 from markov_ce.solvers.whole_game.feasible import feasible_points
+from markov_ce.solvers.whole_game.lumping import class_chances
 from markov_ce.solvers.whole_game.operator import Sets
 from markov_ce.solvers.whole_game.polytopes import corners, nearest, outline
 
@@ -66,7 +67,7 @@ class PayoffSet(FrozenArrays):
             _solved.gap,
         )
         start, offsets = (
-            np.bincount(_solved.classes, _initial),
+            class_chances(_solved.classes, _initial),
             self.game.spec.offset_values()[:, 0],
         )
         inner, outer = (mean_set(sets, start) for sets in (_solved.inner, _solved.outer))
@@ -133,7 +134,7 @@ class PayoffSet(FrozenArrays):
         """
         solved, angles = self._solved, np.linspace(0.001, 2 * np.pi, 180, endpoint=False)
         start, around = (
-            np.bincount(solved.classes, self._initial),
+            class_chances(solved.classes, self._initial),
             np.c_[np.cos(angles), np.sin(angles)],
         )
         bounding = self.vertices
@@ -165,8 +166,9 @@ class PayoffSet(FrozenArrays):
             )
         count, precision = len(self.vertices), 1e5 * self._solved.rounding
         title = (
-            f"PayoffSet with {'1 vertex' if count == 1 else f'{count:,} vertices'}. Every equilibrium is within "
-            f"{bound(self.error)} of their hull, and their gaps are at most {bound(self.gap)}."
+            f"PayoffSet with {'1 vertex' if count == 1 else f'{count:,} vertices'}, whose gaps are "
+            f"at most {bound(self.gap)}.\n"
+            f"Every equilibrium is within {bound(self.error)} of their hull."
         )
         shown, heads = self.vertices, {"vertex": list(map(str, range(count)))}
         if count > _MOST_ROWS:

@@ -53,7 +53,8 @@ def solve_best(
 
     The mediator has a memory, so it can reward obedience and punish a deviation. The solution's
     `objective_value` is what its policy attains, and `objective_bound` is the bound. Its `gaps` are
-    computed from the finished policy. If a limit stops the search, it warns, and `converged` is False.
+    computed from the finished policy. If a limit stops the search, it warns, and `converged` is
+    False.
 
     Parameters
     ----------

@@ -7,7 +7,7 @@ expected set after `a`. With `T_i` the threat to player `i`:
 
 For the inner set, `y` is the value of a next node. For the outer set, it is any point within the
 bounds. There are too many columns to list, so they are generated. With duals `z` on the rows, and
-`μ_i(a) = Σ_b z(i, a_i, b)`, the best column for `a` is the farthest in the direction `γ (d + μ(a))`.
+`μ_i(a) = Σ_b z(i, a_i, b)`, the best column for `a` is the farthest along `γ (d + μ(a))`.
 By weak duality, the best of those columns also bounds the optimum, whatever the duals:
 
     max_a [ (d + μ(a))·Q(a, y) − Σ_{i, b} z(i, a_i, b) D_i(b, a_-i) ]
@@ -164,8 +164,7 @@ def solve_states(
                     break
                 else:
                     failures += 1
-                    for i in range(len(task.noise)):
-                        program.noise[i] *= _RELAXATION
+                    _relax(work, count)
             for i in range(len(task.noise)):
                 program.noise[i] = task.noise[i]
             answers.bounds[b, k] = bound if answers.sizes[b, k] else -np.inf
@@ -388,6 +387,21 @@ def _generate(
             work.links[2, columns], work.latest[a] = work.latest[a], columns
             columns += 1
     return columns, bound
+
+
+@inlined
+def _relax(work: Workspace, count: int) -> None:
+    """Make a program that failed easier. The certificate will count what that leaves to be gained.
+
+    Its first columns have an equilibrium unless one pays less than its threat. Rounding can bring
+    that about, so the threat is then lowered to it.
+    """
+    program = work.program
+    for i in range(len(program.noise)):
+        program.noise[i] *= _RELAXATION
+        for a in range(count):
+            place = program.places[i, work.usable[a]]
+            program.deviating[i, place] = min(program.deviating[i, place], program.obeying[i, a])
 
 
 @inlined

@@ -1,7 +1,7 @@
 """An objective over the sets at the start of the game, where the first node may be drawn.
 
-An objective is weights `[candidate, term, player]`, as `objective_weights` gives them. Only one with
-several terms needs a linear program, since its best point need not be a vertex.
+An objective is weights `[candidate, term, player]`, as `objective_weights` gives them. Only one
+with several terms needs a linear program, since its best point need not be a vertex.
 """
 
 from typing import Any
@@ -17,7 +17,7 @@ def best_mixture(weights: Floats, points: Floats) -> Floats:
     """The best distribution `[K]` over the points `[K, n]`. It is one point if that is as good."""
     terms = weights @ points.T
     candidate = terms.min(axis=1).max(axis=1).argmax()
-    # Of points that tie, the one whose direction the objective's is was added first, after the axes.
+    # Of points that tie, prefer that of the objective's own direction, which follows the axes.
     order = np.roll(np.arange(len(points)), -2 * points.shape[1])
     pure = np.eye(len(points))[order[terms[candidate].min(axis=0)[order].argmax()]]
     if weights.shape[1] == 1:
@@ -31,7 +31,7 @@ def best_mixture(weights: Floats, points: Floats) -> Floats:
 def best_bound(
     weights: Floats, offsets: Floats, directions: Floats, outer: Sets
 ) -> tuple[float, Floats, Floats]:
-    """A bound over one outer set, a point near which it is reached, and the bounds `[K]` it rests on."""
+    """A bound over one outer set, a point that nearly attains it, and its duals `[K]`."""
     aims, corner = weights[:, 0], new_corner(len(offsets), len(directions))
     if weights.shape[1] > 1:
         # The least term is at most any mean of the terms, and the duals give the best mean.
@@ -42,7 +42,8 @@ def best_bound(
         found = _solve(weights[0], ((levels - levels.min()) / scale).clip(max=1e6), cuts=cuts)
         shares = -found.ineqlin.marginals[: weights.shape[1]].clip(max=0)
         aims = (shares / shares.sum())[None] @ weights[0]
-    normals, best = np.ascontiguousarray(directions.T), (-np.inf, offsets, offsets)
+    normals = np.ascontiguousarray(directions.T)
+    best: tuple[float, Floats, Any] = -np.inf, offsets, offsets
     for aim in np.ascontiguousarray(aims):
         reach = farthest(normals, outer.bounds, aim, 1e-13 * abs(outer.bounds).max(), corner)
         reach = (reach if reach > -np.inf else np.inf) + aim @ offsets
