@@ -110,6 +110,8 @@ def _candidates(
 ) -> Floats:
     """The first step's sets lack vertices, or else they inherit an error from later sets."""
     spec, slack = search.passes.spec, search.precision / search.passes.length / 20
+    if spec.num_players <= 2:  # A sum of polygons has no edge in a direction that none of them has.
+        return everywhere(found, known, worst, search.margin, spec.steps)
     flows = np.ones((spec.num_states, len(found.directions)))
     first = everywhere(found, known, worst, search.margin, spec.steps if search.is_slow else 1)
     return np.vstack([first, *along_the_path(search.passes, found, known, flows, slack)])
