@@ -117,7 +117,7 @@ class PayoffSet(FrozenArrays):
             )
             raise ValueError(
                 f"{known} the values {point.tolist()}. The nearest that one attains are "
-                f"{(weights @ self._points).tolist()}."
+                f"{[float(f'{value:.12g}') for value in weights @ self._points]}."
             )
         if (distances := np.linalg.norm(self._points - point, axis=1)).min() <= self._rounding:
             weights = np.eye(1, len(weights), int(np.argmax(distances <= self._rounding)))[0]
