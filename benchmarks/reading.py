@@ -1,10 +1,12 @@
 """How reading grows with a file's rows, and what OpenSpiel's games take to import."""
 
 import csv
+import itertools
 import tempfile
 import time
 from pathlib import Path
 
+import numpy as np
 import openpyxl
 import pyspiel
 
@@ -50,6 +52,13 @@ def write(path, profiles):
         book.save(path)
 
 
+def write_as_table(path, profiles):
+    """The game of the `.nfg` file."""
+    rows = [["s", k % 100, k // 100, k / 7, -k, "s"] for k in range(profiles)]
+    with path.open("w", newline="") as file:
+        csv.writer(file).writerows([*itertools.islice(table(8), 2), *rows])
+
+
 def seconds(load, *args, **options):
     began = time.perf_counter()
     load(*args, horizon=10, **options)
@@ -66,6 +75,12 @@ def main():
             print(
                 f"{suffix}: {times[2]:.1f} s for 100,000 profiles, {times[2] / times[1]:.1f} times"
             )
+        write_as_table(path := Path(folder, "same.csv"), 100_000)
+        pairs = [
+            [seconds(mc.load_game, own) for own in (path, path.with_name("game.nfg"))]
+            for _ in range(3)
+        ]
+        print(f"The .nfg game as .csv: {np.divide(*np.min(pairs, axis=0)):.2f} times as long")
     for name, parameters in SPIEL_GAMES.items():
         game = pyspiel.load_game(name, parameters)
         print(f"{name}: {seconds(mc.from_openspiel, game, key=KEYS.get(name, str)):.1f} s")

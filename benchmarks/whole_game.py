@@ -1,4 +1,4 @@
-"""`solve_best` and `payoff_set` on one core, beside QuantEcon and beside backward induction on HiGHS.
+"""`solve_best` and `payoff_set` on one core, beside QuantEcon and backward induction on HiGHS.
 
 The two sides of a ratio take turns, and their best times count. It takes about three minutes.
 """
@@ -28,7 +28,7 @@ def repeated_games():
 
 
 def against_quantecon(payoffs, discount):
-    """The best times of each, and the greatest difference of their sets in any of 360 directions."""
+    """The best times of each, and how far apart their sets are in any of 360 directions."""
     from quantecon.game_theory import NormalFormGame, RepeatedGame
 
     import markov_ce as mc

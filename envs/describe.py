@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from markov_ce._support.arrays import Floats
 from markov_ce._support.checks import LARGEST_REWARD, real_array, whole_number
-from markov_ce._support.units import reward_offsets
+from markov_ce._support.units import reward_offsets, without_penalties
 from markov_ce.envs.labels import Labels
 from markov_ce.envs.masks import boolean_mask, legal_actions
 from markov_ce.envs.spec import GameSpec, initial_distribution, player_discounts, read_horizon
@@ -56,9 +57,16 @@ def game_spec(
     )
 
 
-def with_rewards(spec: GameSpec, reward_bounds: ArrayLike, fingerprint: str) -> GameSpec:
-    """Set the bounds `[n, 2]` of a game whose marginals take off an offset where one is needed."""
+def with_rewards(
+    spec: GameSpec, reward_bounds: ArrayLike, terms: Floats, fingerprint: str
+) -> GameSpec:
+    """Set the bounds `[n, 2]` of a game whose marginals take off an offset where one is needed.
+
+    `terms` are the numbers that its rewards are made of, which tell of any penalties.
+    """
     units = _units(reward_bounds, spec.num_players, bool(spec.terminal.any()))
+    if len(usual := without_penalties(terms)) < len(terms):
+        units["reward_scales"] = np.minimum(units["reward_scales"], np.ptp(usual))
     offsets = reward_offsets(*units["reward_bounds"].T)
     return replace(spec, **units, reward_offsets=offsets, fingerprint=fingerprint)
 

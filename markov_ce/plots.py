@@ -24,26 +24,28 @@ _SETS: dict[str, dict[str, Any]] = {
 }
 
 
-def plot_convergence(solution: Solution[Any], *, ax: Any = None) -> Any:
-    """Each player's certified gap against the iterations, on log axes, with its target."""
+def plot_convergence(solution: Solution[Any], *, ax: Any = None, label: str | None = None) -> Any:
+    """Each player's certified gap against the iterations, on log axes, with its target.
+
+    To compare runs, draw each on the same `ax`, with a `label` for the legend.
+    """
     ax, history, names = _axes(solution, ax), solution.history, solution.game.spec.labels.players
-    few = len(names) <= _MOST_LEGEND
-    style = {
-        "marker": "o" if len(history) < 30 else "",
-        **({} if few else {"color": "C0", "alpha": 0.2}),
-    }
+    few, targets = len(names) <= _MOST_LEGEND, solution.targets
+    style: dict[str, Any] = {"marker": "o" if len(history) < 30 else ""}
+    if not few:
+        style |= {"color": f"C{len(ax.get_legend_handles_labels()[1])}", "alpha": 0.2}
     lines = ax.plot(history["iteration"], history["gaps"], **style)
-    labels = list(map(_text, names)) if few else [f"each of {len(names):,} players"]
-    handles, targets = lines[: len(labels)], solution.targets
-    if len(shown := np.unique(targets[(targets > 0) & (targets < math.inf)])):
-        marks = [
-            ax.axhline(target, color="grey", linestyle="--", linewidth=1)
-            for target in shown[:_MOST_LEGEND]
-        ]
-        handles, labels = [*handles, marks[0]], [*labels, "target"]
+    for line, name in zip(
+        lines, names if few else [f"each of {len(names):,} players"], strict=False
+    ):
+        line.set_label(_text(name if label is None else f"{label}: {name}"))
+    for target in np.unique(targets[(targets > 0) & (targets < math.inf)])[:_MOST_LEGEND]:
+        mark = ax.axhline(target, color="grey", linestyle="--", linewidth=1)
+        if "target" not in ax.get_legend_handles_labels()[1]:
+            mark.set_label("target")
     ax.set(xscale="log", yscale="log" if history["gaps"].any() else "linear")
     ax.set(xlabel=iteration_name(solution).capitalize(), ylabel="Certified gap (upper bound)")
-    ax.legend(handles, labels, frameon=False)
+    ax.legend(frameon=False)
     return ax
 
 
@@ -69,7 +71,11 @@ def plot_joint(solution: Solution[Any], state: Hashable, *, step: int = 0, ax: A
 def plot_values(
     solution: Solution[Any], state: Hashable, *, player: int = 0, step: int = 0, ax: Any = None
 ) -> Any:
-    """For a game on a grid: a player's value in each cell, with all else as it is in `state`."""
+    """For a game on a grid: a player's value in each cell, with all else as it is in `state`.
+
+    A cell is hatched if some player's gap from there is over its target. Play from there is then
+    not known to be near an equilibrium.
+    """
     ax, spec = _axes(solution, ax), solution.game.spec
     check_player(player, spec.num_players)
     s, letter = spec.labels.index(state), string.ascii_uppercase[player % 26]
@@ -79,15 +85,22 @@ def plot_values(
     values = solution.state_values[player].reshape(-1, spec.num_states)
     if whole_number(step, "step", least=0) >= len(values):
         raise ValueError(f"There is no step {step}. Steps run from 0 to {len(values) - 1}.")
-    grid = np.full(np.shape(shown.rest), np.nan)
+    grid, loose = np.full(np.shape(shown.rest), np.nan), np.zeros(np.shape(shown.rest), bool)
+    gaps = solution.state_gaps.reshape(spec.num_players, -1, spec.num_states)[:, step]
     for other in [*range(spec.num_states), s]:
         found = piece_at(spec.boards[other], letter)
         if found and (found.carried, found.rest) == (shown.carried, shown.rest):
             grid[found.cell] = values[step, other]
+            loose[found.cell] = (gaps[:, other] > solution.targets).any()
     _heat_map(ax, grid, f"Value of {_text(spec.labels.players[player])}", cmap="viridis")
     for (row, column), signs in np.ndenumerate(np.array(shown.rest)):
         box = {"facecolor": "white", "edgecolor": "none", "pad": 1}
         ax.text(column - 0.4, row - 0.4, _text(signs.strip("#")), va="top", bbox=box)
+    for row, column in np.argwhere(loose):
+        sides = [column - 0.5, column + 0.5], row - 0.5, row + 0.5
+        ax.fill_between(*sides, hatch="//", facecolor="none", edgecolor="white", linewidth=0)
+    if loose.any():
+        ax.set_xlabel("Hatched: solved only loosely, with a gap over the target")
     ax.set(xticks=[], yticks=[], aspect="equal")
     ax.set_title(f"{letter} in each cell, all else as at {_place(solution, step, s)}")
     return ax

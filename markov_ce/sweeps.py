@@ -1,21 +1,22 @@
 """Many runs, side by side, as one table."""
 
-import csv
 import inspect
 import itertools
 import multiprocessing
 import warnings
 from collections.abc import Callable, Iterable, Mapping
-from concurrent.futures import BrokenExecutor, Executor, Future, ProcessPoolExecutor
+from concurrent.futures import BrokenExecutor, Executor, Future, ProcessPoolExecutor, as_completed
 from contextlib import ExitStack
-from pathlib import Path
 from typing import Any, NamedTuple
 
-from markov_ce._support.files import PathLike, file_errors, replacing, writable_path
+from markov_ce._support.files import PathLike, writable_path
 from markov_ce._support.text import described
 from markov_ce.agents.learners.log_barrier import LogBarrier
 from markov_ce.envs.catalogue import make_game
 from markov_ce.solvers.self_play.solve import solve
+from markov_ce.storage.sweep_file import SweepFile
+
+_LEARNERS = (LogBarrier(),)
 
 
 class Row(NamedTuple):
@@ -36,7 +37,7 @@ class Row(NamedTuple):
 def sweep(
     games: Iterable[Any] | Mapping[str, Any],
     *,
-    learners: Iterable[Any] | Mapping[str, Any] = (LogBarrier(),),
+    learners: Iterable[Any] | Mapping[str, Any] = _LEARNERS,
     seeds: Iterable[int | None] = (None,),
     method: Callable[..., Any] = solve,
     executor: Executor | None = None,
@@ -52,51 +53,65 @@ def sweep(
     learners
         A list, or a dict that names them.
     method
-        `solve` or `solve_backward`, which gets any further `options`.
+        Any solver, which gets any further `options`. One that has no learner gives rows whose
+        `learner` is empty.
     executor
         Any `concurrent.futures` executor, such as Dask's `client.get_executor()`. The default is
         local processes, so call this under `if __name__ == "__main__":`.
     output
-        A CSV file for the table. If the sweep is interrupted, it gets the runs that finished.
+        A CSV file for the table. Rows reach the disk as their runs finish. If the file is there
+        already, they go to a file beside it until the sweep is done.
     """
     file = None if output is None else writable_path(output, "output")
     taken = inspect.signature(method).parameters
-    if unknown := [name for name in [*options, "learner", "seed"] if name not in taken]:
-        raise ValueError(f"The sweep's method has no option {unknown[0]!r}.")
-    lean = {
-        name: value for name, value in [("threads", 1), ("keep_iterates", False)] if name in taken
-    }
-    grid = itertools.product(
-        _named(games, "games"), _named(learners, "learners"), _named(seeds, "seeds")
-    )
-    runs = [
-        (
-            Row(game_name, name, seed),
-            method,
-            game,
-            {**lean, **options, "learner": learner, "seed": seed},
-        )
-        for (game_name, game), (name, learner), (_, seed) in grid
-    ]
+    named_learners, named_seeds = _named(learners, "learners"), _named(seeds, "seeds")
+    given = [*options, *["learner"] * (learners is not _LEARNERS)]
+    for name in [*given, *["seed"] * any(seed is not None for _, seed in named_seeds)]:
+        if name not in taken:
+            raise ValueError(f"The sweep's method has no option {name!r}.")
+    runs = []
+    for (game_name, game), (name, learner), (_, seed) in itertools.product(
+        _named(games, "games"), named_learners, named_seeds
+    ):
+        own = {"threads": 1, "keep_iterates": False, **options, "learner": learner, "seed": seed}
+        own = {option: value for option, value in own.items() if option in taken}
+        if (
+            seed is None
+            and "seed" in taken
+            and taken["seed"].default is not inspect.Parameter.empty
+        ):
+            del own["seed"]
+        runs.append((Row(game_name, name if "learner" in own else "", seed), method, game, own))
+
     results: dict[int, list[Row]] = {}
     with ExitStack() as stack:
+        table = file and stack.enter_context(SweepFile(file, Row._fields))
         pool = executor or stack.enter_context(_local_pool(None))
-        futures = [pool.submit(_run, *run) for run in runs]
-        try:
-            for k, (run, future) in enumerate(zip(runs, futures, strict=True)):
-                if executor is None and isinstance(future.exception(), BrokenExecutor):
-                    # One dead process breaks the whole pool, so find out whose it was.
-                    with _local_pool(1) as alone:
-                        future = alone.submit(_run, *run)
-                results[k] = _rows(run[0], future)
-        finally:
-            for k, future in enumerate(futures):
-                if not future.cancel() and future.done() and k not in results:
-                    results[k] = _rows(runs[k][0], future)
-            rows = [row for k in sorted(results) for row in results[k]]
-            if file is not None:
-                _write_csv(file, rows)
+        futures = {_submitted(pool, run): k for k, run in enumerate(runs)}
+        stack.callback(lambda: [future.cancel() for future in futures])
+        for future in as_completed(futures):
+            k = futures[future]
+            if executor is None and isinstance(future.exception(), BrokenExecutor):
+                # One dead process breaks the whole pool, so find out whose it was.
+                with _local_pool(1) as alone:
+                    future = _submitted(alone, runs[k])
+            results[k] = _rows(runs[k][0], future)
+            if table:
+                table.add(results[k])
+        rows = [row for k in sorted(results) for row in results[k]]
+        if table:
+            table.finish(rows)
     return rows
+
+
+def _submitted(pool: Executor, run: tuple[Any, ...]) -> Future[list[Row]]:
+    """An executor may refuse a run at once, as Dask does one that cannot be pickled."""
+    try:
+        return pool.submit(_run, *run)
+    except Exception as error:
+        failed: Future[list[Row]] = Future()
+        failed.set_exception(error)
+        return failed
 
 
 def _named(items: Any, argument: str) -> list[tuple[str, Any]]:
@@ -114,7 +129,9 @@ def _local_pool(processes: int | None) -> Executor:
 def _run(row: Row, method: Callable[..., Any], game: Any, options: dict[str, Any]) -> list[Row]:
     game = make_game(game) if isinstance(game, str) else game() if callable(game) else game
     with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "The run stopped")  # The rows tell of a missed target.
+        warnings.filterwarnings(
+            "ignore", "The run (stopped|is unlikely)"
+        )  # The rows tell of a missed target.
         solution = method(game, **options)
     run = solution.converged, solution.iterations, float(solution.history["seconds"][-1])
     players = zip(
@@ -133,17 +150,3 @@ def _rows(row: Row, future: Future[list[Row]]) -> list[Row]:
         if error is None
         else [row._replace(error=f"{type(error).__name__}: {error}")]
     )
-
-
-def _write_csv(file: Path, rows: list[Row]) -> None:
-    def guarded(cell: Any) -> Any:
-        """A spreadsheet would run text that starts as a formula does."""
-        risky = isinstance(cell, str) and cell.lstrip(" ").startswith(tuple("=+-@\t\r\n"))
-        return f"'{cell}" if risky else cell
-
-    with (
-        file_errors(file),
-        replacing(file) as partial,
-        partial.open("w", newline="", encoding="utf-8-sig", errors="backslashreplace") as stream,
-    ):
-        csv.writer(stream).writerows([Row._fields, *(map(guarded, row) for row in rows)])

@@ -1,10 +1,12 @@
 """What an agent needs from its oracle (Remark 1)."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Protocol
 
-from markov_ce._support.arrays import Bools, Floats, FrozenArrays
+import numpy as np
+
+from markov_ce._support.arrays import Bools, Floats, FrozenArrays, Ints
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -23,6 +25,9 @@ class Seat(FrozenArrays):
         Whether the game goes on after those steps, and play then starts again.
     recency
         `k` in the averaging rate `α_t = (k + 1)/(k + t)`. In the paper it is `H` (equation 1).
+    states
+        The game's own index of each of the seat's `S` states. `solve_backward` seats a learner at
+        only some of them.
     legal
         The player's own legal actions, `[S, A]`.
     initial
@@ -50,6 +55,12 @@ class Seat(FrozenArrays):
     reward_bounds: tuple[float, float]
     reward_scale: float
     reward_offset: float
+    states: Ints = field(default_factory=lambda: np.empty(0, np.int64))
+
+    def __post_init__(self) -> None:
+        if len(self.states) != len(self.legal):
+            object.__setattr__(self, "states", np.arange(len(self.legal)))
+        super().__post_init__()
 
     @cached_property
     def shape(self) -> tuple[int, int, int]:

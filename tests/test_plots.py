@@ -81,3 +81,17 @@ def test_feasible_values_heed_each_players_own_discount():
     )
     ax = mc.plot_payoff_set(mc.payoff_set(game), ax=Figure().subplots())
     assert {*map(tuple, ax.patches[0].get_xy())} == {(1.5, 0), (1, 1), (0, 2), (0.5, 1)}
+
+
+def test_two_runs_share_one_legend(ax):
+    for label in ("first", "second"):
+        mc.plot_convergence(mc.solve(catalogue_game("chicken")), ax=ax, label=label)
+    shown = [text.get_text() for text in ax.get_legend().get_texts()]
+    assert shown == ["first: row", "first: column", "target", "second: row", "second: column"]
+
+
+def test_states_that_were_solved_loosely_are_marked():
+    game = catalogue_game("small_soccer", horizon=3)
+    for solution, is_loose in [(mc.solve_lp(game), False), (run(game, 1), True)]:
+        ax = mc.plot_values(solution, game.states[0], ax=Figure().subplots())
+        assert (bool(ax.collections), "loosely" in ax.get_xlabel()) == (is_loose, is_loose)

@@ -78,3 +78,26 @@ def test_bad_arguments_are_refused_before_any_run(tmp_path):
         mc.sweep(["chicken"], targt_gap=1)
     with pytest.raises(ValueError, match="games must be a list"):
         mc.sweep("chicken")
+
+
+def test_a_run_that_the_executor_refuses_fails_alone():
+    class Choosy(ThreadPoolExecutor):
+        def submit(self, run, row, *rest):
+            if row.game == "aumann":
+                raise TypeError("cannot pickle it")
+            return super().submit(run, row, *rest)
+
+    rows = mc.sweep(["aumann", "chicken"], executor=Choosy(1))
+    assert [row.error for row in rows] == ["TypeError: cannot pickle it", None, None]
+
+
+def test_methods_with_no_learner_and_a_table_that_is_there_already(tmp_path):
+    (file := tmp_path / "t.csv").write_text("older\n")
+    for method, options in [(mc.v_learning, {"episodes": 5}), (mc.solve_lp, {})]:
+        rows = mc.sweep(
+            ["chicken"], method=method, executor=ThreadPoolExecutor(1), output=file, **options
+        )
+        assert [(row.learner, row.error) for row in rows] == [("", None)] * 2
+    assert (len(file.read_text().splitlines()), list(tmp_path.iterdir())) == (3, [file])
+    with pytest.raises(ValueError, match="no option 'learner'"):
+        mc.sweep(["chicken"], method=mc.solve_lp, learners=[mc.LogBarrier()])

@@ -1,6 +1,6 @@
 """The columns of a sGameSolver table, which are matched by name."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Self
 
@@ -15,6 +15,9 @@ class Names:
         self._folded: dict[str, str | None] = {}
         for name in self._exact:
             self._folded[name.casefold()] = None if name.casefold() in self._folded else name
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._exact)
 
     def find(self, name: str) -> str | None:
         return name if name in self._exact else self._folded.get(name.casefold())
@@ -35,6 +38,11 @@ class Columns:
     payoffs: list[int]
     chances: dict[str, int]
     to_state: int | None
+
+    @property
+    def used(self) -> set[int | None]:
+        own = [*self.actions.values(), *self.payoffs, *self.chances.values()]
+        return {self.state, self.to_state, *own}
 
     @classmethod
     def of(cls, header: list[Value]) -> Self:

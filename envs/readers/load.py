@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from markov_ce.envs.readers.nfg import read_nfg
 from markov_ce.envs.readers.npz import read_npz
-from markov_ce.envs.readers.sheets import csv_sheet, xlsx_sheet
+from markov_ce.envs.readers.sheets import csv_sheet, stata_sheet, xlsx_sheet
 from markov_ce.envs.readers.table import read_table
 from markov_ce.envs.spec import read_horizon
 from markov_ce.envs.tabular.game import TabularGame
@@ -20,6 +20,8 @@ READERS: dict[str, tuple[Callable[[Path, Any], TabularGame], float | None]] = {
     ".nfg": (read_nfg, 1),
     ".csv": (lambda path, horizon: read_table(csv_sheet(path), horizon), math.inf),
     ".tsv": (lambda path, horizon: read_table(csv_sheet(path), horizon), math.inf),
+    ".txt": (lambda path, horizon: read_table(csv_sheet(path), horizon), math.inf),
+    ".dta": (lambda path, horizon: read_table(stata_sheet(path), horizon), math.inf),
     ".xlsx": (lambda path, horizon: read_table(xlsx_sheet(path), horizon), math.inf),
     ".npz": (read_npz, None),
 }
@@ -28,8 +30,9 @@ READERS: dict[str, tuple[Callable[[Path, Any], TabularGame], float | None]] = {
 def load_game(
     path: str | os.PathLike[str], *, horizon: float | None = None, discount: ArrayLike | None = None
 ) -> TabularGame:
-    """Read a Gambit `.nfg`, a sGameSolver `.csv` or `.xlsx`, or a NumPy `.npz` file.
+    """Read a Gambit `.nfg`, a sGameSolver table or a NumPy `.npz` file.
 
+    A table is `.csv`, `.tsv`, `.txt`, `.xlsx` or `.dta`.
     Unless `horizon` is given, a `.nfg` game is played once and a table is endless. `horizon` and
     `discount` take the place of the file's own.
     """

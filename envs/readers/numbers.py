@@ -22,19 +22,37 @@ _TO_PYTHON = {
 }
 
 
-class Numbers:
-    """Reads one file's numbers. `1,234` means what the file's other numbers show it to mean."""
+# Most cells are like this: a point that cannot be one between thousands, or none.
+_PLAIN = re.compile(
+    r"-?(?:\d{1,15}|(?:0|\d{4,15})\.\d++|\d{1,3}\.(?:\d{1,2}+|\d{4,}+))(?!\d)", re.ASCII
+)
 
-    def __init__(self, cells: Iterable[Value], suggested: str | None) -> None:
-        self._suggested = suggested
+
+class Numbers:
+    """Reads one file's numbers. `1,234` means what the file's other numbers show it to mean.
+
+    `usual` is the decimal mark of this form of file. If `is_sure`, it needs no other number to
+    bear it out. But no other number can overrule it in a cell that has it.
+    """
+
+    def __init__(self, cells: Iterable[Value], usual: str, is_sure: bool) -> None:
+        self._usual, self._is_sure = usual, is_sure
         self._witnesses: dict[str, str] = {}
+        self._known: dict[Value, float] = {}
         for cell in dict.fromkeys(cells):
-            if isinstance(cell, str) and len(readings := _readings(cell)) == 1:
+            if not isinstance(cell, str) or _PLAIN.fullmatch(cell):
+                self._known[cell] = float(cell)
+                if isinstance(cell, str) and "." in cell:
+                    self._witnesses.setdefault(".", cell)
+            elif len(readings := _readings(cell)) == 1:
                 self._witnesses.setdefault(next(iter(readings)), cell)
 
     def read(self, cell: Value) -> float:
-        if not isinstance(cell, str):
-            return float(cell)
+        if cell not in self._known:
+            self._known[cell] = self._settled(str(cell))
+        return self._known[cell]
+
+    def _settled(self, cell: str) -> float:
         readings = _readings(cell)
         if not readings:
             raise ValueError(
@@ -42,14 +60,28 @@ class Numbers:
             )
         if len(set(readings.values())) == 1:
             return next(iter(readings.values()))
-        if len(self._witnesses) == 1:
-            return readings[next(iter(self._witnesses))]
-        if not self._witnesses and self._suggested and self._suggested in cell:
-            return readings[self._suggested]
+        marks = {*self._witnesses}
+        if self._usual in cell and (self._is_sure or marks):
+            marks.add(self._usual)
+        if len(marks) == 1:
+            return readings[marks.pop()]
+        others = " and ".join(map(repr, self._witnesses.values()))
         raise ValueError(
-            f"{cell!r} could be {readings['.']:g} or {readings[',']:g}. Write it without a "
+            f"{cell!r} could be {readings['.']:g} or {readings[',']:g}"
+            f"{f', since the file also has {others}' * bool(others)}. Write it without a "
             "thousands separator, or with a fourth decimal place."
         )
+
+
+def is_number(cell: Value) -> bool:
+    return not isinstance(cell, str) or bool(_readings(cell))
+
+
+def probability(text: str) -> float:
+    """A probability is never in the thousands, so a comma in it is a decimal one."""
+    if _PLAIN.fullmatch(text):
+        return float(text)
+    return Numbers((), ".", True).read(text.replace(",", "."))
 
 
 def _readings(text: str) -> dict[str, float]:

@@ -1,9 +1,10 @@
-"""The cells of a `.csv` or `.xlsx` file, from its header row on."""
+"""The cells of a text file, a workbook or a Stata file, from its header row on."""
 
 import csv
 import io
 import itertools
 import re
+import struct
 import unicodedata
 import warnings
 import zipfile
@@ -14,7 +15,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from markov_ce._support.checks import import_extra
-from markov_ce.envs.readers.limits import read_text, require_profiles, require_size
+from markov_ce.envs.readers.limits import MOST_BYTES, read_text, require_profiles, require_size
 
 # How far down the header may be.
 _TITLE_ROWS = 100
@@ -48,7 +49,7 @@ class Sheet(NamedTuple):
 
     header: Row
     rows: list[Row]
-    decimal_mark: str | None  # What the file's form suggests, if it suggests one.
+    delimiter: str | None  # None if the cells were never text that had to be split.
 
 
 def csv_sheet(path: Path) -> Sheet:
@@ -63,21 +64,24 @@ def csv_sheet(path: Path) -> Sheet:
             header, *rows = _csv_rows(lines, skipped, delimiter)
             if rows and len(rows[-1].cells) < len(header.cells) and not text.endswith("\n"):
                 raise ValueError(f"{rows[-1].place}: The last row is short. Is the file cut short?")
-            return Sheet(header, rows, None if delimiter == ";" else ".")
+            return Sheet(header, rows, delimiter)
     raise ValueError(_NO_HEADER)
 
 
 def _csv_rows(lines: Sequence[str], skipped: int, delimiter: str) -> list[Row]:
     reader = csv.reader([*lines[skipped:], _END], delimiter=delimiter, skipinitialspace=True)
-    rows, start = [], skipped + 1
+    rows, start, limit = [], skipped + 1, csv.field_size_limit(MOST_BYTES)
+    tidy = str.strip if all(map(str.isascii, lines)) else _tidy
     try:
         for cells in reader:
-            stripped: list[Value] = [_tidy(cell) for cell in cells]
+            stripped: list[Value] = list(map(tidy, cells))
             if any(stripped):
                 rows.append(Row(f"line {start}", stripped))
             start = skipped + reader.line_num + 1
     except csv.Error as error:
         raise ValueError(f"line {start}: {error}. Is a quotation mark left open?") from None
+    finally:
+        csv.field_size_limit(limit)
     if rows[-1].cells != [_END]:
         raise ValueError(f"{rows[-1].place}: A quotation mark is left open. Is the file cut short?")
     return rows[:-1]
@@ -95,9 +99,26 @@ def xlsx_sheet(path: Path) -> Sheet:
                 rows = _computed(rows, _xlsx_rows(openpyxl, path, data_only=True))
     except _BROKEN as error:
         raise ValueError(f"This is no whole .xlsx workbook ({error}). Save it again.") from None
-    # Cells to the right of the header are notes.
-    header, *rows = (Row(row.place, row.cells[: len(rows[0].cells)]) for row in rows)
-    return Sheet(header, [row for row in rows if any(cell != "" for cell in row.cells)], ".")
+    return _filled(rows)
+
+
+def stata_sheet(path: Path) -> Sheet:
+    pandas = import_extra("pandas", "tables", "Reading .dta files")
+    require_size(path.stat().st_size)
+    try:
+        frame = pandas.read_stata(path)
+    except (struct.error, EOFError, LookupError, StopIteration) as error:
+        raise ValueError(f"This is no whole Stata file ({error}). Save it again.") from None
+    require_profiles(len(frame))
+    # Stata's floats have single precision, and their shortest text is what the author typed.
+    short = {name: frame[name].astype(str).astype(float) for name in frame.select_dtypes("float32")}
+    cells = frame.assign(**short).astype(object).where(frame.notna(), None).to_numpy().tolist()
+    rows = [Row(f"row {k}", list(map(_value, own))) for k, own in enumerate(cells, start=1)]
+    return _filled([Row("the header", list(frame.columns)), *rows])
+
+
+def _filled(rows: list[Row]) -> Sheet:
+    return Sheet(rows[0], [row for row in rows[1:] if any(cell != "" for cell in row.cells)], None)
 
 
 def _xlsx_rows(openpyxl: Any, path: Path, *, data_only: bool) -> list[Row]:

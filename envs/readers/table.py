@@ -2,24 +2,21 @@
 
 import itertools
 import math
-import re
 import warnings
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from markov_ce._support.checks import LARGEST_REWARD, SUM_TOLERANCE, unknown_name
+from markov_ce._support.checks import LARGEST_REWARD, SUM_TOLERANCE
 from markov_ce.envs.readers.columns import Columns, Names, label
+from markov_ce.envs.readers.doubts import dropped_cells, seems_rounded
 from markov_ce.envs.readers.numbers import Numbers
 from markov_ce.envs.readers.sheets import Row, Sheet, Value
+from markov_ce.envs.readers.transitions import read_moves, starts_with_move, state_named
 from markov_ce.envs.tabular.game import TabularGame
 
 Profile = tuple[str, ...]
-
-# One "state: probability" of a list. A state's name may hold commas, and a number a decimal comma.
-_TERM = re.compile(
-    r"(.+?):\s*+([-+]?[\d.]++(?:,\d++)?(?:[eE][-+]?\d++)?(?: ?%| ?/ ?\d++)?)\s*+([,;]|$)"
-)
+Moves = Sequence[tuple[float, str | None]]
 
 
 def read_table(sheet: Sheet, horizon: int) -> TabularGame:
@@ -33,6 +30,11 @@ def read_table(sheet: Sheet, horizon: int) -> TabularGame:
     }
     reached = {state for triples in outcomes.values() for _, state, _ in triples}
     _check_unreached(table.rows, reached)
+    profiles = [row for rows in table.rows.values() for row in rows.values()]
+    for doubt in filter(
+        None, [next(dropped_cells(sheet.rows, profiles, table.columns), None), table.rounded]
+    ):
+        warnings.warn(doubt, stacklevel=4)
     return TabularGame.from_rule(
         {state: float(k == 0) for k, state in enumerate(table.rows)},
         actions.__getitem__,
@@ -86,27 +88,35 @@ class _Table:
             self.columns = Columns.of(sheet.header.cells)
         self.rows: dict[str, dict[Profile, Row]] = {}
         self._discount_rows: list[Row] = []
-        for row in sheet.rows:
-            with _at(row.place):
+        self._moves: dict[Value, Moves] = {}
+        self._is_text, self.rounded = sheet.delimiter is not None, ""
+        try:
+            for row in sheet.rows:
                 self._file(row)
+        except ValueError as error:
+            raise ValueError(f"{row.place}: {error}") from None
         if not self.rows:
             raise ValueError(f"{sheet.header.place}: No profiles follow. Is the file cut short?")
         numeric = [*self.columns.payoffs, *self.columns.chances.values()]
         cells = (row.cells[column] for row in sheet.rows for column in numeric)
-        self._numbers, self._states = Numbers(cells, sheet.decimal_mark), Names(self.rows)
+        european = sheet.delimiter == ";"
+        self._numbers = Numbers(cells, "," if european else ".", is_sure=not european)
+        self._states = Names(self.rows)
         with _at(sheet.header.place):
             self._chances = self._chance_columns()
 
     def _file(self, row: Row) -> None:
         columns, cells = self.columns, row.cells
-        if any(cell != "" for cell in cells[len(columns.names) :]):
+        if self._is_text and any(cells[len(columns.names) :]):
             raise ValueError(
                 f"This row has {len(cells)} cells, and the header {len(columns.names)}. "
                 "Put quotation marks round a cell that holds a comma."
             )
         cells += [""] * (len(columns.names) - len(cells))
+        if not self._is_text and all(cells[k] == "" for k in columns.used if k is not None):
+            return  # The row has only a note beside the table.
         state = label(cells[columns.state])
-        profile = tuple(label(cells[column]) for column in columns.actions.values())
+        profile = tuple([label(cells[column]) for column in columns.actions.values()])
         if state == "delta" or (state.casefold() == "delta" and not any(profile)):
             self._discount_rows.append(row)
         elif not state:
@@ -117,7 +127,7 @@ class _Table:
             )
 
     def _chance_columns(self) -> dict[str, int]:
-        columns = {self._state(name): at for name, at in self.columns.chances.items()}
+        columns = {state_named(name, self._states): at for name, at in self.columns.chances.items()}
         if len(columns) < len(self.columns.chances):
             raise ValueError("Two phi_ columns name the same state. Remove or rename one.")
         for state in self.rows if columns else ():
@@ -125,12 +135,6 @@ class _Table:
                 place = _first_place(self.rows[state])
                 raise ValueError(f"State {state!r} ({place}) has no column phi_{state}. Add it.")
         return columns
-
-    def _state(self, name: str) -> str:
-        state = self._states.find(name)
-        if state is None:
-            raise ValueError(f"{unknown_name('state', name, self.rows)} Or add its rows.")
-        return state
 
     def _number(self, row: Row, column: int) -> float:
         try:
@@ -172,46 +176,43 @@ class _Table:
 
     def outcomes(self, row: Row) -> list[tuple[float, str | None, list[float]]]:
         """The row as `from_rule` takes it. Probability that is left over ends the game."""
-        with _at(row.place):
+        try:
             payoffs = [self._number(row, column) for column in self.columns.payoffs]
             if self.columns.to_state is None:
-                moves = [
-                    (self._number(row, column), state)
-                    for state, column in self._chances.items()
-                    if row.cells[column] not in ("", "0", 0)
-                ]
+                moves = self._checked(row, self._listed(row))
             else:
-                moves = self._moves(row.cells[self.columns.to_state])
-                self._require_whole_list(row.cells[self.columns.to_state + 1 :])
-            total = sum(chance for chance, _ in moves)
-            if total > 1 + SUM_TOLERANCE or any(chance < 0 for chance, _ in moves):
-                raise ValueError(
-                    f"The probabilities are {[chance for chance, _ in moves[:10]]}, with a sum of "
-                    f"{total:.9g}. None may be negative, and the sum may not exceed 1."
-                )
-        ending = [(1 - total, None, payoffs)] if total < 1 - SUM_TOLERANCE else []
-        return [*((chance, state, payoffs) for chance, state in moves), *ending]
+                cell, *later = row.cells[self.columns.to_state : self.columns.to_state + 2]
+                if cell not in self._moves:
+                    self._moves[cell] = self._checked(row, read_moves(label(cell), self._states))
+                moves = self._moves[cell]
+                # The rest of an unquoted list would pass for a note, and its chance for the end.
+                if later and starts_with_move(label(later[0]), self._states):
+                    raise ValueError(
+                        f"{later[0]!r} seems to belong to to_state. "
+                        "Put quotation marks round the list."
+                    )
+        except ValueError as error:
+            raise ValueError(f"{row.place}: {error}") from None
+        return [(chance, state, payoffs) for chance, state in moves]
 
-    def _require_whole_list(self, later: list[Value]) -> None:
-        """The rest of an unquoted list would pass for a note, and its probability for the end."""
-        term = _TERM.match(label(later[0])) if later else None
-        if term and self._states.find(term[1].strip()):
+    def _listed(self, row: Row) -> list[tuple[float, str]]:
+        return [
+            (self._number(row, column), state)
+            for state, column in self._chances.items()
+            if row.cells[column] not in ("", "0", 0)
+        ]
+
+    def _checked(self, row: Row, moves: Moves) -> Moves:
+        chances = [chance for chance, _ in moves if chance]
+        if (total := sum(chances)) > 1 + SUM_TOLERANCE or min(chances, default=0) < 0:
             raise ValueError(
-                f"{later[0]!r} seems to belong to to_state. Put quotation marks round the list."
+                f"The probabilities are {chances[:10]}, with a sum of {total:.9g}. "
+                "None may be negative, and the sum may not exceed 1."
             )
-
-    def _moves(self, cell: Value) -> list[tuple[float, str]]:
-        text = label(cell)
-        if text and (self._states.find(text) or not _TERM.match(text)):
-            return [(1.0, self._state(text))]
-        moves, position = dict[str, float](), 0
-        while position < len(text):
-            term = _TERM.match(text, position)
-            if not term:
-                raise ValueError(f"to_state is {text!r}. Write a state, or 'a: 0.4, b: 0.1'.")
-            state, position = self._state(term[1].strip()), term.end()
-            if state in moves:
-                raise ValueError(f"to_state names {state!r} twice. Give it one probability.")
-            # A probability is never in the thousands, so a comma in it is a decimal one.
-            moves[state] = Numbers((), ".").read(term[2].replace(",", "."))
-        return [(chance, state) for state, chance in moves.items()]
+        if not self.rounded and seems_rounded(chances):
+            self.rounded = (
+                f"{row.place}: The probabilities {chances[:10]} sum to {total:.9g}, so the game "
+                f"ends there with probability {1 - total:.3g}. If they are rounded, write "
+                "fractions such as 1/3."
+            )
+        return [*moves, (1 - total, None)] if total < 1 - SUM_TOLERANCE else moves

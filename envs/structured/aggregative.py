@@ -90,7 +90,7 @@ class AggregativeGame(base.StructuredGame):
             base.require_finite(np.where(possible, table, 0.0), "rewards", "state, action, total")
             bounds[i] = np.quantile(table[possible] if possible.any() else 0.0, [0, 1])
         arrays = self._loads, self._paid, self._moves, self._played
-        self._spec = with_rewards(spec, bounds, base.fingerprint(*arrays))
+        self._spec = with_rewards(spec, bounds, paid[np.isfinite(paid)], base.fingerprint(*arrays))
         self.__post_init__()
 
     def _of(self, player: Any) -> Floats:

@@ -1,6 +1,7 @@
 """What the structured games have in common. All players have `A` actions, some perhaps illegal."""
 
 import hashlib
+import inspect
 import threading
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
@@ -37,7 +38,8 @@ class StructuredGame(Game):
 
         :meta private:
         """
-        return cls(**tree, **options)
+        taken = inspect.signature(cls).parameters
+        return cls(**{name: tree[name] for name in tree if name in taken}, **options)
 
     @abstractmethod
     def _rewards(self, states: Ints, actions: Ints) -> Floats:

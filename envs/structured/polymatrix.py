@@ -71,7 +71,7 @@ class PolymatrixGame(base.StructuredGame):
         self._own = own
         self._edges, self._pairs = _merged(edges, edge_rewards, played)
 
-        # Each term is held net of its least value, so that 10⁹ + small keeps its digits.
+        # Each term is held net of a constant, so that 10⁹ + small keeps its digits.
         payees, others = self._edges.T
         both = played[payees, :, :, None] & played[others, :, None, :]
         self._net_own, constants = _net(own, played)
@@ -83,10 +83,12 @@ class PolymatrixGame(base.StructuredGame):
             payees,
             np.where(both.any(3), self._net_pairs.min(3, where=both, initial=np.inf), 0.0),
         )
-        np.add.at(high, payees, self._net_pairs.max(axis=3))
-        bounds = constants[:, None] + np.c_[_net(low, played)[1], high.max(axis=(1, 2))]
+        most = self._net_pairs.max(3, where=both, initial=-np.inf)
+        np.add.at(high, payees, np.where(both.any(3), most, 0.0))
+        bounds = constants[:, None] + np.c_[_least(low, played), -_least(-high, played)]
         arrays = self._edges, self._pairs, own, self._moves, self._weights, played
-        self._spec = with_rewards(spec, bounds, base.fingerprint(*arrays))
+        terms = np.append(own[played], self._pairs[both])
+        self._spec = with_rewards(spec, bounds, terms, base.fingerprint(*arrays))
         self._net_own += (constants - self._spec.reward_offsets)[:, None, None] * played
         self.__post_init__()
 
@@ -160,11 +162,18 @@ def _merged(edges: ArrayLike, edge_rewards: ArrayLike, played: Bools) -> tuple[I
     return np.ascontiguousarray(distinct), merged
 
 
-def _net(tables: Floats, played: Bools) -> tuple[Floats, Floats]:
-    """Each table less its least played entry, and those entries."""
+def _least(tables: Floats, played: Bools) -> Floats:
     axes = tuple(range(1, tables.ndim))
-    least = np.nan_to_num(tables.min(axes, keepdims=True, where=played, initial=np.inf), posinf=0)
-    return (tables - least) * played, least.ravel()
+    return np.nan_to_num(tables.min(axes, where=played, initial=np.inf), posinf=0)
+
+
+def _net(tables: Floats, played: Bools) -> tuple[Floats, Floats]:
+    """Each table less a constant, and those. It is the nearest to 0 within the table's range.
+
+    Taking off the least entry would wipe out all the others if it were a huge penalty.
+    """
+    constants = np.clip(0.0, _least(tables, played), -_least(-tables, played))
+    return (tables.T - constants).T * played, constants
 
 
 @kernel

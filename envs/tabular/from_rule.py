@@ -65,6 +65,10 @@ def read_rule(
         shares = chances / np.bincount(rows, chances, size)[rows]
         spread = np.nan_to_num(shares) * (paid - expected[:, rows])
         expected += [np.bincount(rows, differences, size) for differences in spread]
+        # But a rare huge reward would wipe out the others, and there the plain mean is right.
+        plain = np.array([np.bincount(rows, shares * own, size) for own in paid])
+        sizes = np.array([np.bincount(rows, shares * abs(own), size) for own in paid])
+        expected = np.where(abs(expected - plain) > 1e-13 * sizes, plain, expected)
 
     spec, tables = read_arrays(
         expected.T.reshape(*shape, players),

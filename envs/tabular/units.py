@@ -3,7 +3,7 @@
 import numpy as np
 
 from markov_ce._support.arrays import Floats
-from markov_ce._support.units import reward_offsets
+from markov_ce._support.units import reward_offsets, without_penalties
 
 
 def reward_units(rewards: Floats, has_terminal: bool) -> tuple[float, float, float, float]:
@@ -16,6 +16,8 @@ def reward_units(rewards: Floats, has_terminal: bool) -> tuple[float, float, flo
     beyond_rounding = deviations[deviations > 4 * np.spacing(max(-low, high))]
     if beyond_rounding.size:
         scale = min(scale, 4 * _lower_median(beyond_rounding))
+    if len(usual := without_penalties(rewards)) < len(rewards):
+        scale = min(scale, reward_units(usual, has_terminal)[2])
     return low, high, scale, float(reward_offsets(low, high))
 
 

@@ -1,9 +1,11 @@
 """Writing files so that a failure, or a kill, leaves what was there before."""
 
+import itertools
 import os
 import secrets
+import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 PathLike = str | os.PathLike[str]
@@ -29,15 +31,30 @@ def writable_path(path: object, name: str) -> Path:
 
 @contextmanager
 def replacing(file: Path) -> Iterator[Path]:
-    """Yield a path to write, which takes the place of `file` only once it is whole and on disk."""
+    """Yield a path to write, which takes the place of `file` only once it is whole and on disk.
+
+    It keeps the old file's permissions, and its owners if the system allows that.
+    """
     target = file.resolve()
-    partial = _partial(target)
+    partial, old = _partial(target), target.stat() if target.exists() else None
     try:
+        partial.touch(0o600 if old else 0o666)
         yield partial
         flush(partial)
+        if old:
+            with suppress(OSError, AttributeError):
+                os.chown(partial, old.st_uid, old.st_gid)
+            with suppress(OSError):  # Some file systems have no permissions.
+                shutil.copymode(target, partial)
         partial.replace(target)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def beside(file: Path, word: str) -> Path:
+    """A free name next to `file`, such as `result.interrupted.h5`."""
+    names = (f"{file.stem}.{word}{f'-{k}' * (k > 1)}{file.suffix}" for k in itertools.count(1))
+    return next(path for path in map(file.with_name, names) if not path.exists())
 
 
 def flush(file: Path) -> None:

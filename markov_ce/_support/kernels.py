@@ -50,7 +50,10 @@ def _compiled(function: Any, **options: bool) -> Any:
     imported = [own for own in names if is_jitted(own) and own.__module__ != function.__module__]
     if imported:
         function.__qualname__ += f"_{sum(map(_checksum, imported)):x}"
-    return numba.njit(cache=True, **options, **_OPTIONS)(function)
+    try:
+        return numba.njit(cache=True, **options, **_OPTIONS)(function)
+    except RuntimeError:  # No folder can be written, as in a read-only install with no home.
+        return numba.njit(**options, **_OPTIONS)(function)
 
 
 @cache

@@ -1,10 +1,25 @@
 """Refusing work that cannot fit in memory."""
 
+import re
+from collections.abc import Iterator
+from contextlib import suppress
 from decimal import Decimal
+from pathlib import Path, PurePosixPath
 
 import psutil
 
 _ALWAYS_FITS = 10**7
+# For each version of Linux's control groups: its folder, and its names for the limit, the memory
+# in use, and the part of that which is idle files.
+_CGROUPS = {
+    "": ("/sys/fs/cgroup", "memory.max", "memory.current", "inactive_file"),
+    "memory": (
+        "/sys/fs/cgroup/memory",
+        "memory.limit_in_bytes",
+        "memory.usage_in_bytes",
+        "total_inactive_file",
+    ),
+}
 
 
 class NoRoomError(ValueError):
@@ -12,7 +27,38 @@ class NoRoomError(ValueError):
 
 
 def free_memory() -> int:
-    return psutil.virtual_memory().available
+    """The least of what the machine, this process's limits and its container still allow."""
+    return max(min(psutil.virtual_memory().available, *_under_ulimits(), *_in_cgroups(), 2**63), 0)
+
+
+def _under_ulimits() -> Iterator[int]:
+    if hasattr(psutil, "RLIMIT_AS"):
+        process = psutil.Process()
+        used = process.memory_info()
+        for kind, size in [(psutil.RLIMIT_AS, used.vms), (psutil.RLIMIT_DATA, used.data)]:
+            if (limit := process.rlimit(kind)[0]) != psutil.RLIM_INFINITY:
+                yield limit - size
+
+
+def _in_cgroups() -> Iterator[int]:
+    """A limit may be set on the process's own control group, or on any above it."""
+    for line in _text(Path("/proc/self/cgroup")).splitlines():
+        _, controllers, group = line.split(":", 2)
+        root, limit, usage, cache = _CGROUPS.get(controllers) or ("", "", "", "")
+        for folder in [PurePosixPath(group), *PurePosixPath(group).parents] if root else []:
+            most, used = (_text(Path(f"{root}{folder}", name)).strip() for name in (limit, usage))
+            if most.isdigit() and used.isdigit():
+                # Cached files that are not in use count as used, but they are given up on demand.
+                idle = re.search(
+                    rf"^{cache} (\d+)", _text(Path(f"{root}{folder}", "memory.stat")), re.M
+                )
+                yield int(most) - int(used) + (int(idle[1]) if idle else 0)
+
+
+def _text(file: Path) -> str:
+    with suppress(OSError):
+        return file.read_text()
+    return ""
 
 
 def require_memory(needed: int, what: str, advice: str) -> None:

@@ -15,4 +15,4 @@ class Names(NamedTuple):
 
 def listed(group: Tree) -> list[Any]:
     """A list that was stored. It is read back as a tree with the keys "0", "1" and so on."""
-    return [group[str(k)] for k in range(len(group))]
+    return [group[str(k)] for k in range(sum(name.isdigit() for name in group))]

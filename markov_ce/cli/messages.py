@@ -28,6 +28,9 @@ def user_messages() -> Iterator[None]:
         except ValueError as error:
             say(f"Error: {error}")
             raise typer.Exit(2) from None
+        except MemoryError:
+            say("Error: The memory ran out. Use a smaller game, or allow more memory.")
+            raise typer.Exit(2) from None
 
 
 @contextmanager

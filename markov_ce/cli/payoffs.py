@@ -7,7 +7,7 @@ from typing import Any
 
 from markov_ce._support.checks import unknown_name
 from markov_ce.cli.games import game_title
-from markov_ce.cli.messages import INTERRUPTED, interruptible
+from markov_ce.cli.messages import INTERRUPTED, interruptible, say
 from markov_ce.cli.pictures import Picture
 from markov_ce.envs.protocol import MarkovGame
 from markov_ce.plots import plot_payoff_set
@@ -33,6 +33,8 @@ def run(
     print(
         _as_json(name, found) if as_json else f"{game_title(name, game.spec)}\n{found}", flush=True
     )
+    if stop():
+        say("The search was interrupted, so the error may be over the tolerance.")
     if drawing:
         plot_payoff_set(found, players=drawing[1], ax=drawing[0].axes)
         drawing[0].save()

@@ -8,7 +8,9 @@ from typing import Any
 from rich.console import Console
 
 from markov_ce._support.checks import whole_number
-from markov_ce._support.files import writable_path
+from markov_ce._support.files import beside, writable_path
+from markov_ce._support.memory import format_bytes
+from markov_ce._support.signals import signals_deferred
 from markov_ce._support.text import counted
 from markov_ce.cli.games import game_title
 from markov_ce.cli.messages import INTERRUPTED, say
@@ -18,6 +20,7 @@ from markov_ce.evaluation.episodes import Rollout
 from markov_ce.evaluation.rollout import rollout
 from markov_ce.solvers.solution import Solution, report
 from markov_ce.storage.folder import mark_saved
+from markov_ce.storage.hdf5 import stop_reason_in
 
 
 def run(
@@ -41,7 +44,10 @@ def run(
     show = _as_json if as_json else _as_text
     try:
         if file is not None:
-            _save(solution, file, interrupted)
+            with signals_deferred():
+                _save(solution, file)
+    except KeyboardInterrupt:  # It has waited for the save, and only skips the rollout.
+        interrupted, episodes = True, 0
     except ValueError:  # The figures are still worth having.
         print(show(name, solution, None))
         raise
@@ -65,14 +71,21 @@ def run_folder(output: object) -> str:
     return f"{output}.run"
 
 
-def _save(solution: Solution[Any], file: Path, interrupted: bool) -> None:
+def _save(solution: Solution[Any], file: Path) -> None:
+    folder, interrupted = Path(run_folder(file)), solution.stop_reason == "interrupted"
+    has_folder = folder.is_dir() and solution.settings.get("checkpoint") == str(folder)
+    if interrupted and file.exists() and stop_reason_in(file) != "interrupted":
+        kept, file = file, beside(file, "interrupted")
+        say(f"This run was interrupted, so {kept} stays as it was, and it is saved as {file}.")
     solution.save(file)
-    if (folder := Path(run_folder(file))).is_dir() and solution.settings.get("checkpoint") == str(
-        folder
-    ):
+    if has_folder:
         if not interrupted:
             mark_saved(folder)
-        say(f"Saved {file}. Only --resume needs {folder}, so delete that when you are done.")
+        size = sum(own.stat().st_size for own in folder.iterdir())
+        say(
+            f"Saved {file} ({format_bytes(file.stat().st_size)}). Only --resume needs the folder "
+            f"{folder} ({format_bytes(size)}), so you may delete it."
+        )
 
 
 def _as_text(name: str, solution: Solution[Any], played: Rollout | None) -> str:

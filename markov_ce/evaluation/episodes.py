@@ -67,7 +67,9 @@ class Rollout(FrozenArrays):
         """The standard error of `mean`. It is NaN after one episode."""
         if self.episodes == 1:
             return np.full(len(self.players), math.nan)
-        return (self.returns - self.returns[0]).std(axis=0, ddof=1) / math.sqrt(self.episodes)
+        differences = self.returns - self.returns[0]
+        units = 2.0 ** np.frexp(abs(differences).max(axis=0))[1]  # Squares must not overflow.
+        return units * (differences / units).std(axis=0, ddof=1) / math.sqrt(self.episodes)
 
     def cells(self) -> list[str]:
         """Each player's mean and error, as text."""

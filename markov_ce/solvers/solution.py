@@ -8,6 +8,7 @@ import numpy as np
 
 from markov_ce._support.arrays import Floats, FrozenArrays
 from markov_ce._support.files import PathLike, as_path
+from markov_ce._support.signals import signals_deferred
 from markov_ce._support.text import bound, counted, described, player_table, to_precision
 from markov_ce.envs.protocol import MarkovGame
 from markov_ce.solvers.history import History
@@ -26,6 +27,11 @@ _WHY: dict[StopReason, str] = {
     "callback": "the callback asked to stop",
     "interrupted": "the run was interrupted",
     "solved": "each stage was solved, with its equilibrium selected stage by stage",
+}
+_WHY_OF_BEST: dict[StopReason, str] = {
+    "target": "the objective is within the tolerance of its bound",
+    "max_iterations": "the limit of directions, rounds or digits was reached",
+    "memory_limit": "another round would not fit in memory",
 }
 _ITERATION_OF = {
     "solve_lp": "backward pass",
@@ -116,11 +122,13 @@ class Solution(FrozenArrays, Generic[_Policy]):
     def save(self, path: PathLike) -> None:
         """Write the game, the settings, the history and the policy to one HDF5 file.
 
-        A file that is already there is replaced only once the new one is whole.
+        A file that is already there is replaced only once the new one is whole. Ctrl-C and
+        a request to terminate wait until then.
         """
-        from markov_ce.storage.solutions import save_fields
+        with signals_deferred():
+            from markov_ce.storage.solutions import save_fields
 
-        save_fields(as_path(path, "path"), vars(self))
+            save_fields(as_path(path, "path"), vars(self))
 
     def __repr__(self) -> str:
         return report(self)
@@ -183,8 +191,8 @@ def report(solution: Solution[Any], **more: Sequence[str]) -> str:
     verdict = "Converged" if solution.converged else "Stopped"
     count = counted(solution.iterations, iteration_name(solution))
     why = _WHY[solution.stop_reason]
-    if solution.objective_bound is not None and solution.stop_reason == "target":
-        why = "the objective is within the tolerance of its bound"
+    if solution.objective_bound is not None:
+        why = _WHY_OF_BEST.get(solution.stop_reason, why)
     columns = {
         "player": solution.game.spec.labels.players,
         "value": list(map(to_precision, solution.values, solution.game.spec.reward_scales / 1000)),

@@ -24,6 +24,10 @@ TargetGap = float | Sequence[float | None] | None
 
 DEFAULT_ITERATIONS = 20_000
 DEFAULT_MEMORY = 4 * 10**9
+BELOW_ROUNDING = (
+    "That is below the rounding of this game's largest rewards. Raise target_gap. If a huge "
+    "penalty forbids an action, make the action illegal instead."
+)
 
 
 def targets_of(spec: GameSpec, target_gap: TargetGap, default: Floats | None = None) -> Floats:
@@ -108,10 +112,7 @@ def warn_if_missed(solution: Solution[Any], advice: str) -> None:
         > solution.targets[worst]
         > 0
     ):
-        advice = (
-            "That is below the rounding of this game's largest rewards. Raise target_gap. If a "
-            "huge penalty forbids an action, make the action illegal instead."
-        )
+        advice = BELOW_ROUNDING
     warnings.warn(
         f"The run stopped ({solution.stop_reason}) in iteration {solution.iterations:,}, with a "
         f"gap of {bound(gaps[worst])} for {solution.game.spec.labels.players[worst]}"

@@ -8,21 +8,24 @@ import json
 import math
 import os
 import re
+import tempfile
+import warnings
 import zipfile
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from filelock import FileLock, Timeout
+from filelock import FileLock
 
 from markov_ce._support.arrays import Floats
 from markov_ce._support.files import file_errors, flush, replacing
 from markov_ce.policies.iterates import Iterates
+from markov_ce.storage.checksums import checksum
 from markov_ce.storage.mapped import CHUNK_BYTES, MappedChunks, Region
 
-FORMAT, VERSION = "markov-ce run", 1
+FORMAT, VERSION = "markov-ce run", 2
 
 _CHECKPOINT, _LOCK, _SAVED = "checkpoint.npz", "lock", "saved"
 _OURS = re.compile(r"rounds-\d+-\d+\.f64|\.?checkpoint\.npz(\.\w+\.partial)?|lock|saved")
@@ -40,12 +43,29 @@ def claimed(path: Path) -> Iterator[None]:
         names = {file.name for file in path.iterdir()}
         if _CHECKPOINT not in names and not all(map(_OURS.fullmatch, names)):
             raise ValueError(f"{path} holds other files. Give a new or an empty folder.")
-        try:
-            lock = FileLock(path / _LOCK).acquire(timeout=0)
-        except Timeout:
-            raise ValueError(f"Another run is using {path}. Wait, or use another folder.") from None
-    with lock:
+    with ExitStack() as stack:
+        if not _take_lock(path / _LOCK, stack):
+            with (
+                file_errors(path),
+                tempfile.TemporaryDirectory(".partial", ".lock.", path) as trial,
+                ExitStack() as own,
+            ):
+                if _take_lock(Path(trial, _LOCK), own):
+                    raise ValueError(f"Another run is using {path}. Wait, or use another folder.")
+            warnings.warn(
+                f"The file system of {path} has no locks, so nothing keeps a second run out of it.",
+                stacklevel=6,
+            )
         yield
+
+
+def _take_lock(file: Path, stack: ExitStack) -> bool:
+    """Releases of filelock differ in how they tell a taken lock from a system that has none."""
+    try:
+        stack.enter_context(FileLock(file).acquire(timeout=0))
+    except (OSError, NotImplementedError):
+        return False
+    return True
 
 
 def mark_saved(path: Path) -> None:
@@ -65,6 +85,7 @@ class RunFolder:
         size = min(max(CHUNK_BYTES // self._round_bytes, 1), _MOST_ROUNDS)
         self._buffers = [np.empty((size, *shape), "<f8") for shape in shapes]
         self._ends, self._buffered, self._flushed = [0], 0, 0
+        self._checksums: list[list[int]] = []  # By chunk and array.
 
     def open(self, *, resume: bool) -> dict[str, Any] | None:
         """The arrays of the checkpoint, if there is one. Whatever came after it is removed."""
@@ -100,6 +121,7 @@ class RunFolder:
                 stream.writelines(buffer[: self._buffered].data for buffer in self._buffers)
                 if hasattr(os, "posix_fadvise"):  # The disk starts now, so a checkpoint waits less.
                     os.posix_fadvise(stream.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+            self._checksums.append([checksum([own[: self._buffered]]) for own in self._buffers])
             self._buffered = 0
 
     def write_checkpoint(self, arrays: Mapping[str, Any]) -> None:
@@ -109,21 +131,25 @@ class RunFolder:
             for c in range(self._flushed, len(self._ends) - 1):
                 flush(self._chunk(c))
             with replacing(self._path / _CHECKPOINT) as partial, partial.open("wb") as stream:
-                np.savez(stream, about=about, ends=self._ends, **arrays)
+                np.savez(stream, about=about, ends=self._ends, checksums=self._checksums, **arrays)
         self._flushed = len(self._ends) - 1
 
     def rounds(self, which: slice) -> Iterates:
         """Some of the arrays of all the rounds that are on disk."""
         lengths = np.diff(self._ends).tolist()
-        offsets = np.cumsum([0, *(8 * math.prod(shape) for shape in self._shapes)]).tolist()
-        files = [self._chunk(c).resolve() for c in range(len(lengths))]
-        chunks = [
-            MappedChunks(
-                [Region(f, k * offset, (k, *shape)) for f, k in zip(files, lengths, strict=True)]
-            )
-            for offset, shape in zip(offsets, self._shapes, strict=False)
-        ]
+        regions = zip(*map(self._regions, range(len(lengths))), strict=True)
+        chunks = list(map(MappedChunks, regions, zip(*self._checksums, strict=True)))
         return Iterates(chunks[which], lengths)
+
+    def _regions(self, c: int) -> list[Region]:
+        file, rounds = self._chunk(c).resolve(), self._ends[c + 1] - self._ends[c]
+        offsets = np.cumsum(
+            [0, *(8 * rounds * math.prod(shape) for shape in self._shapes)]
+        ).tolist()
+        return [
+            Region(file, at, (rounds, *shape))
+            for at, shape in zip(offsets, self._shapes, strict=False)
+        ]
 
     def _chunk(self, c: int) -> Path:
         return self._path / f"rounds-{self._ends[c] + 1:09}-{self._ends[c + 1]:09}.f64"
@@ -135,6 +161,7 @@ class RunFolder:
                 arrays = dict(archive)
             about, self._ends = json.loads(str(arrays.pop("about"))), arrays.pop("ends").tolist()
             newer, settings = about["version"] > VERSION, about["settings"]
+            stored = arrays.pop("checksums").tolist() if about["version"] == 2 else None
         except (
             OSError,
             EOFError,
@@ -160,4 +187,11 @@ class RunFolder:
             chunk = self._chunk(c)
             if not chunk.is_file() or chunk.stat().st_size != rounds * self._round_bytes:
                 raise ValueError(f"{chunk} is missing or cut short. Copy the folder again.")
+            self._checksums.append(
+                [checksum([own.mapped(own.opened())]) for own in self._regions(c)]
+            )
+            if stored is not None and stored[c] != self._checksums[c]:
+                raise ValueError(
+                    f"{chunk} is damaged: it fails its checksum. Copy the folder again."
+                )
         return arrays

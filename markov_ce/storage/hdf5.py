@@ -1,12 +1,14 @@
 """Trees of arrays in HDF5. A dict or a list is a group, and a number or a word an attribute.
 
 An entry named "iterates" may be too large for memory, so it is written and read in pieces.
+A list of checksums covers every entry. Whatever a user has added to the file is passed over.
 """
 
 import io
+import json
 import shutil
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,12 +17,14 @@ import numpy as np
 
 from markov_ce._support.files import file_errors, replacing
 from markov_ce._support.memory import NoRoomError, format_bytes, require_memory
-from markov_ce._support.trees import Names, Tree, listed
+from markov_ce._support.trees import Names, Tree
 from markov_ce.policies.iterates import Iterates
+from markov_ce.storage.checksums import checksum, checksum_of_entry
 from markov_ce.storage.mapped import OpenFile, Region, iterates_in
 from markov_ce.storage.names import names_from, names_text
 
 FORMAT, VERSION = "markov-ce solution", 2
+_CHECKSUMS = "checksums"
 
 
 class Text(NamedTuple):
@@ -43,7 +47,8 @@ def write_tree(path: Path, tree: Tree) -> None:
             _QuietFile(partial, "w+") as stream,
             h5py.File(stream, "w", **aligned) as file,
         ):
-            _write(file, {"format": FORMAT, "version": VERSION, **tree})
+            checksums = dict(_write(file, {"format": FORMAT, "version": VERSION, **tree}))
+            file[_CHECKSUMS] = np.frombuffer(json.dumps(checksums).encode(), np.uint8)
 
 
 class _QuietFile(io.FileIO):
@@ -56,7 +61,7 @@ class _QuietFile(io.FileIO):
             left = memoryview(data).cast("B")
             while left and self.failure is None:
                 left = left[super().write(left) :]
-        except (OSError, KeyboardInterrupt) as error:
+        except OSError as error:
             self.failure = error
         return len(data)
 
@@ -82,7 +87,10 @@ def read_tree(path: Path) -> Iterator[Tree]:
         raise ValueError(f"{path} is no saved solution: it is not an HDF5 file.")
     with _damage(path), h5py.File(source.stream, "r") as file:
         kind, version = str(file.attrs.get("format")), file.attrs.get("version", 0)
-        tree = _read(file, source) if kind == FORMAT and version <= VERSION else None
+        tree = None
+        if kind == FORMAT and version <= VERSION:
+            checked = version != 1 or _CHECKSUMS in file
+            tree = _read(file, source, json.loads(bytes(file[_CHECKSUMS][()])) if checked else None)
     if kind != FORMAT:
         raise ValueError(f"{path} is another program's HDF5 file, and no saved solution.")
     if tree is None:
@@ -116,6 +124,13 @@ def _entries(tree: Tree | list[Any]) -> Iterable[tuple[str, Any]]:
     return tree.items() if isinstance(tree, dict) else ((str(k), v) for k, v in enumerate(tree))
 
 
+def stop_reason_in(path: Path) -> str | None:
+    """How the run that is saved there ended, or None if that is no saved solution."""
+    with suppress(OSError, KeyError), path.open("rb") as stream, h5py.File(stream, "r") as file:
+        return str(file.attrs["stop_reason"])
+    return None
+
+
 def _size(value: Any) -> int:
     if isinstance(value, dict | list):
         return 2000 + sum(_size(item) for _, item in _entries(value))
@@ -126,41 +141,76 @@ def _size(value: Any) -> int:
     return 3000 + (len(value.text) if isinstance(value, Text) else np.asarray(value).nbytes)
 
 
-def _write(group: Any, tree: Tree | list[Any]) -> None:
+def _write(group: Any, tree: Tree | list[Any]) -> Iterator[tuple[str, int]]:
+    """Give the path and the checksum of each entry, as it is written."""
     for name, value in _entries(tree):
+        path = f"{group.name.rstrip('/')}/{name}"
         if isinstance(value, dict | list):
-            _write(group.create_group(name), value)
+            yield from _write(group.create_group(name), value)
         elif isinstance(value, Iterates):
             for i, chunks in enumerate(value.chunks):
                 shape, start = (len(value), *chunks[0].shape[1:]), 0
                 dataset = group.create_dataset(f"{name}/{i}", shape, "<f8")
                 for chunk in chunks:
                     dataset[start : (start := start + len(chunk))] = chunk
-        elif isinstance(value, np.ndarray):
-            group.create_dataset(name, data=value, fletcher32=value.size > 0)
-        elif isinstance(value, Names):
-            group[name] = names_text(value.labels)
-            group[name].attrs["labels"] = True
-        elif isinstance(value, Text):
-            group[name] = value.text
+                yield f"{path}/{i}", checksum(chunks)
+        elif isinstance(value, Names | Text):
+            group[name] = text = value.text if isinstance(value, Text) else names_text(value.labels)
+            group[name].attrs.update({"labels": True} if isinstance(value, Names) else {})
+            yield path, checksum_of_entry(text)
         else:
-            group.attrs[name] = value
+            if isinstance(value, np.ndarray):
+                group.create_dataset(name, data=value, fletcher32=value.size > 0)
+            else:
+                group.attrs[name] = value
+            yield path, checksum_of_entry(value)
 
 
-def _read(group: Any, source: OpenFile) -> Tree:
-    tree = {name: np.asarray(value).item() for name, value in group.attrs.items()}
-    for name, node in group.items():
-        if name == "iterates":
-            tree[name] = iterates_in([_region(own, source) for own in listed(node)])
-        elif isinstance(node, h5py.Group):
-            tree[name] = _read(node, source)
-        elif node.shape == ():
-            text = node.asstr()[()]
-            tree[name] = names_from(text) if "labels" in node.attrs else text
-        else:
-            require_memory(node.nbytes, "Reading this solution", "Use a larger machine.")
-            tree[name] = node[()]
+def _read(file: Any, source: OpenFile, checksums: dict[str, int] | None) -> Tree:
+    """Version 1 has no checksums. Of a later one, only the entries that have one are read."""
+    tree: Tree = {}
+    regions: dict[str, list[Region]] = {}
+    for path in _paths(file) if checksums is None else checksums:
+        folder, _, name = path.rpartition("/")
+        if folder.endswith("/iterates") and name.isdigit():
+            regions.setdefault(folder, []).insert(int(name), _region(file[path], source))
+            continue
+        group = file[folder or "/"]
+        value = _entry(group, name)
+        if checksums and checksum_of_entry(value) != checksums[path]:
+            raise ValueError(f"{path} fails its checksum")
+        is_labels = isinstance(value, str) and name in group and "labels" in group[name].attrs
+        _put(tree, path, names_from(value) if is_labels else value)
+    for folder, own in regions.items():
+        _put(tree, folder, iterates := iterates_in(own))
+        for i, chunks in enumerate(iterates.chunks if checksums else []):
+            if checksums and checksum(chunks) != checksums[f"{folder}/{i}"]:
+                raise ValueError(f"{folder}/{i} fails its checksum")
     return tree
+
+
+def _paths(group: Any) -> Iterator[str]:
+    for name in [*group.attrs, *sorted(group, key=lambda name: (len(name), name))]:
+        if name not in group.attrs and isinstance(group[name], h5py.Group):
+            yield from _paths(group[name])
+        else:
+            yield f"{group.name.rstrip('/')}/{name}"
+
+
+def _entry(group: Any, name: str) -> Any:
+    if name not in group:
+        value = group.attrs[name]
+        return value.item() if isinstance(value, np.generic) else value
+    require_memory(group[name].nbytes, "Reading this solution", "Use a larger machine.")
+    value = group[name][()]
+    return value.decode() if isinstance(value, bytes) else value
+
+
+def _put(tree: Tree, path: str, value: Any) -> None:
+    *folders, name = path[1:].split("/")
+    for folder in folders:
+        tree = tree.setdefault(folder, {})
+    tree[name] = value
 
 
 def _region(dataset: Any, source: OpenFile) -> Region:

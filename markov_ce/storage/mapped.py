@@ -2,6 +2,7 @@
 
 import math
 import mmap
+import os
 import weakref
 from collections.abc import Sequence
 from pathlib import Path
@@ -12,6 +13,7 @@ import numpy as np
 from markov_ce._support.arrays import Floats, freeze
 from markov_ce._support.files import file_errors
 from markov_ce.policies.iterates import Iterates
+from markov_ce.storage.checksums import checksum
 
 CHUNK_BYTES = 2**24
 
@@ -22,6 +24,11 @@ class OpenFile:
     def __init__(self, path: Path) -> None:
         self.stream = path.open("rb")
         weakref.finalize(self, self.stream.close)
+
+    def stamp(self) -> tuple[int, ...]:
+        """The file's size, and what else changes when it is written."""
+        status = os.fstat(self.stream.fileno())
+        return status.st_size, status.st_ino, status.st_mtime_ns, status.st_ctime_ns
 
 
 class Region(NamedTuple):
@@ -36,38 +43,58 @@ class Region(NamedTuple):
         count = min(stop, self.shape[0]) - start
         return Region(self.file, self.offset + 8 * start * math.prod(rest), (count, *rest))
 
-    def mapped(self) -> Floats:
-        file = self.file
-        if isinstance(file, Path):
-            with file_errors(file, "This policy's iterates were kept there."):
-                file = OpenFile(file)
+    def opened(self) -> OpenFile:
+        if isinstance(self.file, OpenFile):
+            return self.file
+        with file_errors(self.file, "This policy's iterates were kept there."):
+            return OpenFile(self.file)
+
+    def mapped(self, file: OpenFile) -> Floats:
         skipped, count = self.offset % mmap.ALLOCATIONGRANULARITY, math.prod(self.shape)
         place = {"length": skipped + 8 * count, "offset": self.offset - skipped}
         pages = mmap.mmap(file.stream.fileno(), access=mmap.ACCESS_READ, **place)
         return np.frombuffer(pages, "<f8", count, skipped).reshape(self.shape)
 
     def read(self) -> Floats:
-        return freeze(self.mapped().copy())
+        return freeze(self.mapped(self.opened()).copy())
 
 
 class MappedChunks(Sequence[Floats]):
-    """One player's chunks. Pickled, they are read into memory, and need the disk no more."""
+    """One player's chunks. Pickled, they are read into memory, and need the disk no more.
 
-    def __init__(self, regions: Sequence[Region]) -> None:
-        self._regions = regions
-        self._latest: tuple[int, Floats] | None = None
+    A chunk is checked against its checksum when it is first used, and again whenever its file has
+    changed. With no `checksums` given, they are those of the first use.
+    """
+
+    def __init__(self, regions: Sequence[Region], checksums: Sequence[int] = ()) -> None:
+        self._regions, self._checksums = regions, dict(enumerate(checksums))
+        self._checked: dict[int, object] = {}
+        self._latest: tuple[int, OpenFile, Floats] | None = None
 
     def __len__(self) -> int:
         return len(self._regions)
 
     def __getitem__(self, c: Any) -> Any:
-        latest = self._latest
-        if latest is None or latest[0] != c:
-            latest = self._latest = c, self._regions[c].mapped()
-        return latest[1]
+        latest, region = self._latest, self._regions[c]
+        if latest is not None and latest[0] == c and latest[1].stamp() == self._checked[c]:
+            return latest[2]
+        file = region.opened()
+        stamp = file.stamp()
+        chunk = (
+            region.mapped(file) if stamp[0] >= region.offset + 8 * math.prod(region.shape) else None
+        )
+        if chunk is None or self._checked.get(c) != stamp:
+            code = -1 if chunk is None else checksum([chunk])
+            if chunk is None or self._checksums.setdefault(c, code) != code:
+                raise ValueError(
+                    f"{file.stream.name} no longer holds the iterates that were certified. It is "
+                    "damaged, or another run has written there. Copy it again, or solve again."
+                )
+        self._checked[c], self._latest = stamp, (c, file, chunk)
+        return chunk
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return tuple, (tuple(region.read() for region in self._regions),)
+        return tuple, (tuple(freeze(chunk.copy()) for chunk in self),)
 
 
 def iterates_in(regions: Sequence[Region]) -> Iterates:

@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -92,7 +93,7 @@ def test_a_missed_target_warns_on_standard_error_only():
         ("chicken --method lp --learner hedge", "--learner does not apply to --method lp"),
         ("chicken --objective welfare", "--objective does not apply"),
         ("absent.nfg", "absent.nfg: No such file"),
-        ("game.txt", "must end in one of"),
+        ("game.doc", "must end in one of"),
         ("openspiel:markov_socer --horizon 2", "Did you mean 'markov_soccer'"),
         ("openspiel:markov_soccer", "needs --horizon"),
         ("openspiel:tic_tac_toe --horizon 2", "turn-based"),
@@ -189,3 +190,7 @@ def test_coarse_and_threads():
     result = json.loads(CliRunner().invoke(app, words).stdout)
     assert result["converged"]
     assert max(result["cce_gaps"]) < 1e-9 < 0.1 < result["gap"]
+
+
+def test_help_shows_a_flag_without_a_value():
+    assert re.search(r"--json +Print", CliRunner().invoke(app, ["solve", "--help"]).stdout)

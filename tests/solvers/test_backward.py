@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
@@ -83,3 +85,15 @@ def test_a_missed_target_warns_and_a_target_of_0_does_not():
     assert not solution.converged
     check(game, solution)
     assert mc.solve_backward(game, target_gap=0, max_rounds=300).gap < solution.gap / 10
+
+
+def test_a_learner_is_told_which_states_it_is_seated_at():
+    plan = np.eye(2)[[0, 1, 0]]
+
+    def start(seat, prediction, rng):
+        return SimpleNamespace(act=lambda: plan[seat.states][None], observe=lambda *_: None)
+
+    arrays = np.ones((3, 2, 1)), np.ones((3, 2, 3)) / 3
+    game = mc.TabularGame.from_arrays(*arrays, horizon=1, initial=1, terminal=[True, False, False])
+    joint = mc.solve_backward(game, learner=SimpleNamespace(start=start)).policy.joint
+    assert np.array_equal(joint[0, 1:], plan[1:])

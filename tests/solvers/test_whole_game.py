@@ -211,6 +211,8 @@ def test_the_best_in_the_dilemma_is_grim_trigger(threats, recommendations):
     ]
     assert "The objective is -20.0000" in str(best)
     assert best.period is None
+    fair = mc.solve_best(dilemma(), objective="egalitarian", threats=threats)
+    assert str(fair.policy) == str(best.policy)
 
 
 def test_the_dilemma_has_only_defection_if_it_ends_or_players_are_impatient():

@@ -1,6 +1,6 @@
 """A mediator with a finite memory."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Mapping
 from typing import Any, Self
 
 import numpy as np
@@ -48,11 +48,11 @@ class AutomatonPolicy(FrozenArrays):
         self,
         game: Any,
         start: Any,
-        recommend: Callable[[int, Any, Any], Any],
-        update: Callable[[int, Any, Any, Any, Any], Any],
+        recommend: Callable[[int, Any, Any], Any] | Mapping[Joint, float],
+        update: Callable[[int, Any, Any, Any, Any], Any] | Mapping[Hashable, float],
     ) -> None:
         game = game_of(game)
-        if not (callable(recommend) and callable(update)):
+        if not all(callable(own) or isinstance(own, Mapping) for own in (recommend, update)):
             raise ValueError(
                 "recommend and update must be functions: recommend(h, state, node) and "
                 "update(h, state, node, told, played)."

@@ -51,10 +51,12 @@ def joint_index(spec: GameSpec, s: int, joint: Any, source: Callable[[], str]) -
 
 
 class WrittenRules:
-    """A user's functions, with their answers as dicts."""
+    """A user's functions, with their answers as dicts. A dict stands for one that always gives it."""
 
-    def __init__(self, recommend: Callable[..., Any], update: Callable[..., Any]) -> None:
-        self._recommend, self._update = recommend, update
+    def __init__(self, recommend: Any, update: Any) -> None:
+        self._recommend, self._update = (
+            own if callable(own) else lambda *_, own=own: own for own in (recommend, update)
+        )
 
     def recommend(self, *where: Any) -> dict[Joint, float]:
         return lottery(self._recommend(*where), lambda: f"recommend{where!r}")

@@ -29,7 +29,7 @@ def automaton_text(graph: AutomatonGraph, automaton: Automaton) -> str:
     }
     title = f"AutomatonPolicy with {counted(node_count(graph), 'node')}."
     summary = f"{title} lookup_table lists what it recommends."
-    if sum(graph.reached(h).sum() for h in range(spec.steps)) > _MOST_ROWS:
+    if not 0 < sum(graph.reached(h).sum() for h in range(spec.steps)) <= _MOST_ROWS:
         return summary
     # A node's cells that read the same are told together.
     places: dict[tuple[Hashable, tuple[str, ...]], list[tuple[int, int]]] = {}

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from markov_ce._support.arrays import Bools, Floats, Ints
+from markov_ce._support.arrays import Floats, Ints
 from markov_ce._support.lanes import LANES
 from markov_ce._support.units import discounted_steps
 from markov_ce.agents.agent import Agent, require_independent
@@ -52,7 +52,7 @@ class LearnedStages:
         self.batch = max(_BATCH_BYTES // stage_bytes(spec), LANES)
 
     def solve(self, stages: Stages, joint: Floats) -> None:
-        games = _Games(self._seats, stages.q, stages.legal)
+        games = _Games(self._seats, stages)
         where = stages.states, self._spec.num_states
         learners = [
             own.on_states(*where) if isinstance(own, VariesByState) else own
@@ -97,19 +97,22 @@ class LearnedStages:
 class _Games:
     """One-shot games, and each player's oracle. The solver keeps the agents in step."""
 
-    def __init__(self, seats: Sequence[Seat], q: Floats, legal: Bools) -> None:
-        self._seats, self._q, self._legal = seats, q, legal
+    def __init__(self, seats: Sequence[Seat], stages: Stages) -> None:
+        self._seats, self._stages, (_, states, q, legal) = seats, stages, stages
         counts, initial = [seat.shape[2] for seat in seats], np.full(len(q), 1 / len(q))
         self.oracles: list[_StageOracle] = []
         for i, seat in enumerate(seats):
-            own = dataclasses.replace(seat, legal=legal[:, i, : counts[i]].copy(), initial=initial)
+            own = dataclasses.replace(
+                seat, legal=legal[:, i, : counts[i]].copy(), initial=initial, states=states.copy()
+            )
             payoffs = np.moveaxis(q[:, i].reshape(-1, *counts), 1 + i, 1)
             self.oracles.append(
                 _StageOracle(own, payoffs.reshape(len(q), counts[i], -1), self.oracles)
             )
 
-    def only(self, stages: Ints) -> "_Games":
-        return _Games(self._seats, self._q[stages], self._legal[stages])
+    def only(self, kept: Ints) -> "_Games":
+        h, states, q, legal = self._stages
+        return _Games(self._seats, Stages(h, states[kept], q[kept], legal[kept]))
 
     def latest_gaps(self) -> Floats:
         """Each player's gap `[n, B]` in the round that was just played."""

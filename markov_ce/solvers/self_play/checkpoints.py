@@ -108,6 +108,9 @@ class _OnDisk:
         for t, (row,) in enumerate(self._folder.rounds(slice(1)), start=1):
             gaps, values = row[1:].reshape(2, -1)
             record = history.add(t, gaps, values, seconds=row[0])
+        # Version 1 has no checksums, but its history must at least end where its agents stand.
+        if record and not np.allclose(record.gaps, [own.gap for own in agents], atol=0):
+            raise ValueError(f"The run in {self._path} is damaged. Copy the folder again.")
         return record
 
     def add(self, policies: Sequence[Floats], record: Record) -> None:

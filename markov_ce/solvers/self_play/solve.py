@@ -15,6 +15,7 @@ from markov_ce.agents.learners.protocol import GivesAdvice, Learner, one_each
 from markov_ce.envs.parallel import game_of
 from markov_ce.envs.periods import periodic, tails
 from markov_ce.envs.spec import GameSpec
+from markov_ce.envs.tabular.joint import HasTables
 from markov_ce.oracles.player import player_oracles
 from markov_ce.oracles.protocol import Oracle
 from markov_ce.oracles.rounds import seat_of
@@ -23,6 +24,7 @@ from markov_ce.solvers.history import History
 from markov_ce.solvers.progress import progress_bar
 from markov_ce.solvers.self_play.checkpoints import run_store
 from markov_ce.solvers.self_play.given_oracles import ExactCertificates, seated
+from markov_ce.solvers.self_play.outlook import Outlook
 from markov_ce.solvers.solution import Certified, Solution, solution_of
 from markov_ce.solvers.stopping import (
     Callback,
@@ -112,6 +114,9 @@ def solve(
     players: Sequence[Agent | Certificate] = agents if exact is None else exact.certificates
     settings: dict[str, Any] = {"learner": learner, "seed": seed, "oracles": oracles and "given"}
 
+    faster = "solve_lp" if isinstance(game, HasTables) else "PredictiveRegretMatching()"
+    outlook = Outlook(spec, limits, f"Use {faster}, or raise that limit or target_gap.")
+
     with (
         thread_pool(threads_for(spec.query_size, threads)),
         run_store(
@@ -130,6 +135,7 @@ def solve(
             record = history.add(t, [p.gap for p in players], [p.value for p in players])
             store.add(policies, record)
             show(record)
+            outlook.follow(record)
             reason = limits.reached(record, callback)
         iterates = store.finish()
 

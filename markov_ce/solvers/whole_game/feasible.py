@@ -18,7 +18,8 @@ def feasible_points(
 ) -> Floats:
     """For each of `directions[M, len(players)]`, those players' values under a planner's best play.
 
-    An endless game is cut where rewards are discounted to 1e-4, so these are estimates for drawing.
+    They are net of the reward offsets. An endless game is cut where rewards are discounted to 1e-4,
+    so they are estimates, for drawing.
     """
     spec, tables, found = game.spec, game.joint_tables(), []
     played, states = played_rows(tables).reshape(spec.num_states, -1, 1), spec.num_states
@@ -35,4 +36,4 @@ def feasible_points(
             best = np.where(played, (q * own).sum(axis=-1), -np.inf).argmax(axis=1)
             values = np.take_along_axis(q, best[:, None, :, None], 1)[:, 0]
         found.append(np.tensordot(start, values, 1))
-    return np.vstack(found) + spec.offset_values()[players, 0]
+    return np.vstack(found)

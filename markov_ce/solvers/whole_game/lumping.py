@@ -1,4 +1,4 @@
-"""Merging the states that have the same future, so that only one of them is solved."""
+"""A simpler game with the same equilibria: alike states merged, and rewards in like units."""
 
 import math
 from dataclasses import replace
@@ -40,6 +40,28 @@ def lumped(spec: GameSpec, tables: Tables) -> tuple[TabularGame, Ints]:
     rewards = tuple(step.take(rows, axis=1) for step in tables.rewards)
     successors = tuple(Successors.of(step.indptr, step.indices, step.data) for step in moves)
     return TabularGame(own, Tables(rewards, successors)), classes
+
+
+def unit_factors(spec: GameSpec) -> Floats:
+    """Powers of 2 that bring each player's reward scale to within a factor of 8 of the largest.
+
+    The sets are then about as wide in every direction, so one tolerance serves all the players.
+    """
+    return 2.0 ** np.floor(np.log2(spec.reward_scales.max() / spec.reward_scales) - 2).clip(0)
+
+
+def rescaled(game: TabularGame, factors: Floats) -> TabularGame:
+    spec, tables = game.spec, game.joint_tables()
+    if (factors == 1).all():
+        return game
+    own = replace(
+        spec,
+        reward_bounds=spec.reward_bounds * factors[:, None],
+        reward_scales=spec.reward_scales * factors,
+        reward_offsets=spec.reward_offsets * factors,
+    )
+    rewards = tuple(step * factors[:, None] for step in tables.rewards)
+    return TabularGame(own, Tables(rewards, tables.transitions))
 
 
 def class_chances(classes: Ints, chances: Floats) -> Floats:

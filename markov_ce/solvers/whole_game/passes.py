@@ -5,7 +5,8 @@ The outer sets start as a box and shrink, and each is a valid bound. The inner s
 outer ones' points, and are an automaton's values only once they have stopped moving.
 """
 
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +20,8 @@ from markov_ce.solvers.whole_game.polytopes import farthest, new_corner
 _ROUNDING, _MINMAX_ERROR = 1e-12, 1e-9
 # Friction costs some of the inner sets' reach, so the least that stops the cycling is used.
 _FRICTIONS = 0.0, 0.01, 0.04, 0.2, 1.0
+# The seconds that each iteration gets after the user has asked to hurry.
+_MOMENT = 1.0
 
 
 class Minmax(NamedTuple):
@@ -39,8 +42,8 @@ class Approximation(NamedTuple):
 
 
 class Passes:
-    def __init__(self, operator: Operator) -> None:
-        self.operator, self.spec = operator, operator.spec
+    def __init__(self, operator: Operator, hurry: Callable[[], bool]) -> None:
+        self.operator, self.spec, self._hurry = operator, operator.spec, hurry
         spec, self.unit = operator.spec, float(operator.units.max())
         # A change by 1 at each step adds up to this.
         self.length = float(spec.discounted_steps()[:, 0].max())
@@ -131,11 +134,19 @@ class Passes:
         return sets
 
     def _shrink(self, outer: Sets, directions: Floats, slack: float) -> Sets:
-        while True:
+        for _ in self._steps():
             before, outer = outer, self._outer_step(0, outer, directions, slack)
             np.minimum(outer.bounds, before.bounds, out=outer.bounds)
             if not (before.bounds > outer.bounds + slack).any():
-                return outer
+                break
+        return outer
+
+    def _steps(self) -> Iterator[None]:
+        """Steps without end, or once the user has asked to hurry, for only a moment more."""
+        end = np.inf
+        while time.perf_counter() < end:
+            yield
+            end = min(end, time.perf_counter() + _MOMENT) if self._hurry() else end
 
     def _iterate(
         self,
@@ -166,11 +177,13 @@ class Passes:
     ) -> tuple[Sets, bool]:
         """Give up if the change does not halve in the steps that should cut it to a twentieth."""
         least, waited = np.inf, 0
-        while waited < 3 * self.length + 10:
+        for _ in self._steps():
             before, sets = sets, step(sets)
             if (moved := change(before, sets)) <= residual:
                 return sets, True
             least, waited = (moved, 0) if moved <= least / 2 else (least, waited + 1)
+            if waited >= 3 * self.length + 10:
+                break
         return sets, False
 
     def _minmax(self) -> Minmax:

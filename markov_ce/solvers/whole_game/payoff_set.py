@@ -155,6 +155,7 @@ def _finished(
         result = AllStates(
             game,
             search.lumped,
+            search.factors,
             search.classes,
             settled.directions,
             inner,

@@ -97,11 +97,12 @@ def corners(directions: Floats, bounds: Floats, inside: Floats, margin: float) -
     if len(inside) == 1:
         return inside + np.array([[-room[0]], [room[1]]])
     # The vertices are the faces of the polar set.
+    polar = directions * (room.max() / room[:, None])
     try:
-        faces = ConvexHull(directions / room[:, None]).equations
+        faces = ConvexHull(polar).equations
     except QhullError:
-        faces = ConvexHull(directions / room[:, None], qhull_options="QJ").equations
-    return inside + faces[:, :-1] / -faces[:, -1:]
+        faces = ConvexHull(polar, qhull_options="QJ").equations
+    return inside + room.max() * faces[:, :-1] / -faces[:, -1:]
 
 
 def nearest(points: Floats, targets: Floats) -> tuple[Floats, Floats]:
@@ -110,9 +111,10 @@ def nearest(points: Floats, targets: Floats) -> tuple[Floats, Floats]:
     That is given as the way `[m, n]` from there to the target, and as weights `[m, K]`.
     """
     ways, weights = np.empty(targets.shape), np.zeros((len(targets), len(points)))
-    points, targets = (np.array(own, np.float64, order="C") for own in (points, targets))
-    _nearest(points, targets, ways, weights)
-    return ways, weights
+    # Squares must not overflow, and dividing by a power of 2 loses nothing.
+    unit = 2.0 ** np.frexp(max(abs(points).max(), abs(targets).max(initial=0.0)))[1]
+    _nearest(np.divide(points, unit, order="C"), np.divide(targets, unit, order="C"), ways, weights)
+    return unit * ways, weights
 
 
 def _hull_vertices(points: Floats, margin: float) -> Ints:

@@ -13,12 +13,12 @@ from markov_ce.envs.protocol import MarkovGame
 from markov_ce.envs.tabular.joint import tables_of
 from markov_ce.solvers.solution import StopReason
 from markov_ce.solvers.whole_game.directions import extended
-from markov_ce.solvers.whole_game.lumping import lumped
+from markov_ce.solvers.whole_game.lumping import lumped, rescaled, unit_factors
 from markov_ce.solvers.whole_game.operator import Operator, Sets
 from markov_ce.solvers.whole_game.passes import Approximation, Passes
 
 LIMITS = {
-    "max_iterations": "its limit of directions or rounds, or at the rounding of the values",
+    "max_iterations": "its limit of directions, rounds or digits",
     "memory_limit": "the limit of the free memory",
 }
 # A round's work grows as the square of the directions. So their limit is the most whose work is
@@ -38,7 +38,11 @@ class InterruptError(Exception):
 
 
 class Refinement:
-    """`stop` is asked often, and ends the rounds at once, but never the first."""
+    """The sets are those of `lumped`, whose rewards are the game's times `factors`.
+
+    Errors and the tolerance are distances, or with `weights`, in the units of that objective.
+    `stop` is asked often. It ends a later round at once, and hurries the first.
+    """
 
     def __init__(
         self,
@@ -48,14 +52,20 @@ class Refinement:
         recommendations: str,
         tolerance: float | None,
         stop: Callable[[], bool],
+        weights: Floats | None = None,
     ) -> None:
         spec, tables = game.spec, tables_of(game, method)
         self._spec, self._stop, self._may_stop = spec, stop, False
-        unit = float(spec.reward_scales.max() * spec.discounted_steps()[:, 0].max())
-        self.tolerance = (
-            unit / 1000 if tolerance is None else real_number(tolerance, "tolerance", least=0)
-        )
-        self.lumped, self.classes = lumped(spec, tables)
+        scale, length = spec.reward_scales.max(), spec.discounted_steps()[:, 0].max()
+        unit, self.factors, self._slope = float(scale * length), unit_factors(spec), 1.0
+        if weights is not None and weights.any():
+            scale = min(scale, (abs(weights) @ spec.reward_scales).max())
+            self._slope = float(abs(weights / self.factors).max())
+        if tolerance is None:
+            tolerance = float(f"{scale * length / 1000:.12g}")
+        self.tolerance = real_number(tolerance, "tolerance", least=0)
+        merged, self.classes = lumped(spec, tables)
+        self.lumped = rescaled(merged, self.factors)
         self._operator = Operator(self.lumped, threats, recommendations, self._poll)
         require_memory(
             self._bytes(4 * spec.num_players),
@@ -64,12 +74,12 @@ class Refinement:
         )
         self.reason: StopReason = "max_iterations"
         # Sets are widened, and their vertices thinned out, by this much.
-        self.margin = min(max(self.tolerance / 100, 1e-11 * unit), 1e-8 * unit)
+        self.margin = min(max(self.tolerance / self._slope / 100, 1e-11 * unit), 1e-8 * unit)
         self._errors: list[float] = []
         self._candidates: Candidates | None = None
 
     def start(self) -> Passes:
-        self.passes = Passes(self._operator)
+        self.passes = Passes(self._operator, self._stop)
         return self.passes
 
     def rounds(self, directions: Floats) -> Iterator[Approximation]:
@@ -78,7 +88,8 @@ class Refinement:
         steps = 10 * passes.length if spec.endless else spec.steps
         work = steps * spec.num_states * math.prod(spec.action_counts)
         limit = int(np.clip(math.sqrt(_MOST_WORK / work), *_MOST_DIRECTIONS))
-        self.precision, finest = max(passes.unit / 300, self.tolerance), _FINEST * passes.unit
+        needed, finest = self.tolerance / self._slope, _FINEST * passes.unit
+        self.precision = max(passes.unit / 300, needed)
         for _ in range(_MOST_ROUNDS):
             try:
                 self._may_stop = found is not None
@@ -91,12 +102,16 @@ class Refinement:
             self._latest = found
             yield found
             assert self._candidates is not None
+            if self._stop():
+                self.reason = "interrupted"
+            if self._stop() or self._errors[-1] <= finest * self._slope:
+                return
             # The outer sets' own points say where the bounds are loose, even if the inner sets have
             # collapsed. The inner sets' points say which vertices no direction holds on to.
             for known in (self._latest.outer, self._latest.inner):
                 if most := min(len(found.directions) // 4 + 3, limit - len(directions)):
                     directions = extended(directions, self._candidates(self._latest, known), most)
-            self.precision = min(self.precision, max(self._errors[-1] / 30, self.tolerance))
+            self.precision = min(self.precision, max(self._errors[-1] / self._slope / 30, needed))
             if len(directions) == len(found.directions):
                 if len(directions) >= limit or self.precision <= finest:
                     return
@@ -128,14 +143,17 @@ class Refinement:
         passes = self.passes
         if not passes.spec.endless:
             return gaps_of(found)[0]
-        residual, best = target / passes.length / 4, (None, math.inf)
+        residual, best = (
+            min(target, self.tolerance / self._slope) / passes.length / 4,
+            (None, math.inf),
+        )
         finest, wish = 1e-13 * passes.unit, ROUNDING * passes.unit / passes.length / 4
         while True:
             found = passes.settle(found, max(residual, finest), max(wish, finest))
             self._latest = found
             last, tried = best[1], gaps_of(found)
             best = tried if best[0] is None or tried[1] < last else best
-            if tried[1] <= 1 or not tried[1] < last / 2:
+            if tried[1] <= 1 or self._stop() or not tried[1] < last / 2:
                 return best[0]
             residual /= 4 * tried[1]
 

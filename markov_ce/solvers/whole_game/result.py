@@ -14,7 +14,7 @@ from markov_ce.envs.protocol import MarkovGame
 from markov_ce.envs.tabular.game import TabularGame
 from markov_ce.policies.automaton.policy import AutomatonPolicy
 from markov_ce.solvers.whole_game.automata import Automata
-from markov_ce.solvers.whole_game.directions import mean_set, ways_out
+from markov_ce.solvers.whole_game.directions import mean_set
 from markov_ce.solvers.whole_game.feasible import feasible_points
 from markov_ce.solvers.whole_game.lumping import class_chances
 from markov_ce.solvers.whole_game.operator import Sets
@@ -24,10 +24,15 @@ _MOST_ROWS = 16
 
 
 class AllStates(NamedTuple):
-    """The sets of the first step, by class of states, net of the reward offsets."""
+    """The sets of the first step, by class of states, as `lumped` has them.
+
+    Its values are net of the reward offsets, and are the game's times `factors`. None of those is
+    below 1, so a bound on a distance or a gap there is one in the game's own units too.
+    """
 
     game: MarkovGame
     lumped: TabularGame
+    factors: Floats
     classes: Ints
     directions: Floats
     inner: Sets
@@ -60,32 +65,25 @@ class PayoffSet(FrozenArrays):
     """
 
     def __init__(self, _solved: AllStates, _initial: Floats, /) -> None:
-        self._solved, self._initial, self.game, self.gap = (
-            _solved,
-            _initial,
-            _solved.game,
-            _solved.gap,
-        )
-        start, offsets = (
-            class_chances(_solved.classes, _initial),
-            self.game.spec.offset_values()[:, 0],
-        )
-        inner, outer = (mean_set(sets, start) for sets in (_solved.inner, _solved.outer))
-        self.directions: Floats = _solved.directions
-        self.bounds: Floats = np.full(len(self.directions), -np.inf)
-        self.vertices: Floats = np.zeros((0, len(offsets)))
-        self.error, self._points = np.inf if outer else 0.0, self.vertices
+        self._solved, self._initial = _solved, _initial
+        self.game, self.gap = _solved.game, _solved.gap
+        self._start = class_chances(_solved.classes, _initial)
+        self._offsets = offsets = _solved.lumped.spec.offset_values()[:, 0]
+        inner, outer = (mean_set(sets, self._start) for sets in (_solved.inner, _solved.outer))
+        self._points = self._corners = vertices = np.zeros((0, len(offsets)))
+        self._bounds, self.error = np.full(len(_solved.directions), -np.inf), 0.0
         if outer:
-            self.bounds = outer.bounds + self.directions @ offsets
-            self.bounds += 4 * np.spacing(abs(self.directions) @ abs(offsets))
+            inside, self._bounds, self.error = outer.points.mean(axis=0), outer.bounds, np.inf
+            self._corners = corners(_solved.directions, outer.bounds, inside, _solved.margin)
         if outer and inner:
-            points = outline(inner.points, _solved.margin)
-            self.vertices, self._points = points + offsets, inner.points + offsets
-            ways = ways_out(
-                self.directions, outer.bounds, outer.points.mean(axis=0), points, _solved.margin
-            )
-            self.error = float(np.linalg.norm(ways, axis=1).max())
+            self._points, vertices = inner.points, outline(inner.points, _solved.margin)
+            self.error = float(np.linalg.norm(nearest(vertices, self._corners)[0], axis=1).max())
         self._rounding = _solved.rounding + 8 * float(np.spacing(abs(offsets).max()))
+        lengths = np.linalg.norm(_solved.directions * _solved.factors, axis=1)
+        rounding = 4 * np.spacing(abs(_solved.directions) @ abs(offsets))
+        self.vertices: Floats = self._in_units(vertices)
+        self.directions: Floats = _solved.directions * _solved.factors / lengths[:, None]
+        self.bounds: Floats = (self._bounds + _solved.directions @ offsets + rounding) / lengths
         self.__post_init__()
 
     def at(self, state: Hashable) -> "PayoffSet":
@@ -101,7 +99,8 @@ class PayoffSet(FrozenArrays):
             and np.linalg.norm(nearest(self._points, point[None])[0]) <= self._rounding
         ):
             return True
-        return None if (self.directions @ point <= self.bounds + self._rounding).all() else False
+        is_within = self._solved.directions @ point <= self._bounds + self._rounding
+        return None if is_within.all() else False
 
     def policy(self, values: ArrayLike) -> AutomatonPolicy:
         """An equilibrium with these values `[n]`, which must be in the inner set."""
@@ -112,12 +111,12 @@ class PayoffSet(FrozenArrays):
         if np.linalg.norm(way) > self._rounding:
             known = (
                 "No equilibrium has"
-                if self.contains(point) is False
+                if self.contains(values) is False
                 else "No equilibrium was found with"
             )
             raise ValueError(
-                f"{known} the values {point.tolist()}. The nearest that one attains are "
-                f"{[float(f'{value:.12g}') for value in weights @ self._points]}."
+                f"{known} the values {np.asarray(values, float).tolist()}. The nearest that one attains are "
+                f"{[float(f'{value:.12g}') for value in self._in_units(weights @ self._points)]}."
             )
         if (distances := np.linalg.norm(self._points - point, axis=1)).min() <= self._rounding:
             weights = np.eye(1, len(weights), int(np.argmax(distances <= self._rounding)))[0]
@@ -133,31 +132,27 @@ class PayoffSet(FrozenArrays):
         :meta private:
         """
         solved, angles = self._solved, np.linspace(0.001, 2 * np.pi, 180, endpoint=False)
-        start, around = (
-            class_chances(solved.classes, self._initial),
-            np.c_[np.cos(angles), np.sin(angles)],
+        around = np.c_[np.cos(angles), np.sin(angles)]
+        feasible = feasible_points(solved.lumped, self._start, players, around)
+        shown = feasible, self._corners[:, players], self._points[:, players]
+        first, second, third = (
+            (outline(points, 100 * solved.margin) + self._offsets[players])
+            / solved.factors[players]
+            for points in shown
         )
-        bounding = self.vertices
-        if outer := mean_set(solved.outer, start):
-            bounding = corners(
-                self.directions, outer.bounds, outer.points.mean(axis=0), solved.margin
-            )
-            bounding = bounding + self.game.spec.offset_values()[:, 0]
-        shown = (
-            feasible_points(solved.lumped, start, players, around),
-            bounding[:, players],
-            self.vertices[:, players],
-        )
-        feasible, outside, inside = (outline(points, 100 * solved.margin) for points in shown)
-        return feasible, outside, inside
+        return first, second, third
+
+    def _in_units(self, points: Floats) -> Floats:
+        return (points + self._offsets) / self._solved.factors
 
     def _checked(self, values: ArrayLike) -> Floats:
+        """A user's values as a point of the solved sets."""
         point, players = real_array(values, "values").astype(np.float64), self.game.spec.num_players
         if point.shape != (players,) or not np.isfinite(point).all():
             raise ValueError(
                 f"values is {values!r}. It must be {players} finite numbers, one a player."
             )
-        return point
+        return point * self._solved.factors - self._offsets
 
     def __repr__(self) -> str:
         if not len(self.vertices):
@@ -176,8 +171,9 @@ class PayoffSet(FrozenArrays):
                 np.array([shown.min(axis=0), shown.max(axis=0)]),
                 {"value": ["least", "greatest"]},
             )
-        columns = zip(self.game.spec.labels.players, shown.T, strict=True)
+        columns = zip(self.game.spec.labels.players, shown.T, self._solved.factors, strict=True)
         cells = {
-            f" {name}": [to_precision(value, precision) for value in own] for name, own in columns
+            f" {name}": [to_precision(value, precision / factor) for value in own]
+            for name, own, factor in columns
         }
         return f"{title}\n{text_table(heads | cells)}"

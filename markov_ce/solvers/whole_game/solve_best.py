@@ -23,7 +23,7 @@ from markov_ce.solvers.induction.objectives import (
 )
 from markov_ce.solvers.progress import task_bar
 from markov_ce.solvers.solution import Certified, Solution, solution_of
-from markov_ce.solvers.stopping import TargetGap, targets_of
+from markov_ce.solvers.stopping import BELOW_ROUNDING, TargetGap, targets_of
 from markov_ce.solvers.whole_game.automata import Automata
 from markov_ce.solvers.whole_game.directions import (
     along_the_path,
@@ -72,7 +72,7 @@ def solve_best(
         joint action, as with pure strategies and a public coin. There may then be no equilibrium.
     tolerance
         How near the value must come to the bound. The default is 0.1% of the largest reward scale
-        times the discounted number of steps.
+        times the discounted number of steps, or less if the weights make the objective smaller.
     target_gap
         For the gaps, and with credible threats for `Evaluation.subgame_gaps` too. The default is
         1e-6 of the scale of each player's rewards. A finite game's gaps are rounding only.
@@ -118,15 +118,16 @@ def search_best(
     weights = objective_weights("welfare" if objective is None else objective, spec.num_players)
     targets = targets_of(spec, target_gap, 1e-6 * spec.reward_scales)
     threads = threads_for(30 * spec.query_size, threads)
-    search = Refinement(game, "solve_best", threats, recommendations, tolerance, stop)
+    search = Refinement(game, "solve_best", threats, recommendations, tolerance, stop, weights)
     aims = np.where(targets, targets, 1e-6 * spec.reward_scales)
+    solved = weights / search.factors
     finish = partial(_finished, game, search, weights, aims)
     upper, lower, leading, results, rounds = np.inf, -np.inf, None, list[_Result](), 0
 
     with thread_pool(threads), task_bar(progress) as show:
         search.start()
-        for found in search.rounds(first_directions(spec.num_players, weights[:, 0])):
-            rounds, start = rounds + 1, _Start(search, found, weights)
+        for found in search.rounds(first_directions(spec.num_players, solved.mean(axis=1))):
+            rounds, start = rounds + 1, _Start(search, found, solved)
             upper, error = min(upper, start.bound), min(upper, start.bound) - start.value
             if upper == -np.inf:
                 break
@@ -167,14 +168,18 @@ def search_best(
         **settings,
         tolerance=search.tolerance,
     )
-    if search.reason in LIMITS:
-        warnings.warn(
-            f"solve_best stopped at {LIMITS[search.reason]}. Its value is within "
-            f"{bound(max(upper - best.value, 0))} of the bound, against a tolerance of "
-            f"{search.tolerance:.3g}, and its gap is {best.excess:.3g} times its target. "
-            "Raise tolerance or target_gap.",
-            stacklevel=3,
+    if search.reason in LIMITS and (spec.rounding_allowances(0) > aims).any():
+        warnings.warn(f"The target gap is {aims.min():.3g}. {BELOW_ROUNDING}", stacklevel=3)
+    elif search.reason in LIMITS:
+        misses = [
+            f"Its value is within {bound(max(upper - best.value, 0))} of the bound, against a "
+            f"tolerance of {search.tolerance:.3g}. Raise tolerance."
+        ] * (upper - best.value > search.tolerance)
+        misses += [f"Its gap is {best.excess:.3g} times its target. Raise target_gap."] * (
+            best.excess > 1
         )
+        stopped = f"solve_best stopped at {LIMITS[search.reason]}."
+        warnings.warn(" ".join([stopped, *misses]), stacklevel=3)
     return replace(solution, objective_value=best.value, objective_bound=max(upper, best.value))
 
 
@@ -218,7 +223,7 @@ def _finished(
     """The policy of an approximation with its certificate, unless its inner set is empty."""
 
     def certify(settled: Approximation) -> tuple[_Result | None, float]:
-        start = _Start(search, settled, weights)
+        start = _Start(search, settled, weights / search.factors)
         if start.value == -np.inf:
             return None, 0.0
         automaton, _ = Automata(search.passes, settled).starting(start.mixture, search.classes)
@@ -230,4 +235,4 @@ def _finished(
         excess = float(((judged + rounding) / targets).max())
         return _Result(certified, objective_value(weights, exact.values), excess), excess
 
-    return search.settled(found, certify, min(float(targets.min()), search.tolerance))
+    return search.settled(found, certify, float((targets * search.factors).min()))

@@ -212,6 +212,7 @@ def _load_state(model: Model, task: Task, work: Workspace, s: int) -> int:
                     work.futures[count, m, node] += chance * task.later[to, m, node]
         work.usable[count], work.latest[count] = j, -1
         count += usable
+    count = _drop_dominated(model, task, work, count)
     for a in range(count):
         _read_incentives(model, task, work, s, a)
         repeats = a > 0 and not task.public
@@ -220,6 +221,46 @@ def _load_state(model: Model, task: Task, work: Workspace, s: int) -> int:
                 repeats &= work.futures[a, m, node] == work.futures[a - 1, m, node]
         work.repeats[a] = repeats
     return count
+
+
+@inlined
+def _drop_dominated(model: Model, task: Task, work: Workspace, count: int) -> int:
+    """Leave out each action that, however well it is rewarded, pays less than a punished deviation.
+
+    It is in no equilibrium. If a penalty forbids it, pivoting through it would cost many digits.
+    """
+    program, (_, layers, nodes), kept = work.program, task.later.shape, 0
+    players, width = len(program.actions), program.width
+    is_better = work.basis.gains  # By row: whether the deviation is better in every column so far.
+    for r in range(len(program.weights)):
+        is_better[r] = program.weights[r] > 0.0
+    for a in range(count):
+        for i in range(players):
+            most = work.futures[a, 0, players + i] if task.are_bounds else -np.inf
+            for node in range(0 if task.are_bounds else nodes):
+                most = max(most, work.futures[a, i, node])
+            most = work.paid[a, i] + model.discounts[i] * most + 1e4 * task.noise[i]
+            told, place = program.actions[i, work.usable[a]], program.places[i, work.usable[a]]
+            for b in range(width):
+                is_better[(i * width + told) * width + b] *= (
+                    program.deviating[i, place - told + b] > most
+                )
+    for a in range(count):
+        is_dominated = False
+        for i in range(players):
+            for b in range(width):
+                is_dominated |= (
+                    is_better[(i * width + program.actions[i, work.usable[a]]) * width + b] > 0.0
+                )
+        if not is_dominated:
+            work.usable[kept] = work.usable[a]
+            for i in range(players):
+                work.paid[kept, i] = work.paid[a, i]
+            for m in range(layers if kept < a else 0):
+                for node in range(nodes):
+                    work.futures[kept, m, node] = work.futures[a, m, node]
+            kept += 1
+    return kept
 
 
 @inlined

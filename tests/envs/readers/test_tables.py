@@ -215,3 +215,103 @@ def test_a_damaged_workbook_and_a_missing_extra(load, tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "openpyxl", None)
     with pytest.raises(ValueError, match="tables extra"):
         mc.load_game(path, horizon=1)
+
+
+def value_of(game):
+    return mc.solve_lp(game).values[0]
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [
+        "{a: 0.5, b: 0.5}",
+        "{'a': 0.5, 'b': 0.5}",
+        '""a"": .5, "" b"": 5e-1',
+        "a: 0.5,, b: 0.5,",
+        "{c}",
+        "c,",
+    ],
+)
+def test_every_spelling_of_a_transition_that_sgamesolver_reads(load, cell):
+    rows = f'state,a_p,u_p,to_state\ndelta,,1,\ns,go,0,"{cell}"\ns,no,-9,"a: .3, b: .3, c: .4"\n'
+    assert value_of(load(rows + "a,go,2,\nb,go,4,\nc,go,3,{}\n")) == 3
+
+
+def test_text_files_stata_files_and_long_cells(tmp_path):
+    import pandas
+
+    name, limit = "s" * 140_000, csv.field_size_limit()
+    (tmp_path / "game.txt").write_text(f"state,a_p,u_p,to_state\ndelta,,0.9,\n{name},go,1,{name}\n")
+    columns = {
+        "state": ["delta", "s"],
+        "a_p": ["", "go"],
+        "u_p": np.float32([0.9, 1]),
+        "phi_s": [None, 1],
+    }
+    pandas.DataFrame(columns).to_stata(tmp_path / "game.dta", write_index=False)
+    for file in ("game.txt", "game.dta"):
+        assert value_of(mc.load_game(tmp_path / file)) == pytest.approx(10, abs=1e-10)
+    assert csv.field_size_limit() == limit
+
+
+@pytest.mark.parametrize(
+    ("chances", "doubted"),
+    [
+        ("0.33,0.33,0.33", True),
+        ("0.3,0.3,0.3", True),
+        ("0.666,0.333,", True),
+        ("0.4,0.2,0.2", False),
+        ("0.99,,", False),
+        ("0.5,0.4,", False),
+    ],
+)
+def test_probabilities_that_seem_rounded_warn_and_mean_the_same(load, chances, doubted, recwarn):
+    game = load(
+        "state,a_p,u_p,phi_a,phi_b,phi_c\ndelta,,1,,,\na,go,1,"
+        + chances
+        + "\nb,go,1,,1,\nb,no,0,,,1\nc,go,1,,,1\n"
+    )
+    assert value_of(game) == pytest.approx(1 + sum(map(float, filter(None, chances.split(",")))))
+    assert ["line 3" in str(w.message) and "rounded" in str(w.message) for w in recwarn] == [
+        True
+    ] * doubted
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "state,a_p,to_state,u_p,note\ndelta,,,0.9,\ns,go,,1,500,\n",
+        "state,a_p,to_state,u_p,note\ndelta,,,0.9,\ns,go,,1,500\ns,no,,1,\n",
+        "state,a_p,to_state,u_p,note\ndelta,,,0.9,\ns,go,,1,hi: 0.5\n",
+        [["state", "a_p", "u_p", "phi_s"], ["delta", None, 0.9], ["s", "go", 1, None, 1]],
+        [
+            ["state", "a_p", "u_p", "phi_s"],
+            ["delta", None, 0.9],
+            ["s", "go", 1, None, None, "hi: 0.5"],
+        ],
+    ],
+)
+def test_a_number_or_a_transition_beside_the_table_is_not_dropped_in_silence(load, content):
+    with pytest.warns(UserWarning, match=r"(line|row) 3: .* outside the table's own columns"):
+        load(content)
+
+
+def test_notes_and_row_numbers_are_passed_over_in_silence(load):
+    assert (
+        value_of(
+            load(",state,a_p,u_p,to_state,note\n0,delta,,1,,\n1,s,go,1,,at 12:30\n2,s,no,2,,\n")
+        )
+        == 2
+    )
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        'state,a_p,u_p,to_state\ndelta,,"0,9",\ns,go,1.125,\n',
+        "state;a_p;u_p;to_state\ndelta;;0.9;\ns;go;1,125;\n",
+    ],
+)
+def test_one_odd_decimal_mark_does_not_turn_a_decimal_into_thousands(load, content):
+    with pytest.raises(ValueError, match=r"line 3: .* could be .* the file also has '0.9'"):
+        load(content)
