@@ -51,7 +51,7 @@ def joint_index(spec: GameSpec, s: int, joint: Any, source: Callable[[], str]) -
 
 
 class WrittenRules:
-    """A user's functions, with their answers as dicts. A dict stands for one that always gives it."""
+    """A user's functions, with their answers as dicts. A dict stands for a constant one."""
 
     def __init__(self, recommend: Any, update: Any) -> None:
         self._recommend, self._update = (

@@ -115,7 +115,8 @@ class PayoffSet(FrozenArrays):
                 else "No equilibrium was found with"
             )
             raise ValueError(
-                f"{known} the values {np.asarray(values, float).tolist()}. The nearest that one attains are "
+                f"{known} the values {np.asarray(values, float).tolist()}. "
+                "The nearest that one attains are "
                 f"{[float(f'{value:.12g}') for value in self._in_units(weights @ self._points)]}."
             )
         if (distances := np.linalg.norm(self._points - point, axis=1)).min() <= self._rounding:

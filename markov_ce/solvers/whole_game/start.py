@@ -25,7 +25,8 @@ def best_mixture(weights: Floats, points: Floats) -> Floats:
     own = _centred(terms[0])
     found = _solve(own, np.zeros(len(own)), A_eq=[[*np.ones(len(points)), 0]], b_eq=[1], least=0)
     mixture = found.x[:-1].clip(0) / found.x[:-1].clip(0).sum()
-    return mixture if (own @ mixture).min() > (own @ pure).min() + 1e-12 else pure
+    # A smaller gain is within the LP's own error, and is not worth a further node.
+    return mixture if (own @ mixture).min() > (own @ pure).min() + 1e-8 else pure
 
 
 def best_bound(
