@@ -1,6 +1,6 @@
 """`solve_best` and `payoff_set` on one core, beside QuantEcon and backward induction on HiGHS.
 
-The two sides of a ratio take turns, and their best times count. It takes about three minutes.
+The two sides of a ratio take turns, and their best times count. It takes about a minute.
 """
 
 import math
