@@ -15,12 +15,17 @@ from markov_ce.envs.readers.table import read_table
 from markov_ce.envs.spec import read_horizon
 from markov_ce.envs.tabular.game import TabularGame
 
+
+def _read_text_table(path: Path, horizon: Any) -> TabularGame:
+    return read_table(csv_sheet(path), horizon)
+
+
 # Each format's reader, and its horizon if the file has none.
 READERS: dict[str, tuple[Callable[[Path, Any], TabularGame], float | None]] = {
     ".nfg": (read_nfg, 1),
-    ".csv": (lambda path, horizon: read_table(csv_sheet(path), horizon), math.inf),
-    ".tsv": (lambda path, horizon: read_table(csv_sheet(path), horizon), math.inf),
-    ".txt": (lambda path, horizon: read_table(csv_sheet(path), horizon), math.inf),
+    ".csv": (_read_text_table, math.inf),
+    ".tsv": (_read_text_table, math.inf),
+    ".txt": (_read_text_table, math.inf),
     ".dta": (lambda path, horizon: read_table(stata_sheet(path), horizon), math.inf),
     ".xlsx": (lambda path, horizon: read_table(xlsx_sheet(path), horizon), math.inf),
     ".npz": (read_npz, None),

@@ -28,7 +28,7 @@ class NoRoomError(ValueError):
 
 def free_memory() -> int:
     """The least of what the machine, this process's limits and its container still allow."""
-    return max(min(psutil.virtual_memory().available, *_under_ulimits(), *_in_cgroups(), 2**63), 0)
+    return max(min([psutil.virtual_memory().available, *_under_ulimits(), *_in_cgroups()]), 0)
 
 
 def _under_ulimits() -> Iterator[int]:

@@ -15,7 +15,8 @@ from markov_ce._support.checks import unknown_name
 from markov_ce._support.threads import spread
 from markov_ce.envs.tabular.game import TabularGame
 from markov_ce.envs.tabular.joint import legal_table
-from markov_ce.solvers.whole_game.stage import Answers, Model, Task, new_workspace, solve_states
+from markov_ce.solvers.whole_game.stage import solve_states
+from markov_ce.solvers.whole_game.workspace import Answers, Model, Task, new_workspace
 
 Threats = Literal["credible", "any"]
 Recommendations = Literal["private", "public"]
@@ -54,7 +55,7 @@ class Operator:
             raise unknown_name("threats", threats, ["credible", "any"])
         if recommendations not in ("private", "public"):
             raise unknown_name("recommendations", recommendations, ["private", "public"])
-        self.game, self.spec, self.tables = game, game.spec, game.joint_tables()
+        self.spec, self.tables = game.spec, game.joint_tables()
         self.credible, self.public = threats == "credible", recommendations == "public"
         self.units = self.spec.reward_scales * self.spec.discounted_steps()[:, 0]
         self.poll, self._local, self._room = poll, threading.local(), 8

@@ -62,11 +62,15 @@ class Passes:
             return None
         return self.minmax.values[self.after(h)] - lower * _MINMAX_ERROR * self.operator.units
 
+    def slack(self, precision: float) -> float:
+        """How far from its optimum a step's program may stop, for sets within `precision`."""
+        return precision / self.length / 20
+
     def approximate(
         self, directions: Floats, precision: float, last: Approximation | None
     ) -> Approximation:
         """Each set is to be within about `precision` of the best that the directions allow."""
-        operator, slack = self.operator, precision / self.length / 20
+        operator, slack = self.operator, self.slack(precision)
         if self.spec.endless:
             outer = self._shrink(self._first_outer(directions, last), directions, slack)
             inner = self._iterate(outer, directions, slack, supports_only=True)[0]

@@ -109,7 +109,7 @@ def _candidates(
     search: Refinement, worst: Floats, found: Approximation, known: list[Sets]
 ) -> Floats:
     """The first step's sets lack vertices, or else they inherit an error from later sets."""
-    spec, slack = search.passes.spec, search.precision / search.passes.length / 20
+    spec, slack = search.passes.spec, search.passes.slack(search.precision)
     if spec.num_players <= 2:  # A sum of polygons has no edge in a direction that none of them has.
         return everywhere(found, known, worst, search.margin, spec.steps)
     flows = np.ones((spec.num_states, len(found.directions)))

@@ -201,7 +201,7 @@ class _Start:
 
     def candidates(self, found: Approximation, known: list[Sets]) -> Floats:
         search, initial = self._search, self._search.lumped.spec.initial
-        slack = search.precision / search.passes.length / 20
+        slack = search.passes.slack(search.precision)
         ways = list(
             along_the_path(search.passes, found, known, np.outer(initial, self._flows), slack)
         )

@@ -15,106 +15,18 @@ By weak duality, the best of those columns also bounds the optimum, whatever the
 With public recommendations, each joint action has a program of its own, and the best one is taken.
 """
 
-from collections.abc import Sequence
-from typing import NamedTuple
-
 import numpy as np
 
 from markov_ce._support.arrays import Bools, Floats, Ints
 from markov_ce._support.kernels import in_place_kernel, inlined
-from markov_ce.solvers.induction.program import Program, new_program, set_column, set_rows
-from markov_ce.solvers.induction.simplex import FEASIBLE, INFEASIBLE, Basis, maximise, new_basis
-from markov_ce.solvers.whole_game.polytopes import Corner, farthest, new_corner
+from markov_ce.solvers.induction.program import set_column
+from markov_ce.solvers.induction.simplex import FEASIBLE, INFEASIBLE, maximise
+from markov_ce.solvers.whole_game.expectations import load_state
+from markov_ce.solvers.whole_game.polytopes import farthest
+from markov_ce.solvers.whole_game.workspace import Answers, Model, Task, Workspace
 
-# A program has room for this many generated columns for each joint action.
-_COLUMNS = 12
 # Rounding can make a program fail. It is then solved again with this many times the noise, twice.
 _RELAXATION = 300.0
-
-
-class Model(NamedTuple):
-    """One step of the game."""
-
-    rewards: Floats
-    offsets: Floats
-    discounts: Floats
-    starts: Ints
-    successors: Ints
-    probabilities: Floats
-    legal: Bools  # [S, n, A]
-
-
-class Task(NamedTuple):
-    """What to solve at one step. The next step's sets are points or bounds."""
-
-    later: Floats  # [S, n, L]: the nodes' values. Or [S, 1, L]: the bounds.
-    are_bounds: bool
-    empty: Bools  # [S]: where the next step's set is empty.
-    threats: Floats  # [S, n]
-    directions: Floats  # [n, K]. With bounds, they are also the normals.
-    friction: float  # What a node pays for each unit that it moves sideways from its last value.
-    guarded: Floats  # [n]: 1 over a player's scale, or 0 if it need not be willing to obey.
-    public: bool
-    credible: bool
-    noise: Floats  # [n]: the rounding of each player's values.
-    slack: float  # How far from the optimum to stop.
-    bonus: float  # What simple play earns, to break the ties of the threats' directions.
-
-
-class Answers(NamedTuple):
-    """By state of a batch and direction. The entries have room for `W`, which may be 0."""
-
-    points: Floats  # [B, K, n]
-    bounds: Floats  # [B, K], or −∞ if there is no equilibrium.
-    sizes: Ints  # [B, K]: the number of entries, which may be more than there was room for.
-    told: Ints  # [B, K, W]
-    following: Ints  # [B, K, W]
-    chances: Floats  # [B, K, W]
-    payoffs: Floats  # [B, K, W, n]: Q.
-
-
-class Workspace(NamedTuple):
-    """One thread's working arrays. Those by joint action count only the `usable` ones."""
-
-    program: Program
-    basis: Basis
-    corner: Corner
-    usable: Ints
-    paid: Floats  # [J, n]: r.
-    futures: Floats  # [J, n, L]: the expectation of `later`.
-    ceilings: Floats  # [J]: the worth of the best column, with no rows.
-    is_stable: Bools  # [J]: whether it is an equilibrium of this step's rewards alone.
-    repeats: Bools  # [J]: whether its future is that of the one before it.
-    latest: Ints  # [J]: its last column.
-    links: (
-        Ints  # [3, N]: each column's joint action, next node, and previous column of that action.
-    )
-    terms: Floats  # [M, n + 1]: each term's weights, and its constant.
-    vectors: Floats  # [3, n + 1]
-    scores: Floats  # [L]
-    by_action: Floats  # [n, A]
-
-
-def new_workspace(counts: Sequence[int], nodes: int) -> Workspace:
-    players, width = len(counts), int(np.prod(counts))
-    program = new_program(counts, columns := max(_COLUMNS * width + 64, nodes), 2 * players)
-    return Workspace(
-        program,
-        new_basis(program),
-        new_corner(players, nodes),
-        np.zeros(width, np.int64),
-        np.zeros((width, players)),
-        np.zeros((width, players, nodes)),
-        np.zeros(width),
-        np.zeros(width, bool),
-        np.zeros(width, bool),
-        np.zeros(width, np.int64),
-        np.zeros((3, columns), np.int64),
-        np.zeros((2 * players, players + 1)),
-        np.zeros((3, players + 1)),
-        np.zeros(nodes),
-        np.zeros((players, max(counts))),
-    )
 
 
 @in_place_kernel
@@ -124,7 +36,7 @@ def solve_states(
     """Solve the `wanted[B, K]` directions of each of these states."""
     program, basis, ceilings = work.program, work.basis, work.ceilings
     for b, s in enumerate(states):
-        count = _load_state(model, task, work, s)
+        count = load_state(model, task, work, s)
         for k in range(wanted.shape[1]):
             answers.bounds[b, k], answers.sizes[b, k] = -np.inf, 0
             if not (count and wanted[b, k]):
@@ -178,115 +90,6 @@ def _greatest(numbers: Floats, count: int) -> int:
     for k in range(count):
         top = k if numbers[k] > numbers[top] else top
     return top
-
-
-@inlined
-def _load_state(model: Model, task: Task, work: Workspace, s: int) -> int:
-    """Form `D` and the expected sets. Count the joint actions that may be recommended."""
-    program, (_, layers, nodes), count = work.program, task.later.shape, 0
-    players, width = program.actions.shape
-    for i in range(players):
-        program.noise[i] = task.noise[i]
-        for b in range(program.width):
-            work.by_action[i, b] = model.legal[s, i, b] * task.guarded[i]
-    set_rows(program, work.by_action, False)
-    for j in range(width):
-        row, usable = s * width + j, model.starts[s * width + j] < model.starts[s * width + j + 1]
-        for i in range(players):
-            work.paid[count, i] = model.rewards[i, row] - model.offsets[i]
-            threat = 0.0
-            for move in range(model.starts[row], model.starts[row + 1]):
-                threat += model.probabilities[move] * task.threats[model.successors[move], i]
-            deviating = work.paid[count, i] + model.discounts[i] * threat
-            program.deviating[i, program.places[i, j]] = deviating
-        for m in range(layers):
-            for node in range(nodes):
-                work.futures[count, m, node] = 0.0
-        for move in range(model.starts[row], model.starts[row + 1]):
-            to, chance = model.successors[move], model.probabilities[move]
-            if task.empty[to] and task.credible:
-                return 0
-            usable &= not task.empty[to]
-            for m in range(layers if usable else 0):
-                for node in range(nodes):
-                    work.futures[count, m, node] += chance * task.later[to, m, node]
-        work.usable[count], work.latest[count] = j, -1
-        count += usable
-    count = _drop_dominated(model, task, work, count)
-    for a in range(count):
-        _read_incentives(model, task, work, s, a)
-        repeats = a > 0 and not task.public
-        for m in range(layers):
-            for node in range(nodes if repeats else 0):
-                repeats &= work.futures[a, m, node] == work.futures[a - 1, m, node]
-        work.repeats[a] = repeats
-    return count
-
-
-@inlined
-def _drop_dominated(model: Model, task: Task, work: Workspace, count: int) -> int:
-    """Leave out each action that, however well it is rewarded, pays less than a punished deviation.
-
-    It is in no equilibrium. If a penalty forbids it, pivoting through it would cost many digits.
-    """
-    program, (_, layers, nodes), kept = work.program, task.later.shape, 0
-    players, width = len(program.actions), program.width
-    is_better = work.basis.gains  # By row: whether the deviation is better in every column so far.
-    for r in range(len(program.weights)):
-        is_better[r] = program.weights[r] > 0.0
-    for a in range(count):
-        for i in range(players):
-            most = work.futures[a, 0, players + i] if task.are_bounds else -np.inf
-            for node in range(0 if task.are_bounds else nodes):
-                most = max(most, work.futures[a, i, node])
-            most = work.paid[a, i] + model.discounts[i] * most + 1e4 * task.noise[i]
-            told, place = program.actions[i, work.usable[a]], program.places[i, work.usable[a]]
-            for b in range(width):
-                is_better[(i * width + told) * width + b] *= (
-                    program.deviating[i, place - told + b] > most
-                )
-    for a in range(count):
-        is_dominated = False
-        for i in range(players):
-            for b in range(width):
-                is_dominated |= (
-                    is_better[(i * width + program.actions[i, work.usable[a]]) * width + b] > 0.0
-                )
-        if not is_dominated:
-            work.usable[kept] = work.usable[a]
-            for i in range(players):
-                work.paid[kept, i] = work.paid[a, i]
-            for m in range(layers if kept < a else 0):
-                for node in range(nodes):
-                    work.futures[kept, m, node] = work.futures[a, m, node]
-            kept += 1
-    return kept
-
-
-@inlined
-def _read_incentives(model: Model, task: Task, work: Workspace, s: int, a: int) -> None:
-    """See if a joint action is stable. In public, narrow its bounds to what makes all obey."""
-    program, j = work.program, work.usable[a]
-    (players, width), work.is_stable[a] = program.actions.shape, True
-    stride = width
-    for i in range(players):
-        told, actions, tempting = (
-            np.int64(program.actions[i, j]),
-            program.actions[i, -1] + 1,
-            -np.inf,
-        )
-        stride //= actions
-        for b in range(actions):
-            if model.legal[s, i, b] and b != told:
-                own = model.rewards[i, s * width + j + (b - told) * stride] - model.offsets[i]
-                work.is_stable[a] &= own <= work.paid[a, i]
-                tempting = max(tempting, program.deviating[i, program.places[i, j] - told + b])
-        if task.public and task.are_bounds:
-            needed = tempting - work.paid[a, i] - 100.0 * task.noise[i]
-            if model.discounts[i] > 0.0:
-                work.futures[a, 0, i] = min(work.futures[a, 0, i], -needed / model.discounts[i])
-            elif needed > 0.0:
-                work.latest[a] = -2  # This marks a joint action that nothing sustains.
 
 
 @inlined
