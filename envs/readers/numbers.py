@@ -4,6 +4,9 @@ import math
 import re
 from collections.abc import Iterable
 
+import numpy as np
+
+from markov_ce._support.arrays import Floats
 from markov_ce.envs.readers.sheets import Value
 
 _SPACES = " '\u00a0\u202f"
@@ -46,6 +49,10 @@ class Numbers:
                     self._witnesses.setdefault(".", cell)
             elif len(readings := _readings(cell)) == 1:
                 self._witnesses.setdefault(next(iter(readings)), cell)
+
+    def plain(self, cells: Iterable[Value]) -> Floats:
+        """The numbers of the cells that leave no doubt, and NaN for those that need `read`."""
+        return np.array([self._known.get(cell, math.nan) for cell in cells])
 
     def read(self, cell: Value) -> float:
         if cell not in self._known:

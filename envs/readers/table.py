@@ -1,52 +1,47 @@
 """sGameSolver's tables: one row for each state and action profile, and one of discounts."""
 
-import itertools
 import math
 import warnings
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import chain, product
 
+import numpy as np
+
+from markov_ce._support.arrays import Floats
 from markov_ce._support.checks import LARGEST_REWARD, SUM_TOLERANCE
 from markov_ce.envs.readers.columns import Columns, Names, label
 from markov_ce.envs.readers.doubts import dropped_cells, seems_rounded
 from markov_ce.envs.readers.numbers import Numbers
-from markov_ce.envs.readers.sheets import Row, Sheet, Value
+from markov_ce.envs.readers.sheets import Row, Sheet
 from markov_ce.envs.readers.transitions import read_moves, starts_with_move, state_named
 from markov_ce.envs.tabular.game import TabularGame
+from markov_ce.envs.tabular.listing import Listing, read_listing
 
 Profile = tuple[str, ...]
-Moves = Sequence[tuple[float, str | None]]
+# The chance and the index of each next state. The end of the game has the index −1.
+Moves = list[tuple[float, int]]
 
 
 def read_table(sheet: Sheet, horizon: int) -> TabularGame:
     table = _Table(sheet)
     discounts = table.discounts()
-    actions = {state: table.actions(state) for state in table.rows}
-    outcomes = {
-        (state, profile): table.outcomes(row)
-        for state, rows in table.rows.items()
-        for profile, row in rows.items()
-    }
-    reached = {state for triples in outcomes.values() for _, state, _ in triples}
+    listing = table.listing()
+    reached = {listing.states[s] for s in np.unique(listing.successors) if s >= 0}
     _check_unreached(table.rows, reached)
     profiles = [row for rows in table.rows.values() for row in rows.values()]
     for doubt in filter(
         None, [next(dropped_cells(sheet.rows, profiles, table.columns), None), table.rounded]
     ):
         warnings.warn(doubt, stacklevel=4)
-    return TabularGame.from_rule(
-        {state: float(k == 0) for k, state in enumerate(table.rows)},
-        actions.__getitem__,
-        lambda state, profile: outcomes[state, profile],
-        horizon=horizon,
-        discount=discounts,
-        max_states=len(actions),
-        player_names=table.columns.actions,
+    start, players = {listing.states[0]: 1.0}, table.columns.actions
+    return TabularGame(
+        *read_listing(listing, start, horizon=horizon, discount=discounts, player_names=players)
     )
 
 
-def _check_unreached(states: dict[str, dict[Profile, Row]], reached: set[str | None]) -> None:
+def _check_unreached(states: dict[str, dict[Profile, Row]], reached: set[Hashable]) -> None:
     """A state that nothing leads to may be meant as another start, or be a slip."""
     spellings = Counter(state.casefold() for state in states)
     lone = []
@@ -88,7 +83,7 @@ class _Table:
             self.columns = Columns.of(sheet.header.cells)
         self.rows: dict[str, dict[Profile, Row]] = {}
         self._discount_rows: list[Row] = []
-        self._moves: dict[Value, Moves] = {}
+        self._moves: dict[Hashable, Moves] = {}
         self._is_text, self.rounded = sheet.delimiter is not None, ""
         try:
             for row in sheet.rows:
@@ -101,7 +96,7 @@ class _Table:
         cells = (row.cells[column] for row in sheet.rows for column in numeric)
         european = sheet.delimiter == ";"
         self._numbers = Numbers(cells, "," if european else ".", is_sure=not european)
-        self._states = Names(self.rows)
+        self._states, self._indices = Names(self.rows), {s: k for k, s in enumerate(self.rows)}
         with _at(sheet.header.place):
             self._chances = self._chance_columns()
 
@@ -159,7 +154,7 @@ class _Table:
                 raise ValueError(f"The discounts are {discounts}. Each must be from 0 to 1.")
         return discounts
 
-    def actions(self, state: str) -> list[list[str]]:
+    def _actions(self, state: str) -> list[list[str]]:
         rows = self.rows[state]
         actions = [list(dict.fromkeys(own)) for own in zip(*rows, strict=True)]
         for player, own in enumerate(actions):
@@ -167,33 +162,60 @@ class _Table:
                 place = next(row.place for profile, row in rows.items() if not profile[player])
                 raise ValueError(f"{place}: An action is blank, but is not the only one. Name it.")
         if len(rows) < math.prod(map(len, actions)):
-            missing = next(p for p in itertools.product(*actions) if p not in rows)
+            missing = next(p for p in product(*actions) if p not in rows)
             raise ValueError(
                 f"{_first_place(rows)}: State {state!r} has no row for the actions "
                 f"{missing}. Add it, or correct a misspelt action. Is the file cut short?"
             )
         return actions
 
-    def outcomes(self, row: Row) -> list[tuple[float, str | None, list[float]]]:
-        """The row as `from_rule` takes it. Probability that is left over ends the game."""
+    def listing(self) -> Listing:
+        """The work goes column by column, which is several times as fast as row by row."""
+        options = list(map(self._actions, self.rows))
+        rows = [row for own in self.rows.values() for row in own.values()]
+        places = [[s for s, own in enumerate(self.rows.values()) for _ in own]]
+        for player in range(len(self.columns.actions)):
+            places.append([])
+            for labels, profiles in zip(options, self.rows.values(), strict=True):
+                place = {action: a for a, action in enumerate(labels[player])}
+                places[-1] += [place[profile[player]] for profile in profiles]
+        payoffs = np.transpose([self._payoffs(rows, column) for column in self.columns.payoffs])
+        moves = list(map(self._moves_of, rows))
+        owners = np.repeat(range(len(rows)), list(map(len, moves)))
+        chances, successors = (
+            np.fromiter(chain.from_iterable(chain(*moves)), float).reshape(-1, 2).T
+        )
+        origins = np.transpose(places)[owners]
+        return Listing(
+            list(self.rows), options, origins, successors.astype(int), chances, payoffs[owners]
+        )
+
+    def _payoffs(self, rows: Sequence[Row], column: int) -> Floats:
+        numbers = self._numbers.plain(row.cells[column] for row in rows)
+        for k in np.flatnonzero(~(abs(numbers) <= LARGEST_REWARD)).tolist():
+            with _at(rows[k].place):
+                numbers[k] = self._number(rows[k], column)
+        return numbers
+
+    def _moves_of(self, row: Row) -> Moves:
+        """Probability that is left over ends the game."""
         try:
-            payoffs = [self._number(row, column) for column in self.columns.payoffs]
             if self.columns.to_state is None:
-                moves = self._checked(row, self._listed(row))
-            else:
-                cell, *later = row.cells[self.columns.to_state : self.columns.to_state + 2]
-                if cell not in self._moves:
-                    self._moves[cell] = self._checked(row, read_moves(label(cell), self._states))
-                moves = self._moves[cell]
-                # The rest of an unquoted list would pass for a note, and its chance for the end.
-                if later and starts_with_move(label(later[0]), self._states):
-                    raise ValueError(
-                        f"{later[0]!r} seems to belong to to_state. "
-                        "Put quotation marks round the list."
-                    )
+                cells = tuple(map(row.cells.__getitem__, self._chances.values()))
+                if cells not in self._moves:
+                    self._moves[cells] = self._checked(row, self._listed(row))
+                return self._moves[cells]
+            cell, *later = row.cells[self.columns.to_state : self.columns.to_state + 2]
+            if cell not in self._moves:
+                self._moves[cell] = self._checked(row, read_moves(label(cell), self._states))
+            # The rest of an unquoted list would pass for a note, and its chance for the end.
+            if later and starts_with_move(label(later[0]), self._states):
+                raise ValueError(
+                    f"{later[0]!r} seems to belong to to_state. Put quotation marks round the list."
+                )
         except ValueError as error:
             raise ValueError(f"{row.place}: {error}") from None
-        return [(chance, state, payoffs) for chance, state in moves]
+        return self._moves[cell]
 
     def _listed(self, row: Row) -> list[tuple[float, str]]:
         return [
@@ -202,8 +224,9 @@ class _Table:
             if row.cells[column] not in ("", "0", 0)
         ]
 
-    def _checked(self, row: Row, moves: Moves) -> Moves:
-        chances = [chance for chance, _ in moves if chance]
+    def _checked(self, row: Row, named: Sequence[tuple[float, str]]) -> Moves:
+        moves = [(chance, self._indices[state]) for chance, state in named if chance]
+        chances = [chance for chance, _ in moves]
         if (total := sum(chances)) > 1 + SUM_TOLERANCE or min(chances, default=0) < 0:
             raise ValueError(
                 f"The probabilities are {chances[:10]}, with a sum of {total:.9g}. "
@@ -215,4 +238,4 @@ class _Table:
                 f"ends there with probability {1 - total:.3g}. If they are rounded, write "
                 "fractions such as 1/3."
             )
-        return [*moves, (1 - total, None)] if total < 1 - SUM_TOLERANCE else moves
+        return [*moves, (1 - total, -1)] if total < 1 - SUM_TOLERANCE else moves

@@ -6,8 +6,11 @@ from array import array
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence, Set
 from typing import Any
 
+import numpy as np
+
 from markov_ce._support.checks import ROUNDING
 from markov_ce.envs.tabular.from_arrays import require_table_room
+from markov_ce.envs.tabular.listing import Listing
 
 ActionsRule = Callable[[Any], Sequence[Iterable[Hashable]]]
 StepRule = Callable[[Any, Any], Iterable[tuple[float, Any, Sequence[float]]]]
@@ -25,8 +28,7 @@ class Exploration:
         self.states: list[Hashable] = []
         self.options: list[list[list[Hashable]]] = []  # The labels, by state and player.
         self.widths: list[int] = []  # The most actions that each player has in a state.
-        # For each outcome: its state and its actions' places among the state's options, its next
-        # state, its chance and its rewards.
+        # These grow into the arrays of a `Listing`.
         self.rows, self.successors = array("q"), array("q")
         self.chances, self.rewards = array("d"), array("d")
 
@@ -40,6 +42,17 @@ class Exploration:
             places = itertools.product(*(range(len(own)) for own in options))
             for joint, place in zip(itertools.product(*options), places, strict=True):
                 self._record(state, joint, (s, *place))
+
+    def listing(self) -> Listing:
+        by_outcome = (len(self.chances), -1)
+        return Listing(
+            self.states,
+            self.options,
+            np.reshape(self.rows, by_outcome),
+            np.array(self.successors),
+            np.array(self.chances),
+            np.reshape(self.rewards, by_outcome),
+        )
 
     def _number(self, state: Hashable) -> int:
         if state not in self._indices:
