@@ -70,6 +70,8 @@ class _Cycle:
         size = len(self._states)
         rules = np.split(np.broadcast_to(rule, (size, rule.shape[-1])), self._ends[:-1])
         steps = [self._graph.moves(h, player, own) for h, own in enumerate(rules)]
+        if len(steps) == 1:
+            return self._spec.discounts[player] * steps[0]
         found = sparse.block_diag(steps, "coo")
         places = found.row, (found.col + self._ends[0]) % size
         return sparse.csr_array((self._spec.discounts[player] * found.data, places), found.shape)

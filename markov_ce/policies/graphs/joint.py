@@ -59,9 +59,13 @@ class JointGraph:
         from scipy.sparse import csr_array
 
         joint = self._by_own_action(h, player)
-        states, earlier, told, after = entries = joint.nonzero()
-        rows = np.ravel_multi_index((states, earlier, rule[states, told], after), joint.shape)
-        flows = csr_array((joint[entries], (states, rows)), (len(joint), joint.size))
+        states, _, actions, stride = joint.shape
+        # Playing another action moves an entry along the table by a multiple of the stride.
+        shifts = (rule - np.arange(actions))[:, None, :, None] * stride
+        rows = np.arange(joint.size).reshape(joint.shape) + shifts
+        entries = np.flatnonzero(joint > 0)
+        starts = entries.searchsorted(np.arange(states + 1) * joint[0].size)
+        flows = csr_array((joint.take(entries), rows.take(entries), starts), (states, joint.size))
         return flows @ self._matrix(self._tables.at(h)[1])
 
     def _by_own_action(self, h: int, player: int) -> Floats:
