@@ -53,6 +53,8 @@ def test_a_dask_cluster_survives_a_killed_worker(tmp_path):
     here = {
         "host": "127.0.0.1",
         "dashboard_address": "127.0.0.1:0",
+        # Left to themselves, the workers of older Dask serve HTTP on every interface.
+        "worker_dashboard_address": "127.0.0.1:0",
         "scheduler_kwargs": {"dashboard": False},
     }
     games = {"killer": partial(dying.once, tmp_path / "died"), "plain": "garnet"}
@@ -62,8 +64,9 @@ def test_a_dask_cluster_survives_a_killed_worker(tmp_path):
         ) as cluster,
         Client(cluster) as client,
     ):
-        ours = [psutil.Process(), *psutil.Process().children(recursive=True)]
-        listening = {c.laddr.ip for p in ours for c in p.net_connections() if c.status == "LISTEN"}
+        ours = {p.pid for p in [psutil.Process(), *psutil.Process().children(recursive=True)]}
+        sockets = [c for c in psutil.net_connections() if c.pid in ours]
+        listening = {c.laddr.ip for c in sockets if c.status == "LISTEN"}
         assert listening == {"127.0.0.1"}
         rows = mc.sweep(games, seeds=[0, 1], executor=client.get_executor())
     assert (tmp_path / "died").exists()

@@ -4,12 +4,15 @@ A *cell* is a step and a state, and `_support.lanes` describes the blocks.
 
 Each cell has one sub-learner for every action `a`, whose strategy is row `a` of a matrix `M`.
 The cell plays the stationary distribution `x` of `M`, and sub-learner `a` is paid `x[a]·u`.
+
+The helpers are inlined. Otherwise older numba has two copies of each, which round differently, and
+uses one when it has just compiled them and the other from its cache. A resumed run would drift.
 """
 
 import numpy as np
 
 from markov_ce._support.arrays import Floats
-from markov_ce._support.kernels import kernel
+from markov_ce._support.kernels import inlined, kernel
 from markov_ce._support.lanes import LANES
 
 _NEWTON_TOLERANCE = 1e-13
@@ -109,7 +112,7 @@ def regret_matching_round(
         _store(x, block, policy)
 
 
-@kernel
+@inlined
 def _load(cells: Floats, block: int, lanes: Floats) -> None:
     first, count = block * LANES, min(LANES, len(cells) - block * LANES)
     for a in range(cells.shape[1]):
@@ -120,7 +123,7 @@ def _load(cells: Floats, block: int, lanes: Floats) -> None:
             lanes[a, k] = 0.0
 
 
-@kernel
+@inlined
 def _store(lanes: Floats, block: int, cells: Floats) -> None:
     first = block * LANES
     for a in range(cells.shape[1]):
@@ -128,7 +131,7 @@ def _store(lanes: Floats, block: int, cells: Floats) -> None:
             cells[np.uint64(first + k), a] = lanes[a, k]
 
 
-@kernel
+@inlined
 def _adapt(miss: Floats, row: Floats, decay: float, errors: Floats, spare: Floats) -> None:
     """`N ← ρ²(N + ‖e‖²)`, for the miss `e` in the barrier's dual local norm."""
     weight, mean, norm = spare[0], spare[1], spare[2]
@@ -147,7 +150,7 @@ def _adapt(miss: Floats, row: Floats, decay: float, errors: Floats, spare: Float
         errors[k] = decay**2 * (errors[k] + norm[k])
 
 
-@kernel
+@inlined
 def _barrier_argmax(scores: Floats, root: Floats, row: Floats, spare: Floats) -> None:
     """`row = argmax_x ⟨x, z⟩ + Σ_b log x[b]` for `z = scores` (OFTRL-LogBar).
 
@@ -184,7 +187,7 @@ def _barrier_argmax(scores: Floats, root: Floats, row: Floats, spare: Floats) ->
     _normalise(row, total)
 
 
-@kernel
+@inlined
 def _stationary(matrix: Floats, x: Floats, chain: Floats, spare: Floats) -> None:
     """Solve `Mᵀx = x` by the elimination of Grassmann, Taksar and Heyman (1985).
 
@@ -222,7 +225,7 @@ def _stationary(matrix: Floats, x: Floats, chain: Floats, spare: Floats) -> None
     _normalise(x, total)
 
 
-@kernel
+@inlined
 def _normalise(rows: Floats, total: Floats) -> None:
     for k in range(LANES):
         total[k] = 1.0 / total[k]

@@ -21,7 +21,8 @@ Game = Annotated[
     str,
     typer.Argument(
         metavar="GAME",
-        help="One of 'markov-ce games', a file (.nfg .csv .xlsx .npz), or openspiel:NAME.",
+        help="One of 'markov-ce games', a file (.nfg .npz .csv .tsv .txt .xlsx .dta), or "
+        "openspiel:NAME.",
     ),
 ]
 Horizon = Annotated[
