@@ -14,9 +14,10 @@ from markov_ce.solvers.stopping import Limits
 # The trend is judged from this iteration on, each time that the run has grown by this factor.
 _FIRST, _GROWTH = 16, 2**0.5
 # The gap is allowed to go on as t^−p, where p is the sum of the first figure and the second times
-# its present rate. Runs that converged on many kinds of game stayed well within that.
+# its present rate. Only a run that suddenly locks on to a pure equilibrium falls faster.
 _SPARE_RATE, _SPEEDUP = 3.0, 2.0
 # A run with fewer iterations than this, and fewer bytes of them, ends too soon to need the news.
+# Such short runs are also where the gap most often falls suddenly.
 _LONG, _LARGE = 1000, 10**8
 
 
