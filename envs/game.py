@@ -3,6 +3,7 @@
 import copy
 import dataclasses
 import math
+import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Sequence
 from typing import Any, Self
@@ -12,6 +13,8 @@ from numpy.typing import ArrayLike
 
 from markov_ce._support.arrays import Floats, FrozenArrays, Ints
 from markov_ce._support.memory import require_memory
+from markov_ce.envs.estimate import Estimate
+from markov_ce.envs.periods import default_cycles
 from markov_ce.envs.protocol import Marginals
 from markov_ce.envs.spec import GameSpec, initial_distribution, player_discounts, read_horizon
 
@@ -62,6 +65,11 @@ class Game(FrozenArrays, ABC):
         """Each player's action labels, in the order of their indices."""
         return self._spec.labels.actions
 
+    @property
+    def estimate(self) -> Estimate | None:
+        """How much play the tables rest on, if they were estimated by sampling an env."""
+        return self._spec.estimate
+
     def actions_at(self, state: Hashable) -> tuple[dict[int, Hashable], ...]:
         """For each player, its legal actions in one of `states`: their labels by their indices."""
         s, labels = self.index(state), self._spec.labels
@@ -97,9 +105,17 @@ class Game(FrozenArrays, ABC):
                 )
         if initial is not None:
             changes["initial"] = initial_distribution(initial, self._spec.labels)
+            changes["estimate"] = self.estimate and dataclasses.replace(self.estimate, resets=0)
         if discount is not None:
             changes["discounts"] = player_discounts(discount, self.num_players)
-        return self.with_spec(**changes)
+        game, checked = self.with_spec(**changes), self._spec.checked_horizon
+        if checked and default_cycles(game.spec) > max(checked, default_cycles(self._spec)):
+            warnings.warn(
+                f"This game was compared with its source for only {checked} steps, and later ones "
+                "are taken to be alike. To check that, import it again with the longer horizon.",
+                stacklevel=2,
+            )
+        return game
 
     def with_spec(self, **changes: Any) -> Self:
         """The same game with these fields of its spec changed, without any check.

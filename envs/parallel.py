@@ -1,22 +1,25 @@
 """A Markov game as a PettingZoo parallel env."""
 
-import operator
 from collections.abc import Mapping
 from typing import Any, Literal
 
 import numpy as np
 from gymnasium import spaces
 from numpy.typing import NDArray
-from pettingzoo import ParallelEnv
 
 from markov_ce._support.checks import unknown_name, whole_number
 from markov_ce._support.seeds import stream
+from markov_ce.envs.game_env import ByAgent, GameEnv
 from markov_ce.envs.observations import OBSERVERS, ObservationForm, Observer, OneHot
 from markov_ce.envs.periods import default_cycles
 from markov_ce.envs.protocol import MarkovGame
 from markov_ce.envs.rendering import render_modes, state_image, state_text
 
-ByAgent = dict[str, Any]
+_MAKE_ONE = (
+    "Import an env of your own with from_pettingzoo or from_openspiel, and play a policy in it "
+    "through indexed_env. Or make a game with make_game, TabularGame.from_arrays or "
+    "TabularGame.from_rule."
+)
 
 
 def parallel_env(
@@ -48,7 +51,7 @@ def parallel_env(
         effect on a finite game.
     """
     if not isinstance(game, MarkovGame):
-        raise ValueError(f"parallel_env takes a game, such as make_game('soccer'), not {game!r}.")
+        raise ValueError(f"parallel_env takes a game, not {game!r}. {_MAKE_ONE}")
     if observation not in OBSERVERS:
         raise unknown_name("observation", observation, OBSERVERS)
     if illegal_action not in ("first_legal", "raise"):
@@ -85,21 +88,19 @@ def game_of(game_or_env: Any) -> MarkovGame:
             f"This env is wrapped in {type(game_or_env).__name__}, which may change its rewards, "
             "so a certificate would be for another game. Pass the game or the bare env."
         )
+    if isinstance(getattr(game_or_env, "unwrapped", None), GameEnv):
+        raise ValueError("This env is only for playing a policy in. Pass the imported game itself.")
     if not isinstance(game_or_env, MarkovGame):
         raise ValueError(
-            f"Expected a game or an env from parallel_env, not {game_or_env!r}. "
-            "Make a game with make_game, TabularGame.from_arrays or TabularGame.from_rule."
+            f"Expected a game or an env from parallel_env, not {game_or_env!r}. {_MAKE_ONE}"
         )
     return game_or_env
 
 
-class MarkovGameEnv(ParallelEnv[str, Any, Any]):
-    """The env that `parallel_env` makes.
+class MarkovGameEnv(GameEnv):
+    """The env that `parallel_env` makes. Its `observer` encodes a step and a state."""
 
-    Wrappers share its `observer`, which encodes a step and a state, and its `masks`, which hold
-    one array `[S, max A]` of legal actions for each player. `played` is the joint action that was
-    really played in the last step.
-    """
+    max_cycles: int
 
     def __init__(
         self,
@@ -110,34 +111,24 @@ class MarkovGameEnv(ParallelEnv[str, Any, Any]):
         max_cycles: int | None,
     ) -> None:
         spec = game.spec
-        width = max(spec.action_counts)
+        super().__init__(game, spec.agent_names, illegal_action, max_cycles or default_cycles(spec))
         self.observer: Observer = OBSERVERS[observation](spec)
-        self.game, self.observation, self.illegal_action = game, observation, illegal_action
+        self.observation, self.render_mode = observation, render_mode
         self.metadata = {"name": "markov_ce", "render_modes": render_modes(spec), "render_fps": 2}
-        self.render_mode = render_mode
-        self.max_cycles = default_cycles(spec) if max_cycles is None else max_cycles
-        self.possible_agents = spec.agent_names
-        self.agents = []
         self.observation_spaces = {agent: self.observer.space() for agent in self.possible_agents}
-        self.action_spaces = {agent: spaces.Discrete(width) for agent in self.possible_agents}
         self._one_hot = OneHot(spec)
         self.state_space = self._one_hot.space()
-        self.masks = [
-            np.pad(legal, ((0, 0), (0, width - legal.shape[1]))).astype(np.int8)
-            for legal in spec.legal
-        ]
         self._starts = np.flatnonzero(spec.initial)
         self._start_cuts = np.cumsum(spec.initial[self._starts])[:-1]
         # Made at the first reset, so that copies of a new env do not share one stream.
         self._rng: np.random.Generator | None = None
-        self._step = self._state = 0
-        self.played: list[int] = []
+        self._step = 0
 
-    def observation_space(self, agent: str) -> spaces.Space[Any]:
-        return self.observation_spaces[agent]
+    def recommending_space(self, agent: str) -> spaces.Space[Any]:
+        return self.observer.space(recommending=True)
 
-    def action_space(self, agent: str) -> spaces.Space[Any]:
-        return self.action_spaces[agent]
+    def recommend(self, observation: Any, action: int) -> Any:
+        return self.observer.recommend(observation, action)
 
     def reset(
         self, seed: int | None = None, options: Mapping[str, Any] | None = None
@@ -157,29 +148,18 @@ class MarkovGameEnv(ParallelEnv[str, Any, Any]):
         self.agents = list(self.possible_agents)
         return self._observe()
 
-    def step(
-        self, actions: Mapping[str, Any]
-    ) -> tuple[ByAgent, ByAgent, ByAgent, ByAgent, ByAgent]:
-        rng = self._require_reset()
-        agents = self.agents
-        if not agents:
-            if actions:
-                raise ValueError("The episode is over. Call reset() to start another.")
-            return {}, {}, {}, {}, {}
-        joint = [self._played(player, agent, actions) for player, agent in enumerate(agents)]
-        self.played = joint
+    def _advance(self) -> tuple[list[float], bool, bool]:
         states, rewards = self.game.sample(
-            self._step, np.array([self._state]), np.array([joint]), rng
+            self._step, np.array([self._state]), np.array([self.played]), self._require_reset()
         )
         self._step, self._state = self._step + 1, int(states[0])
         spec = self.game.spec
         over = self._step == spec.horizon or bool(spec.terminal[self._state])
-        cut = spec.endless and not over and self._step >= self.max_cycles
-        observations, infos = self._observe()
-        if over or cut:
-            self.agents = []
-        paid = dict(zip(agents, rewards[0].tolist(), strict=True))
-        return observations, paid, dict.fromkeys(agents, over), dict.fromkeys(agents, cut), infos
+        return (
+            rewards[0].tolist(),
+            over,
+            spec.endless and not over and self._step >= self.max_cycles,
+        )
 
     def state(self) -> NDArray[np.float32]:
         self._require_reset()
@@ -208,27 +188,3 @@ class MarkovGameEnv(ParallelEnv[str, Any, Any]):
                 self._step, self._state, masks[self._state].copy()
             )
         return observations, infos
-
-    def _played(self, player: int, agent: str, actions: Mapping[str, Any]) -> int:
-        """The action that `agent` really plays."""
-        if not isinstance(actions, dict | Mapping) or agent not in actions:
-            raise ValueError(f"{agent} has no action. Give a dict with one for each of env.agents.")
-        mask = self.masks[player][self._state]
-        try:
-            action = operator.index(actions[agent])
-        except TypeError:
-            action = -1
-        if not 0 <= action < len(mask):
-            raise ValueError(
-                f"The action of {agent} is {actions[agent]!r}. "
-                f"It must be an integer from 0 to {len(mask) - 1}."
-            )
-        if mask[action]:
-            return action
-        if self.illegal_action == "raise":
-            raise ValueError(
-                f"Action {action} is illegal for {agent} in state "
-                f"{self.game.spec.labels.states[self._state]!r}. "
-                f"Choose from {np.flatnonzero(mask).tolist()}."
-            )
-        return int(mask.argmax())

@@ -51,7 +51,9 @@ def cut_errors(spec: GameSpec, steps: int) -> Floats:
 
 def _after(spec: GameSpec, steps: int) -> Floats:
     """What a reward of 1 at every step after these is worth."""
-    return spec.discounts**steps / (1 - spec.discounts) if spec.endless else 0 * spec.discounts
+    if spec.endless:
+        return spec.discounts**steps / (1 - spec.discounts)
+    return (spec.discounts[:, None] ** np.arange(steps, spec.steps)).sum(axis=1)
 
 
 def _steps_until(spec: GameSpec, shares: Floats | float) -> int:

@@ -10,6 +10,7 @@ from .agents.learners.regret_matching import PredictiveRegretMatching as Predict
 from .envs.catalogue import make_game as make_game
 from .envs.catalogue import register_game as register_game
 from .envs.describe import game_spec as game_spec
+from .envs.estimate import Estimate as Estimate
 from .envs.importers.openspiel import from_openspiel as from_openspiel
 from .envs.importers.pettingzoo import from_pettingzoo as from_pettingzoo
 from .envs.parallel import parallel_env as parallel_env
@@ -51,6 +52,7 @@ from .solvers.whole_game.payoff_set import payoff_set as payoff_set
 from .solvers.whole_game.result import PayoffSet as PayoffSet
 from .solvers.whole_game.solve_best import solve_best as solve_best
 from .sweeps import sweep as sweep
+from .wrappers.indexed import indexed_env as indexed_env
 from .wrappers.mediated import mediated_env as mediated_env
 from .wrappers.seat import seat_env as seat_env
 

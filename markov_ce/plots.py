@@ -44,7 +44,8 @@ def plot_convergence(solution: Solution[Any], *, ax: Any = None, label: str | No
         if "target" not in ax.get_legend_handles_labels()[1]:
             mark.set_label("target")
     ax.set(xscale="log", yscale="log" if history["gaps"].any() else "linear")
-    ax.set(xlabel=iteration_name(solution).capitalize(), ylabel="Certified gap (upper bound)")
+    scope = "for the estimated tables only" if solution.game.spec.estimate else "upper bound"
+    ax.set(xlabel=iteration_name(solution).capitalize(), ylabel=f"Certified gap ({scope})")
     ax.legend(frameon=False)
     return ax
 

@@ -34,6 +34,14 @@ def test_rollout(capsys):
     assert "step 0, stock 3" in capsys.readouterr().out
 
 
+def test_foraging():
+    ran = example("foraging.py")
+    solution, played = ran["solution"], ran["played"]
+    assert (solution.game.num_states, solution.game.estimate.counts[:-1].min()) == (841, 1)
+    assert solution.values[0] > 0.4
+    assert played.mean == pytest.approx(solution.values, abs=4 * played.stderr[0])
+
+
 def test_comparison(tmp_path):
     figure, runs = runpy.run_path(str(ROOT / "examples" / "comparison.py"))["compare"](300, 300)
     figure.savefig(tmp_path / "comparison.png")

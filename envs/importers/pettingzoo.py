@@ -1,143 +1,93 @@
-"""Small deterministic PettingZoo envs.
+"""PettingZoo envs, parallel or turn-based."""
 
-A copy of an env is often a fresh or a broken one, so each move is reached by a reset and a replay.
-"""
+from typing import Any
 
-import itertools
-from collections.abc import Callable, Hashable, Mapping
-from typing import Any, NamedTuple
-
-import numpy as np
-from gymnasium import spaces
 from numpy.typing import ArrayLike
-from pettingzoo import AECEnv
 
 from markov_ce._support.checks import whole_number
-from markov_ce.envs.importers.simulator import Joint, Node, Outcome, import_game
+from markov_ce._support.progress import task_bar
+from markov_ce.envs.importers.drivers import driver_of
+from markov_ce.envs.importers.episodes import Episodes
+from markov_ce.envs.importers.findings import check_length, game_from
+from markov_ce.envs.importers.information import TurnViews, Views
+from markov_ce.envs.importers.keys import Key
+from markov_ce.envs.importers.replay import Replay
+from markov_ce.envs.importers.search import search
+from markov_ce.envs.origin import Origin
+from markov_ce.envs.spec import read_horizon
 from markov_ce.envs.tabular.game import TabularGame
 
-Key = Callable[[dict[Any, Any], int], Hashable]
-
-# Every move is played under two seeds, and the first moves under many, to show up rare events.
-_FIRST_MOVES, _SEEDS_OF_FIRST_MOVES = 100, 20
+_MAX_STEPS = 2_000_000
 
 
 def from_pettingzoo(
     env: Any,
     *,
-    horizon: int,
+    horizon: float,
     key: Key | None = None,
     discount: ArrayLike = 1.0,
     max_states: int = 10_000,
+    samples: int | None = None,
+    seed: int = 0,
+    max_steps: int | None = None,
+    progress: bool = False,
 ) -> TabularGame:
-    """Import a small deterministic parallel env with `Discrete` actions, up to `horizon` steps.
+    """Import a small env with `Discrete` actions. All players see the whole state of the game.
 
     Parameters
     ----------
     env
-        It is reset and stepped many times, and refused if it is seen to behave randomly.
+        A parallel env, or a turn-based (AEC) one with no chance and no hidden information. It is
+        reset and stepped many times, and never copied or closed.
+    horizon
+        The number of steps, or `math.inf`. In a turn-based env a step is one move.
     key
         `key(observations, step)` names the env's current state, and gives the labels of
-        `game.states`. The default is the step and all the agents' observations.
-    discount, max_states
-        As in `TabularGame.from_rule`.
+        `game.states`. The default is the step and all the agents' observations, or in a turn-based
+        env the mover's own. In an endless game it leaves out the step.
+    discount
+        One number from 0 to 1, or one a player.
+    max_states
+        The import stops with an error beyond this many states.
+    samples
+        How often to play each state and joint action, to estimate a random env's tables. None
+        imports the env exactly, and refuses one that is seen to be random.
+    seed
+        The same seed gives the same game, if the env's `reset` takes a seed as it should.
+    max_steps
+        The most env steps to take. The default is 2,000,000, or no limit in the exact import of a
+        parallel env.
+    progress
+        Show a progress bar on standard error.
+
+    Returns
+    -------
+    TabularGame
+        With `samples`, its `estimate` says how often each joint action was played.
+
+    Raises
+    ------
+    ValueError
+        If the env is too large, is random and has no `samples`, hides information from a player
+        who moves in turn, or shows that the key is not Markov.
     """
-    if isinstance(env, AECEnv):
-        raise ValueError("This is a turn-based (AEC) env. Give the game's parallel_env().")
-    if isinstance(env, type) or not hasattr(env, "possible_agents"):
-        raise ValueError(f"from_pettingzoo takes a PettingZoo parallel env, not {env!r}.")
-    for agent in env.possible_agents:
-        if not isinstance(env.action_space(agent), spaces.Discrete):
-            raise ValueError(
-                f"The actions of {agent} are {env.action_space(agent)}. They must be Discrete."
-            )
-    return import_game(
-        _Replay(env, key or _step_and_observations),
-        horizon,
-        discount=discount,
-        max_states=whole_number(max_states, "max_states", least=1),
-        player_names=map(str, env.possible_agents),
-    )
+    clock = not read_horizon(horizon)["endless"]
+    driver = driver_of(env, key, clock=clock, caller="from_pettingzoo")
+    check_length(horizon, discount, len(driver.agents))
+    seed = whole_number(seed, "seed", least=0)
+    max_states = whole_number(max_states, "max_states", least=1)
+    if samples is not None:
+        samples = whole_number(samples, "samples", least=1)
+    if max_steps is not None:
+        max_steps = whole_number(max_steps, "max_steps", least=1)
 
-
-def _step_and_observations(observations: dict[Any, Any], step: int) -> Hashable:
-    return step, _hashable(observations)
-
-
-def _hashable(value: Any) -> Hashable:
-    if isinstance(value, Mapping):
-        return tuple(_hashable(value[name]) for name in sorted(value, key=str))
-    if isinstance(value, np.ndarray | np.generic):
-        return tuple(value.ravel().tolist()) if value.ndim else value.item()
-    return tuple(map(_hashable, value)) if isinstance(value, list | tuple) else value
-
-
-class _Path(NamedTuple):
-    moves: tuple[Joint, ...]
-    actions: list[list[int]]  # What is legal at its end.
-
-
-class _Replay:
-    endless = True
-    smaller = "Shorten the horizon, give a key that merges more histories"
-    better_key = (
-        "Give from_pettingzoo a key(observations, step) that adds what is missing. "
-        "It may read the env itself, which is in that state when it is called."
-    )
-
-    def __init__(self, env: Any, key: Key) -> None:
-        self._env, self._key = env, key
-        self._seeds, self._moves_tried = itertools.count(), 0
-
-    def starts(self) -> list[tuple[float, Node]]:
-        node, _ = self._agreed(())
-        if node is None:
-            raise ValueError("This env has no agents after reset().")
-        return [(1.0, node)]
-
-    def actions(self, node: Node) -> list[list[int]]:
-        return node.history.actions
-
-    def outcomes(self, node: Node, joint: Joint) -> list[Outcome]:
-        return [(1.0, *self._agreed((*node.history.moves, joint)))]
-
-    def _agreed(self, moves: tuple[Joint, ...]) -> tuple[Node | None, list[float]]:
-        self._moves_tried += 1
-        result = self._play(moves)
-        for _ in range(1, _SEEDS_OF_FIRST_MOVES if self._moves_tried <= _FIRST_MOVES else 2):
-            if self._play(moves) != result:
-                raise ValueError(
-                    f"This env behaves randomly: a reset and the actions {list(moves)} gave two "
-                    "different results. Write its chances out with TabularGame.from_rule."
-                )
-        return result
-
-    def _play(self, moves: tuple[Joint, ...]) -> tuple[Node | None, list[float]]:
-        env, everyone = self._env, self._env.possible_agents
-        (observations, infos), rewards = env.reset(seed=next(self._seeds)), {}
-        for joint in moves:
-            if not env.agents:  # It went on the last time.
-                return None, []
-            chosen = dict(zip(everyone, joint, strict=True))
-            observations, rewards, *ends, infos = env.step({a: chosen[a] for a in env.agents})
-            if any(end.get(agent) for end in ends for agent in env.agents):
-                raise ValueError(
-                    f"After the actions {list(moves)}, a finished agent is still in env.agents. "
-                    "Remove it there, as PettingZoo requires."
-                )
-        paid = [float(rewards.get(agent, 0.0)) for agent in everyone]
-        if not env.agents:
-            return None, paid
-        actions = [self._legal(agent, observations, infos) for agent in everyone]
-        key = self._key(observations, len(moves))
-        if isinstance(key, np.ndarray | dict):
-            key = _hashable(key)
-        return Node(key, len(moves), _Path(moves, actions)), paid
-
-    def _legal(self, agent: Any, observations: dict[Any, Any], infos: dict[Any, Any]) -> list[int]:
-        space = self._env.action_space(agent)
-        mask = np.ones(space.n if agent in self._env.agents else 1)
-        for source in (infos.get(agent), observations.get(agent)):
-            if agent in self._env.agents and isinstance(source, Mapping):
-                mask = source.get("action_mask", mask)
-        return (np.flatnonzero(mask) + space.start).tolist() or [int(space.start)]
+    views = TurnViews(driver) if driver.takes_turns else Views(driver)
+    with task_bar(progress) as show:
+        if samples is None and not driver.takes_turns:
+            found = search(Replay(driver, views, seed, max_steps), horizon, max_states, show)
+        else:
+            episodes = Episodes(driver, views, horizon, samples, max_states)
+            found = episodes.play(seed, max_steps or _MAX_STEPS, show)
+    views.warn()
+    game = game_from(found, horizon, discount, map(str, driver.agents))
+    return game.with_spec(origin=Origin(env, key, clock))

@@ -111,5 +111,5 @@ def _openspiel(
     name: str, horizon: int | None = None, discount: Any = 1.0, max_states: int = MAX_STATES
 ) -> MarkovGame:
     if horizon is None:
-        raise ValueError("An OpenSpiel game needs --horizon, the number of joint moves.")
+        raise ValueError("An OpenSpiel game needs --horizon, the number of joint moves or turns.")
     return from_openspiel(name, horizon=horizon, discount=discount, max_states=max_states)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from markov_ce._support.checks import unknown_name
-from markov_ce._support.text import printable, text_table
+from markov_ce._support.text import abridged, printable, text_table
 from markov_ce.cli.games import game_title, state_named
 from markov_ce.cli.pictures import Picture
 from markov_ce.cli.solve import policy_lines
@@ -53,11 +53,14 @@ def _told(solution: Solution[Any], s: int, step: int) -> str:
 def evaluation_text(file: str, deviations: int, as_json: bool) -> str:
     solution = load_solution(file)
     found = evaluate(solution.game, solution.policy, deviations=deviations)
+    sampled = found.gaps_95
     if not as_json:
-        return f"{game_title(file, solution.game.spec)}\n{found}"
+        more = [] if sampled is None else [f"gaps_95: {abridged([f'{g:.3g}' for g in sampled])}"]
+        return "\n".join([game_title(file, solution.game.spec), str(found), *more])
     arrays = ("values", "gaps", "gaps_lower", "cce_gaps", "subgame_gaps")
     result = {"players": found.players, "exact": found.exact, "gap": found.gap}
     result |= {name: getattr(found, name).tolist() for name in arrays}
+    result |= {} if sampled is None else {"estimated": True, "gaps_95": sampled.tolist()}
     return json.dumps(
         {**result, "deviations": [d._asdict() for d in found.deviations]}, default=str
     )

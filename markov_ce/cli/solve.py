@@ -112,6 +112,7 @@ def _as_json(name: str, solution: Solution[Any], played: Rollout | None) -> str:
         "horizon": None if spec.endless else spec.horizon,
         "period": solution.period,
         "players": spec.labels.players,
+        **({"estimated": True} if spec.estimate else {}),
         "gap": solution.gap,
         "gaps": solution.gaps.tolist(),
         "cce_gaps": None if solution.cce_gaps is None else solution.cce_gaps.tolist(),

@@ -44,7 +44,7 @@ class Rollout(FrozenArrays):
     trajectories
         Every step, or None unless they were asked for.
     cut_errors
-        A bound on how far cutting an endless game's episodes moves each mean, `[n]`.
+        A bound on how far cutting the episodes short moves each mean, `[n]`.
     """
 
     players: tuple[str, ...]

@@ -1,14 +1,19 @@
 """How far any policy is from a correlated equilibrium: check, convert once, compute, report."""
 
-from itertools import chain
+from dataclasses import replace
+from functools import partial
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
 
+from markov_ce._support.arrays import Floats, freeze
 from markov_ce._support.checks import whole_number
 from markov_ce._support.memory import require_memory
+from markov_ce._support.seeds import stream
 from markov_ce._support.threads import spread, thread_pool, threads_for
 from markov_ce.envs.parallel import game_of
+from markov_ce.envs.protocol import MarkovGame
 from markov_ce.evaluation.backward import StepValues, backward_values
 from markov_ce.evaluation.endless import endless_values
 from markov_ce.evaluation.forward import drawn_nodes, first_arrivals
@@ -18,7 +23,7 @@ from markov_ce.policies.graphs.protocol import PolicyGraph
 from markov_ce.policies.protocol import Policy, graph_of
 
 
-def evaluate(game: Any, policy: Policy, *, deviations: int = 5) -> Evaluation:
+def evaluate(game: Any, policy: Policy, *, deviations: int = 5, resamples: int = 200) -> Evaluation:
     """Each player's value under `policy`, and bounds on what it could gain by deviating.
 
     It reads only the game and the policy.
@@ -32,10 +37,27 @@ def evaluate(game: Any, policy: Policy, *, deviations: int = 5) -> Evaluation:
         A `ProductPolicy`, a `JointPolicy`, an `AutomatonPolicy`, or any solution's policy.
     deviations
         How many of the most gainful deviations to list.
+    resamples
+        For an estimated game, how many resampled tables `gaps_95` is taken over.
     """
     listed = whole_number(deviations, "deviations", least=0)
-    graph = graph_of(policy, game_of(game))
-    return report(graph, player_values(graph), listed)
+    resamples, game = whole_number(resamples, "resamples", least=1), game_of(game)
+    graph = graph_of(policy, game)
+    found = report(graph, player_values(graph), listed)
+    if game.spec.estimate is None:
+        return found
+    return replace(
+        found, _caveat=game.spec.caveat, _resample=partial(_gaps_95, game, policy, resamples)
+    )
+
+
+def _gaps_95(game: MarkovGame, policy: Policy, resamples: int) -> Floats:
+    from markov_ce.envs.tabular.resampling import resampled_games
+
+    games = islice(resampled_games(game, stream(0, "resampling")), resamples)
+    graphs = (graph_of(policy, each) for each in games)
+    gaps = [report(graph, player_values(graph), 0).gaps for graph in graphs]
+    return freeze(np.quantile(gaps, 0.95, axis=0))
 
 
 def player_values(graph: PolicyGraph) -> list[list[StepValues]]:

@@ -1,7 +1,8 @@
 """What `evaluate` returns."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -87,11 +88,26 @@ class Evaluation(FrozenArrays):
     nash_conv: float | None
     # It has a default, so that code which makes an Evaluation without it still runs.
     subgame_gaps: Floats = field(default_factory=lambda: np.empty(0))
+    _caveat: str = ""
+    _resample: Callable[[], Floats] | None = None
 
     @property
     def gap(self) -> float:
         """The largest of `gaps`."""
         return float(self.gaps.max())
+
+    @property
+    def gaps_95(self) -> Floats | None:
+        """For an estimated game, the 95th percentile of `gaps` over resampled tables, `[n]`.
+
+        It is an estimate of the gaps in the env, and no bound. It is worked out when first read,
+        by one evaluation for each resample. For any other game it is None.
+        """
+        return self._resampled
+
+    @cached_property
+    def _resampled(self) -> Floats | None:
+        return None if self._resample is None else self._resample()
 
     def __repr__(self) -> str:
         errors = np.where(self.gaps > 1e-9 * abs(self.values), self.gaps / 10, 0.0)
@@ -112,4 +128,4 @@ class Evaluation(FrozenArrays):
             f"told {d.told!r}, play {d.better!r}"
             for d in self.deviations
         ]
-        return "\n".join([player_table(columns, self.gaps.tolist()), *lines])
+        return "\n".join([player_table(columns, self.gaps.tolist()), *lines]) + self._caveat

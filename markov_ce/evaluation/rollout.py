@@ -1,5 +1,6 @@
 """Estimating a policy's values by playing it."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,8 @@ from markov_ce._support.arrays import Floats, Ints
 from markov_ce._support.checks import whole_number
 from markov_ce._support.memory import require_memory
 from markov_ce._support.seeds import stream
-from markov_ce.envs.parallel import MarkovGameEnv, game_of, parallel_env
+from markov_ce.envs.game_env import GameEnv
+from markov_ce.envs.parallel import game_of, parallel_env
 from markov_ce.envs.periods import cut_errors, default_cycles
 from markov_ce.envs.protocol import MarkovGame
 from markov_ce.evaluation.episodes import Rollout, Trajectories
@@ -33,25 +35,31 @@ def rollout(
     Parameters
     ----------
     env
-        An env from `parallel_env` is played through its `reset` and `step`, in any wrappers that
-        keep its agents, actions and infos. A *game* is played from its tables, many episodes at
-        once, which has the same distribution and is far faster.
+        An env from `parallel_env` or `indexed_env` is played through its `reset` and `step`, in any
+        wrappers that keep its agents, actions and infos. A *game* is played from its tables, many
+        episodes at once, which has the same distribution and is far faster.
     trajectories
         Keep every state, action and reward.
     max_cycles
         Where to cut an endless game's episodes. The default is the env's own.
     """
     if isinstance(env, AECEnv):
-        raise ValueError("rollout takes a parallel env, not an AEC one. Give parallel_env(game).")
-    is_env = isinstance(getattr(env, "unwrapped", None), MarkovGameEnv)
-    game = game_of(env.unwrapped if is_env else env)
+        raise ValueError(
+            "rollout takes a parallel env, not an AEC one. Give parallel_env(game), or for an env "
+            "of your own, indexed_env(env, game)."
+        )
+    is_env = isinstance(getattr(env, "unwrapped", None), GameEnv)
+    game = env.unwrapped.game if is_env else game_of(env)
     spec, steps = game.spec, default_cycles(game.spec)
     if max_cycles is not None:
         max_cycles = whole_number(max_cycles, "max_cycles", least=1)
     if spec.endless:
-        steps = max_cycles or (env.unwrapped.max_cycles if is_env else steps)
-    if spec.endless and is_env and steps != env.unwrapped.max_cycles:
-        raise ValueError("An env is cut at its own max_cycles. Give that to parallel_env instead.")
+        own: Any = env.unwrapped.max_cycles if is_env else math.inf
+        steps = max_cycles or (steps if own == math.inf else own)
+        if own not in (steps, math.inf):
+            raise ValueError(
+                "An env is cut at its own max_cycles. Give that to parallel_env instead."
+            )
     episodes = whole_number(episodes, "episodes", least=1)
     seed = whole_number(seed, "seed", least=0)
     check_policy(policy, spec)
@@ -62,31 +70,32 @@ def rollout(
     trail = Trajectories.blank(episodes, steps, spec.num_players) if trajectories else None
     if is_env or not isinstance(policy, PlaysMany):
         env = env if is_env else parallel_env(game, observation="index", max_cycles=steps)
-        _through_env(env, policy, seed, returns, trail)
+        steps = _through_env(env, policy, seed, steps, returns, trail)
     else:
         _from_tables(game, policy, seed, steps, returns, trail)
     return Rollout(spec.labels.players, returns, trail, cut_errors(spec, steps))
 
 
 def _through_env(
-    env: Any, policy: Policy, seed: int, returns: Floats, trail: Trajectories | None
-) -> None:
-    spec = env.unwrapped.game.spec
-    actors = {agent: policy.actor(i, seed) for i, agent in enumerate(spec.agent_names)}
-    discounts, first = spec.discounts.tolist(), spec.agent_names[0]
+    env: Any, policy: Policy, seed: int, steps: int, returns: Floats, trail: Trajectories | None
+) -> int:
+    """Give the fewest steps after which an episode was cut. A user's env may have a time limit."""
+    spec, agents = env.unwrapped.game.spec, env.unwrapped.possible_agents
+    actors = {agent: policy.actor(i, seed) for i, agent in enumerate(agents)}
+    discounts, first, shortest = spec.discounts.tolist(), agents[0], steps
     watching = observers(actors.values())
     for episode in range(len(returns)):
         _, infos = env.reset(seed=seed if episode == 0 else None)
         for actor in actors.values():
             actor.reset()
         totals, elapsed = [0.0] * len(actors), 0
-        while env.agents:
+        while env.agents and elapsed < steps:
             state = infos[first]["state"]
             actions = {
                 agent: actor.act(int(infos[agent]["step"]), int(infos[agent]["state"]))
                 for agent, actor in actors.items()
             }
-            _, rewards, _, _, infos = env.step(actions)
+            _, rewards, _, cut, infos = env.step(actions)
             for watcher in watching:
                 watcher.observe(env.unwrapped.played)
             for i, agent in enumerate(actors):
@@ -95,7 +104,10 @@ def _through_env(
                 joint, paid = list(actions.values()), [rewards[agent] for agent in actors]
                 trail.add(episode, elapsed, state, joint, paid, infos[first]["state"])
             elapsed += 1
+            if cut[first]:
+                shortest = min(shortest, elapsed)
         returns[episode] = totals
+    return shortest
 
 
 def _from_tables(

@@ -214,4 +214,5 @@ def report(solution: Solution[Any], **more: Sequence[str]) -> str:
         shown = to_precision(solution.objective_value, solution.game.spec.reward_scales.max() / 1e3)
         more_by = bound(solution.objective_bound - solution.objective_value)
         table = f"The objective is {shown}. No equilibrium exceeds it by over {more_by}.\n{table}"
-    return f"{verdict} after {count} in {solution.history['seconds'][-1]:.1f} s: {why}.\n{table}"
+    title = f"{verdict} after {count} in {solution.history['seconds'][-1]:.1f} s: {why}."
+    return f"{title}\n{table}{solution.game.spec.caveat}"

@@ -116,6 +116,7 @@ def warn_if_missed(solution: Solution[Any], advice: str) -> None:
     warnings.warn(
         f"The run stopped ({solution.stop_reason}) in iteration {solution.iterations:,}, with a "
         f"gap of {bound(gaps[worst])} for {solution.game.spec.labels.players[worst]}"
-        f" against a target of {solution.targets[worst]:.3g}. {advice}",
+        f" against a target of {solution.targets[worst]:.3g}. {advice}"
+        f"{solution.game.spec.caveat}",
         stacklevel=3,
     )

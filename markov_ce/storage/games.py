@@ -5,6 +5,7 @@ from pkgutil import resolve_name
 from typing import Any
 
 from markov_ce._support.trees import Tree, listed
+from markov_ce.envs.estimate import Estimate
 from markov_ce.envs.game import Game
 from markov_ce.storage.hdf5 import Text
 from markov_ce.storage.kinds import GAMES, tree_of
@@ -22,6 +23,8 @@ def game_tree(game: Any) -> Tree:
         "names": Text(labels_text(game.spec.labels)),
         "boards": Text(json.dumps(game.spec.boards)),
         "legal": list(game.spec.legal),
+        "checked_horizon": game.spec.checked_horizon or 0,
+        **({"estimate": vars(game.spec.estimate)} if game.spec.estimate else {}),
     }
 
 
@@ -30,6 +33,7 @@ def game_from(tree: Tree) -> Game:
     labels, boards = labels_from(tree.pop("names")), json.loads(tree.pop("boards"))
     terminal, initial, discounts, payoff_bounds = map(tree.pop, _SPEC_ARRAYS)
     longest = tree.pop("longest_horizon") or None
+    checked, estimate = tree.pop("checked_horizon", 0) or None, tree.pop("estimate", None)
     game = resolve_name(GAMES[tree.pop("kind")]).from_tree(
         tree,
         horizon=tree.pop("horizon"),
@@ -47,4 +51,6 @@ def game_from(tree: Tree) -> Game:
         payoff_bounds=payoff_bounds,
         boards=boards and tuple(boards),
         longest_horizon=longest,
+        checked_horizon=checked,
+        estimate=estimate and Estimate(**estimate),
     )

@@ -1,13 +1,10 @@
-"""Labels as JSON. A label is hashable, so it is never a list, and a list can stand for a tuple."""
+"""A game's labels as JSON text."""
 
 import json
 from collections.abc import Hashable, Sequence
-from fractions import Fraction
-from numbers import Integral
 from typing import Any
 
-import numpy as np
-
+from markov_ce._support.plain_labels import decoded, encoded
 from markov_ce.envs.labels import Labels
 
 
@@ -45,33 +42,11 @@ def names_from(text: str) -> Sequence[Hashable]:
 def _names(labels: Sequence[Hashable]) -> Any:
     if isinstance(labels, range):
         return len(labels)
-    names = list(map(_encoded, labels))
-    if len(set(map(_decoded, names))) < len(names):  # Different objects can print alike.
+    names = list(map(encoded, labels))
+    if len(set(map(decoded, names))) < len(names):  # Different objects can print alike.
         return [f"{label!r} #{k}" for k, label in enumerate(labels)]
     return names
 
 
 def _labels(names: Any) -> Sequence[Hashable]:
-    return range(names) if isinstance(names, int) else tuple(map(_decoded, names))
-
-
-def _encoded(label: Any) -> Any:
-    label = label.item() if isinstance(label, np.generic) else label
-    if label is None or isinstance(label, str | Integral | float):
-        return label
-    if isinstance(label, tuple):
-        return list(map(_encoded, label))
-    if isinstance(label, frozenset):
-        return {"set": sorted(map(_encoded, label), key=repr)}
-    if isinstance(label, Fraction):
-        return {"fraction": label.as_integer_ratio()}
-    return {"complex": [label.real, label.imag]} if isinstance(label, complex) else repr(label)
-
-
-def _decoded(name: Any) -> Hashable:
-    if isinstance(name, dict):
-        [(kind, parts)] = name.items()
-        if kind == "set":
-            return frozenset(map(_decoded, parts))
-        return Fraction(*parts) if kind == "fraction" else complex(*parts)
-    return tuple(map(_decoded, name)) if isinstance(name, list) else name
+    return range(names) if isinstance(names, int) else tuple(map(decoded, names))

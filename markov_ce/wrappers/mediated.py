@@ -6,7 +6,8 @@ from typing import Any
 from gymnasium import spaces
 from pettingzoo.utils import BaseParallelWrapper
 
-from markov_ce.envs.parallel import ByAgent, MarkovGameEnv, env_of
+from markov_ce.envs.game_env import ByAgent, GameEnv, StepResult
+from markov_ce.envs.parallel import env_of
 from markov_ce.policies.protocol import Policy
 from markov_ce.wrappers.mediator import Mediator
 
@@ -15,26 +16,26 @@ def mediated_env(env: Any, policy: Policy) -> "MediatedEnv":
     """Wrap `env`, so that each player sees its own recommendation from `policy` and no other's.
 
     The observation gains a one-hot action, or one more index in the "index" form, and the info
-    gains `recommendation`. Players who all obey earn the policy's values.
+    gains `recommendation`. In an indexed env, the observation becomes a dict of `observation` and
+    `recommendation`. Players who all obey earn the policy's values.
 
     Parameters
     ----------
     env
-        An env from `parallel_env` with no wrappers, or a game. Put other wrappers outside.
+        An env from `parallel_env` or `indexed_env` with no wrappers, or a game. Put other wrappers
+        outside.
     """
-    return MediatedEnv(env_of(env), policy)
+    return MediatedEnv(env if isinstance(env, GameEnv) else env_of(env), policy)
 
 
 class MediatedEnv(BaseParallelWrapper):  # type: ignore[type-arg]
     """The env that `mediated_env` makes."""
 
-    def __init__(self, env: MarkovGameEnv, policy: Policy) -> None:
+    def __init__(self, env: GameEnv, policy: Policy) -> None:
         super().__init__(env)
         self._bare = env
-        self._mediator, self.observer = Mediator(policy, env.game.spec), env.observer
-        self.observation_spaces = {
-            agent: self.observer.space(recommending=True) for agent in env.possible_agents
-        }
+        self._mediator = Mediator(policy, env)
+        self.observation_spaces = {own: env.recommending_space(own) for own in env.possible_agents}
 
     def observation_space(self, agent: str) -> spaces.Space[Any]:
         return self.observation_spaces[agent]
@@ -47,9 +48,7 @@ class MediatedEnv(BaseParallelWrapper):  # type: ignore[type-arg]
         self._recommend(observations, infos)
         return observations, infos
 
-    def step(
-        self, actions: Mapping[str, Any]
-    ) -> tuple[ByAgent, ByAgent, ByAgent, ByAgent, ByAgent]:
+    def step(self, actions: Mapping[str, Any]) -> StepResult:
         observations, rewards, terminated, truncated, infos = self.env.step(actions)  # type: ignore[arg-type]
         self._mediator.step(self._bare.played, infos, over=all(terminated.values()))
         self._recommend(observations, infos)
@@ -57,5 +56,5 @@ class MediatedEnv(BaseParallelWrapper):  # type: ignore[type-arg]
 
     def _recommend(self, observations: ByAgent, infos: ByAgent) -> None:
         for agent, action in self._mediator.told.items():
-            observations[agent] = self.observer.recommend(observations[agent], action)
+            observations[agent] = self._bare.recommend(observations[agent], action)
             infos[agent]["recommendation"] = action

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from markov_ce._support.seeds import stream
-from markov_ce.envs.spec import GameSpec
+from markov_ce.envs.game_env import GameEnv
 from markov_ce.policies.protocol import Actor, Observes, Policy, check_policy, observers
 
 
@@ -14,9 +14,9 @@ class Mediator:
     A truncated game is not over, and a trainer bootstraps from its last recommendation.
     """
 
-    def __init__(self, policy: Policy, spec: GameSpec) -> None:
-        check_policy(policy, spec)
-        self._policy, self._agents = policy, spec.agent_names
+    def __init__(self, policy: Policy, env: GameEnv) -> None:
+        check_policy(policy, env.game.spec)
+        self._policy, self._agents = policy, env.possible_agents
         self._actors: dict[str, Actor] = {}
         self._watching: list[Observes] = []
         self.told: dict[str, int] = {}

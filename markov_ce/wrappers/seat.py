@@ -4,7 +4,8 @@ from typing import Any
 
 import gymnasium
 
-from markov_ce.envs.parallel import ByAgent, MarkovGameEnv, env_like
+from markov_ce.envs.game_env import ByAgent
+from markov_ce.envs.parallel import MarkovGameEnv, env_like
 from markov_ce.policies.protocol import Policy
 from markov_ce.policies.tables import check_player
 from markov_ce.wrappers.mediator import Mediator
@@ -38,7 +39,7 @@ class SeatEnv(gymnasium.Env[Any, Any]):
 
     def __init__(self, env: MarkovGameEnv, policy: Policy, agent: str, recommending: bool) -> None:
         self._env, self._agent, self._recommending = env, agent, recommending
-        self._mediator = Mediator(policy, env.game.spec)
+        self._mediator = Mediator(policy, env)
         self.metadata, self.render_mode = env.metadata, env.render_mode
         self.observation_space = env.observer.space(recommending=recommending)
         self.action_space = env.action_space(agent)

@@ -7,6 +7,7 @@ import numpy as np
 
 from markov_ce._support.arrays import Floats
 from markov_ce._support.memory import require_memory
+from markov_ce._support.progress import Show, show_nothing
 from markov_ce.envs.protocol import MarkovGame
 from markov_ce.envs.spec import GameSpec
 from markov_ce.envs.tabular.joint import tables_of
@@ -14,7 +15,6 @@ from markov_ce.evaluation.evaluate import evaluate
 from markov_ce.policies.joint import JointPolicy
 from markov_ce.solvers.induction.protocol import StageSolver
 from markov_ce.solvers.induction.step import Stepper, V
-from markov_ce.solvers.progress import Show, show_nothing
 from markov_ce.solvers.solution import Certified, judged_gaps
 
 # If value iteration cycles, it runs this many steps more, to find the best point of the cycle.

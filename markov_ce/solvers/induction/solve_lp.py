@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from markov_ce._support.progress import task_bar
 from markov_ce._support.threads import thread_pool, threads_for
 from markov_ce.envs.parallel import game_of
 from markov_ce.envs.periods import default_targets, periodic
@@ -19,7 +20,6 @@ from markov_ce.solvers.induction.objectives import (
     objective_value,
     objective_weights,
 )
-from markov_ce.solvers.progress import task_bar
 from markov_ce.solvers.solution import Solution, solution_of
 from markov_ce.solvers.stopping import TargetGap, targets_of, warn_if_missed
 

@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 
 from markov_ce._support.arrays import Floats
+from markov_ce._support.progress import task_bar
 from markov_ce._support.text import bound
 from markov_ce._support.threads import thread_pool, threads_for
 from markov_ce.envs.parallel import game_of
 from markov_ce.envs.protocol import MarkovGame
 from markov_ce.evaluation.evaluate import player_values
 from markov_ce.policies.automaton.graph import AutomatonGraph
-from markov_ce.solvers.progress import task_bar
 from markov_ce.solvers.whole_game.automata import Automata
 from markov_ce.solvers.whole_game.directions import (
     along_the_path,

@@ -177,4 +177,4 @@ class PayoffSet(FrozenArrays):
             f" {name}": [to_precision(value, precision / factor) for value in own]
             for name, own, factor in columns
         }
-        return f"{title}\n{text_table(heads | cells)}"
+        return f"{title}\n{text_table(heads | cells)}{self.game.spec.caveat}"

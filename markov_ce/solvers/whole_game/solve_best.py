@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from markov_ce._support.arrays import Floats
+from markov_ce._support.progress import task_bar
 from markov_ce._support.text import bound
 from markov_ce._support.threads import thread_pool, threads_for
 from markov_ce.envs.parallel import game_of
@@ -21,7 +22,6 @@ from markov_ce.solvers.induction.objectives import (
     objective_value,
     objective_weights,
 )
-from markov_ce.solvers.progress import task_bar
 from markov_ce.solvers.solution import Certified, Solution, solution_of
 from markov_ce.solvers.stopping import BELOW_ROUNDING, TargetGap, targets_of
 from markov_ce.solvers.whole_game.automata import Automata

@@ -1,3 +1,5 @@
+import functools
+import math
 import sys
 
 import numpy as np
@@ -69,14 +71,65 @@ def test_a_solved_policy_earns_its_value_in_openspiels_own_engine(name):
         ("oshi_zumo", {"coins": 3}, {"key": lambda state: 0}, "different actions"),
         ("matrix_pd", {}, {"key": lambda state: state.history()}, "hashable"),
         ("oshi_zumo", {}, {"max_states": 100}, "max_states=100"),
-        ("oshi_zumo", {}, {}, "allows 2,000,000 profiles.* Load a smaller game"),
+        ("oshi_zumo", {}, {}, "allows 2,000,000 profiles.* Load a smaller game.* key="),
         ("oshi_zumo", {}, {"max_states": None}, "max_states must be"),
-        ("kuhn_poker", {}, {}, "turn-based"),
+        ("kuhn_poker", {}, {}, "turn-based and has hidden information"),
+        ("mfg_crowd_modelling", {}, {}, "mean-field"),
     ],
 )
 def test_what_cannot_be_imported_is_refused(name, parameters, options, message):
     with pytest.raises(ValueError, match=message):
         mc.from_openspiel(pyspiel.load_game(name, parameters), **{"horizon": 8, **options})
+
+
+@functools.cache
+def pig_value(own, other, turn_total, moves):
+    """The mover's value in Pig to 10, by plain recursion."""
+    if not moves:
+        return 0.0
+    if own + turn_total >= 10:
+        return 1.0
+    rolls = [pig_value(own, other, turn_total + pips, moves - 1) for pips in range(2, 7)]
+    rolling = (sum(rolls) - pig_value(other, own, 0, moves - 1)) / 6
+    return max(rolling, -pig_value(other, own + turn_total, 0, moves - 1))
+
+
+def test_pig_has_its_minimax_value():
+    game = mc.from_openspiel("pig(winscore=10)", horizon=20)
+    assert (~game.spec.terminal).sum() == 1620
+    assert mc.solve_lp(game).values[0] == pytest.approx(pig_value(0, 0, 0, 20), abs=1e-9)
+    with pytest.warns(UserWarning, match="for only 20 steps"):
+        game.replace(horizon=21)
+    endless = mc.from_openspiel("pig(winscore=10)", horizon=math.inf, discount=0.9)
+    cut = mc.solve_lp(mc.from_openspiel("pig(winscore=10)", horizon=60, discount=0.9))
+    assert mc.solve_lp(endless, target_gap=1e-6).values == pytest.approx(cut.values, abs=1e-5)
+
+
+def test_nim_is_lost_by_the_first_player():
+    game = mc.from_openspiel("nim", horizon=16)
+    assert mc.solve_lp(game.replace(horizon=17)).values.tolist() == [-1, 1]
+
+
+def test_a_game_that_does_not_fit_is_explored_to_the_horizon():
+    whole, part = (
+        mc.from_openspiel("oshi_zumo(coins=5,size=1)", horizon=2, max_states=most)
+        for most in (1000, 40)
+    )
+    assert part.num_states <= 41 < whole.num_states
+    uniform = [
+        mc.ProductPolicy([oracle.seat.uniform() for oracle in mc.make_oracles(game).values()])
+        for game in (whole, part)
+    ]
+    ours, theirs = map(mc.evaluate, (whole, part), uniform)
+    assert ours.gap > 0
+    assert ours.gaps == pytest.approx(theirs.gaps)
+    with pytest.raises(ValueError, match="explored for only 2 steps"):
+        part.replace(horizon=3)
+
+
+def test_imperfect_information_with_simultaneous_moves_warns():
+    with pytest.warns(UserWarning, match="does not tell the state"):
+        mc.from_openspiel("goofspiel(num_cards=3,imp_info=True)", horizon=3)
 
 
 def test_a_missing_extra_is_named(monkeypatch):

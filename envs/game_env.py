@@ -1,0 +1,102 @@
+"""What all envs that play one of our games have in common."""
+
+import operator
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+from numpy.typing import NDArray
+from pettingzoo import ParallelEnv
+
+from markov_ce.envs.protocol import MarkovGame
+from markov_ce.envs.spec import GameSpec
+
+ByAgent = dict[Any, Any]
+StepResult = tuple[ByAgent, ByAgent, ByAgent, ByAgent, ByAgent]
+
+
+def action_masks(spec: GameSpec) -> list[NDArray[np.int8]]:
+    """One array `[S, max A]` of legal actions for each player."""
+    width = max(spec.action_counts)
+    return [np.pad(own, ((0, 0), (0, width - own.shape[1]))).astype(np.int8) for own in spec.legal]
+
+
+class GameEnv(ParallelEnv[Any, Any, Any], ABC):
+    """An env whose actions are a game's indices, and whose infos hold its `step` and `state`.
+
+    `masks` hold each player's legal actions by state. `played` is the joint action that was really
+    played in the last step. An endless game is truncated after `max_cycles` steps.
+    """
+
+    def __init__(
+        self, game: MarkovGame, agents: list[Any], illegal_action: str, max_cycles: float
+    ) -> None:
+        self.game, self.illegal_action, self.max_cycles = game, illegal_action, max_cycles
+        self.possible_agents, self.agents, self.masks = agents, [], action_masks(game.spec)
+        self.action_spaces = {agent: spaces.Discrete(self.masks[0].shape[1]) for agent in agents}
+        self.played: list[int] = []
+        self._state = 0
+
+    def observation_space(self, agent: Any) -> spaces.Space[Any]:
+        return self.observation_spaces[agent]
+
+    def action_space(self, agent: Any) -> spaces.Space[Any]:
+        return self.action_spaces[agent]
+
+    def step(self, actions: Mapping[Any, Any]) -> StepResult:
+        if not self.agents:
+            if not self.played:
+                raise ValueError("No episode has begun. Call reset() first.")
+            if actions:
+                raise ValueError("The episode is over. Call reset() to start another.")
+            return {}, {}, {}, {}, {}
+        agents = self.agents
+        self.played = [self._played(i, agent, actions) for i, agent in enumerate(agents)]
+        rewards, over, cut = self._advance()
+        observations, infos = self._observe()
+        if over or cut:
+            self.agents = []
+        paid = dict(zip(agents, rewards, strict=True))
+        return observations, paid, dict.fromkeys(agents, over), dict.fromkeys(agents, cut), infos
+
+    @abstractmethod
+    def recommending_space(self, agent: Any) -> spaces.Space[Any]:
+        """The space of what `recommend` gives."""
+
+    @abstractmethod
+    def recommend(self, observation: Any, action: int) -> Any:
+        """Add a recommended action, or −1 for none, to an observation."""
+
+    @abstractmethod
+    def _advance(self) -> tuple[list[float], bool, bool]:
+        """Play `played`. Give the rewards, and whether the episode is terminated or truncated."""
+
+    @abstractmethod
+    def _observe(self) -> tuple[ByAgent, ByAgent]:
+        """The observations and the infos."""
+
+    def _played(self, player: int, agent: Any, actions: Mapping[Any, Any]) -> int:
+        """The action that `agent` really plays."""
+        if not isinstance(actions, dict | Mapping) or agent not in actions:
+            raise ValueError(f"{agent} has no action. Give a dict with one for each of env.agents.")
+        mask = self.masks[player][self._state]
+        try:
+            action = operator.index(actions[agent])
+        except TypeError:
+            action = -1
+        if not 0 <= action < len(mask):
+            raise ValueError(
+                f"The action of {agent} is {actions[agent]!r}. "
+                f"It must be an integer from 0 to {len(mask) - 1}."
+            )
+        if mask[action]:
+            return action
+        if self.illegal_action == "raise":
+            raise ValueError(
+                f"Action {action} is illegal for {agent} in state "
+                f"{self.game.spec.labels.states[self._state]!r}. "
+                f"Choose from {np.flatnonzero(mask).tolist()}."
+            )
+        return int(mask.argmax())

@@ -1,0 +1,87 @@
+import functools
+
+import numpy as np
+import pytest
+from pettingzoo.classic.tictactoe import tictactoe
+from pettingzoo.utils import BaseWrapper
+
+import markov_ce as mc
+
+from foreign import Takeaway
+
+
+class Counted(BaseWrapper):
+    steps = 0
+
+    def step(self, action):
+        self.steps += 1
+        super().step(action)
+
+
+def test_tic_tac_toe_is_a_draw_and_its_solution_never_loses_in_the_env():
+    env = Counted(tictactoe.env())
+    game = mc.from_pettingzoo(env, horizon=9)
+    moves = (game.spec.legal[0].sum(axis=1) * game.spec.legal[1].sum(axis=1))[:-1].sum()
+    assert (game.num_states - 1, moves, game.estimate) == (4520, 16_167, None)
+    assert game.actions == ((*range(9), None),) * 2
+    assert env.steps < 50_000
+    solution = mc.solve_lp(game)
+    assert solution.values.tolist() == [0, 0]
+
+    careless = game.spec.legal[1] / game.spec.legal[1].sum(axis=1, keepdims=True)
+    policy = mc.ProductPolicy([solution.policy.joint.sum(axis=3), np.tile(careless, (9, 1, 1))])
+    played = mc.rollout(mc.indexed_env(env, game), policy, episodes=200)
+    assert played.returns[:, 0].min() >= 0
+    assert played.mean == pytest.approx(mc.evaluate(game, policy).values, abs=4 * played.stderr[0])
+
+
+@functools.cache
+def best_total(left, mover):
+    """The most that a can get in Takeaway, if b and c always take one."""
+    totals = []
+    for action in (0, 1) if mover == "a" else (0,):
+        taken = min(action + 1, left)
+        after = mover if left == 5 and action == 1 else "b" if mover == "a" else "a"
+        own = (taken + 10 * (taken == left)) * (mover == "a")
+        totals.append(own + (best_total(left - taken, after) if taken < left else 0))
+    return max(totals)
+
+
+@pytest.mark.parametrize("key", [None, lambda seen, step: seen["a"]])
+def test_extra_turns_and_an_agent_who_leaves(key):
+    game = mc.from_pettingzoo(env := Takeaway(8), horizon=8, key=key)
+    first = [np.tile(np.eye(3)[legal.argmax(axis=1)], (8, 1, 1)) for legal in game.spec.legal]
+    found = mc.evaluate(game, policy := mc.ProductPolicy(first))
+    assert found.values[0] + found.gaps[0] == pytest.approx(best_total(8, "c"))
+    played = mc.rollout(mc.indexed_env(env, game), policy, episodes=2)
+    assert played.mean.tolist() == found.values.tolist() == [14, 3, 1]
+
+
+def own_secret(env, agent):
+    """Only the agent who moved last sees the sticks."""
+    return None if agent == env.agent_selection else env.left
+
+
+@pytest.mark.parametrize("samples", [None, 10])
+@pytest.mark.parametrize("reads_env", [False, True])
+@pytest.mark.parametrize("show", [own_secret, lambda env, agent: 0])
+def test_hidden_information_is_refused_with_any_key(show, reads_env, samples):
+    env = Takeaway(show=show)
+    key = (lambda *_: (env.left, len(env.agents))) if reads_env else None
+    with pytest.raises(ValueError, match="hidden information"):
+        mc.from_pettingzoo(env, horizon=7, key=key, samples=samples)
+
+
+def test_what_the_mover_could_remember_only_warns():
+    env = Takeaway(show=lambda env, agent: env.last_move)
+    with pytest.warns(UserWarning, match="does not tell the state"):
+        game = mc.from_pettingzoo(env, horizon=7, key=lambda *_: env.left)
+    plain = mc.from_pettingzoo(Takeaway(), horizon=7)
+    assert mc.solve_lp(game).values == pytest.approx(mc.solve_lp(plain).values)
+
+
+def test_chance_and_too_few_steps_are_refused():
+    with pytest.raises(ValueError, match=r"two different results.* samples= does not help"):
+        mc.from_pettingzoo(Takeaway(luck=0.05), horizon=7, samples=5)
+    with pytest.raises(ValueError, match="max_steps=5 was not enough"):
+        mc.from_pettingzoo(Takeaway(), horizon=7, max_steps=5)
