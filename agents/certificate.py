@@ -24,89 +24,92 @@ from markov_ce._support.kernels import kernel
 from markov_ce._support.lanes import LANES, fill_blocks, from_blocks, keep_lanes, to_blocks
 from markov_ce._support.threads import split
 from markov_ce._support.units import discounted_steps, rounding_allowance
-from markov_ce.oracles.protocol import Oracle, Seat
+from markov_ce.oracles.protocol import BatchOracle, Seats
 
 
 class Certificate:
-    """The recursions above, for any policies at all. It needs only the player's own oracle."""
+    """The recursions above, for any policies at all, and for each of a batch of `m` players.
 
-    def __init__(self, seat: Seat) -> None:
-        horizon, states, actions = seat.shape
-        self._seat = seat
+    It needs only those players' own oracle. What it gives has the players on its first axis.
+    """
+
+    def __init__(self, seats: Seats) -> None:
+        (horizon, states, actions), endless = seats.shape, seats[0].endless
+        self._seats = seats
         self._values = np.zeros((horizon + 1, states, 2))  # V and W, net of the reward offset.
         self._nothing = np.zeros((states, 1))
         lanes = min(states, LANES)
-        self._barred = to_blocks(np.where(seat.legal, 0.0, -np.inf), 0.0, lanes)
+        self._barred = to_blocks(np.where(seats.legal, 0.0, -np.inf), 0.0, lanes)
         self._swaps = list(np.zeros((horizon, len(self._barred), actions, actions, lanes)))
-        low, high = (bound - seat.reward_offset for bound in seat.reward_bounds)
-        worth = discounted_steps(seat.discount, horizon, seat.endless)
-        after = worth * seat.discount ** np.arange(horizon, 0, -1) * seat.endless
-        self._offsets = seat.reward_offset * worth + (low + high) / 2 * after
-        self._tails, self._largest = (high - low) * after, max(abs(low), abs(high))
+        self._scales = seats.by_state(1 / (horizon * seat.reward_range) for seat in seats)
+        units = [(seat.discount, seat.reward_offset, *seat.reward_bounds) for seat in seats]
+        discount, offset, low, high = np.transpose(units)[..., None]
+        low, high = low - offset, high - offset
+        worth = discounted_steps(discount, horizon, endless)
+        after = worth * discount ** np.arange(horizon, 0, -1) * endless
+        self._offsets = offset * worth + (low + high) / 2 * after
+        self._tails, self._largest = (high - low) * after, np.maximum(abs(low), abs(high))[:, 0]
         self._half_updated = False
         self.rounds = 0
 
-    def update(self, oracle: Oracle, policy: Floats) -> Floats:
-        """Add the next round, in which the player played `policy`. Return its utilities."""
+    def update(self, oracle: BatchOracle, policy: Floats) -> Floats:
+        """Add the next round, in which the players played `policy`. Return their utilities."""
         self._require_whole()
-        seat, t = self._seat, self.rounds + 1
-        horizon, blocks = seat.horizon, len(self._barred)
-        alpha = (seat.recency + 1) / (seat.recency + t)  # Equation (1).
-        scale, work = 1 / (horizon * seat.reward_range), 2 * self._swaps[0].size
-        utility = np.empty_like(policy)
+        seats, t = self._seats, self.rounds + 1
+        horizon, blocks, recency = seats.shape[0], len(self._barred), seats[0].recency
+        alpha = (recency + 1) / (recency + t)  # Equation (1).
+        utility, work = np.empty_like(policy), 2 * self._swaps[0].size
         for h in reversed(range(horizon)):
             # After the last step V and W are both 0, and one column serves.
             later = self._values[h + 1] if h + 1 < horizon else self._nothing
-            q = ask(oracle, t, h, later)
+            q = ask(oracle, seats, t, h, later)
             self._half_updated = True
             step = (policy[h], self._barred, self._swaps[h], self._values[h], utility[h])
-            if not all(split(_update_step, blocks, work, alpha, scale, q, *step)):
-                require_finite(q, seat, t, h)
+            if not all(split(_update_step, blocks, work, alpha, self._scales, q, *step)):
+                require_finite(q, seats, t, h)
         self.rounds, self._half_updated = t, False
         return utility
 
-    def keep(self, seat: Seat, states: Ints) -> None:
-        """Drop all but these states of a one-step game, which are those of the new seat."""
-        self._seat, self._barred = seat, keep_lanes(self._barred, states)
+    def keep(self, seats: Seats, states: Ints) -> None:
+        """Drop all but these states of a one-step game, which are those of the new seats."""
+        self._seats, self._barred = seats, keep_lanes(self._barred, states)
         self._swaps = [keep_lanes(step, states) for step in self._swaps]
-        self._values, self._nothing = (
-            self._values.take(states, axis=1),
-            self._nothing[: len(states)],
-        )
+        self._values, self._scales = self._values.take(states, axis=1), self._scales[states]
+        self._nothing = self._nothing[: len(states)]
 
     def snapshot(self) -> dict[str, Any]:
-        swaps = [from_blocks(step, self._seat.shape[1]) for step in self._swaps]
-        return {"rounds": self.rounds, "values": self._tables, "swaps": np.array(swaps)}
+        swaps = [from_blocks(step, self._seats.shape[1]) for step in self._swaps]
+        return {"values": self._tables, "swaps": np.array(swaps)}
 
-    def restore(self, arrays: Mapping[str, Any]) -> None:
-        self.rounds, self._values[...] = int(arrays["rounds"]), arrays["values"]
+    def restore(self, rounds: int, arrays: Mapping[str, Any]) -> None:
+        self.rounds, self._values[...] = rounds, arrays["values"]
         for step, swaps in zip(self._swaps, arrays["swaps"], strict=True):
             fill_blocks(step, swaps)
 
     @property
-    def value(self) -> float:
-        return _at_start(self._seat.initial, self._tables)[0] + float(self._offsets[0])
+    def values(self) -> Floats:
+        return self._at_start[0] + self._offsets[:, 0]
 
     @property
-    def gap(self) -> float:
-        return (
-            max(_at_start(self._seat.initial, self._tables)[1], 0.0)
-            + self._allowance
-            + float(self._tails[0])
-        )
+    def gaps(self) -> Floats:
+        return self._at_start[1] + self._allowances + self._tails[:, 0]
 
     @property
     def state_values(self) -> Floats:
-        return self._tables[:-1, :, 0] + self._offsets[:, None]
+        return self._seats.by_player(self._tables[:-1, :, 0]) + self._offsets[..., None]
 
     @property
     def state_gaps(self) -> Floats:
-        gains = self._tables[:-1, :, 1] - self._tables[:-1, :, 0]
-        return np.maximum(gains, 0.0) + (self._allowance + self._tails)[:, None]
+        gains = self._seats.by_player(self._tables[:-1, :, 1] - self._tables[:-1, :, 0])
+        return np.maximum(gains, 0.0) + (self._allowances[:, None] + self._tails)[..., None]
 
     @property
-    def _allowance(self) -> float:
-        return rounding_allowance(self._seat.horizon, self._largest, self.rounds)
+    def _at_start(self) -> Floats:
+        return _at_start(self._seats[0].initial, self._tables, len(self._seats))
+
+    @property
+    def _allowances(self) -> Floats:
+        return rounding_allowance(self._seats.shape[0], self._largest, self.rounds)
 
     @property
     def _tables(self) -> Floats:
@@ -116,40 +119,45 @@ class Certificate:
     def _require_whole(self) -> None:
         if self._half_updated:
             raise ValueError(
-                f"{self._seat.name} was cut off while it learned from round {self.rounds + 1}, so "
+                f"{self._seats.name} was cut off while it learned from round {self.rounds + 1}, so "
                 "its certificate is void. Evaluate the iterates so far, or start new agents."
             )
 
 
-def ask(oracle: Oracle, t: int, h: int, values: Floats) -> Floats:
+def ask(oracle: BatchOracle, seats: Seats, t: int, h: int, values: Floats) -> Floats:
     """Query any oracle, and check the answer's shape, which the kernels take on trust."""
     q = np.asarray(oracle.query(t, h, freeze(values.view())), np.float64)
-    shape = (*oracle.seat.legal.shape, values.shape[1])
+    shape = (*seats.shape[1:], values.shape[1])
     if q.shape != shape:
         raise ValueError(
-            f"The oracle of {oracle.seat.name} answered with shape {q.shape}. "
+            f"The oracle of {seats.name} answered with shape {q.shape}. "
             f"It must be (states, actions, columns) = {shape}."
         )
     return q
 
 
-def require_finite(q: Floats, seat: Seat, t: int, h: int) -> None:
+def require_finite(q: Floats, seats: Seats, t: int, h: int) -> None:
     if not np.isfinite(q).all():
-        s, a, k = first_index(~np.isfinite(q))
+        row, a, k = first_index(~np.isfinite(q))
+        i, s = divmod(row, seats[0].shape[1])
         raise ValueError(
-            f"The oracle of {seat.name} answered {q[s, a, k]} in round {t}, at step {h}, "
+            f"The oracle of {seats[i].name} answered {q[row, a, k]} in round {t}, at step {h}, "
             f"state {s}, action {a}. Answers must be finite, and 0 for illegal actions."
         )
 
 
 @kernel
-def _at_start(initial: Floats, values: Floats) -> tuple[float, float]:
-    """The means of `V` and of `W − V` over the first state."""
-    value = gain = 0.0
-    for s in range(min(len(initial), values.shape[1])):
-        value += initial[s] * values[0, s, 0]
-        gain += initial[s] * (values[0, s, 1] - values[0, s, 0])
-    return value, gain
+def _at_start(initial: Floats, values: Floats, players: int) -> Floats:
+    """Each player's means of `V` and of `W − V` over the first state, `[2, m]`."""
+    means, states = np.empty((2, players)), values.shape[1] // players
+    for i in range(players):
+        value = gain = 0.0
+        for s in range(min(len(initial), states)):
+            obeying, deviating = values[0, i * states + s, 0], values[0, i * states + s, 1]
+            value += initial[s] * obeying
+            gain += initial[s] * (deviating - obeying)
+        means[0, i], means[1, i] = value, max(gain, 0.0)
+    return means
 
 
 @kernel
@@ -157,7 +165,7 @@ def _update_step(
     start: int,
     stop: int,
     alpha: float,
-    scale: float,
+    scales: Floats,
     q: Floats,
     policy: Floats,
     barred: Floats,
@@ -187,7 +195,7 @@ def _update_step(
                 faults += not abs(obeying[a, k] + deviating[a, k]) < np.inf
         for a in range(actions):
             for k in range(count):
-                centred = (obeying[a, k] - mean[k]) * scale
+                centred = (obeying[a, k] - mean[k]) * scales[np.uint64(first + k)]
                 utility[np.uint64(first + k), a] = centred * (bar[a, k] == 0.0)
             for k in range(count):
                 best[k] = -np.inf

@@ -42,8 +42,6 @@ def timed(method, name, options, arguments):
     import markov_ce as mc
 
     game, began = game_of(name, **options), time.perf_counter()
-    if arguments.pop("matching", False):
-        arguments["learner"] = mc.PredictiveRegretMatching()
     assert getattr(mc, method)(game, **arguments).converged
     return time.perf_counter() - began
 
@@ -77,13 +75,6 @@ def main():
         for shape in [(2, 4, 65536), (3, 5, 4096)]:
             cores = race(*((new, "solve_lp", *garnet(*shape), {"threads": k}) for k in (1, 2)))
             print(f"Two cores on {shape}: {np.divide(*cores):.3g} times as fast")
-
-        for name, players in [("commons", 100), ("network", 1000)]:
-            cases = [
-                (new, "solve", name, {"players": players}, {**one, "matching": own})
-                for own in (False, True)
-            ]
-            print(f"{name}, by solve and with regret matching: {race(*cases, turns=2).round(2)} s")
 
     with worker(released=False) as small, worker(released=False) as large:
         sides = [(small, 10**5), (large, 10**6)]

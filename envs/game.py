@@ -93,7 +93,7 @@ class Game(FrozenArrays, ABC):
         changes: dict[str, Any] = {}
         if horizon is not None:
             changes |= read_horizon(horizon)
-            if horizon != self.horizon and not self._stationary:
+            if horizon != self.horizon and not self.is_stationary:
                 raise ValueError(
                     f"This game's tables vary over its {self.horizon} steps, so its horizon is "
                     "fixed. Another horizon, or none, needs tables that are the same at every step."
@@ -109,6 +109,12 @@ class Game(FrozenArrays, ABC):
         if discount is not None:
             changes["discounts"] = player_discounts(discount, self.num_players)
         game, checked = self.with_spec(**changes), self._spec.checked_horizon
+        if self._spec.longest_horizon and game.initial[self.initial == 0].any():
+            warnings.warn(
+                f"This game was explored for only {self._spec.longest_horizon} steps from its own "
+                "start. From another, play may reach unexplored states, where the game ends.",
+                stacklevel=2,
+            )
         if checked and default_cycles(game.spec) > max(checked, default_cycles(self._spec)):
             warnings.warn(
                 f"This game was compared with its source for only {checked} steps, and later ones "
@@ -173,7 +179,8 @@ class Game(FrozenArrays, ABC):
         return self._marginals(policies)
 
     @property
-    def _stationary(self) -> bool:
+    def is_stationary(self) -> bool:
+        """:meta private:"""
         return True
 
     @abstractmethod

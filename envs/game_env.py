@@ -10,6 +10,8 @@ from gymnasium import spaces
 from numpy.typing import NDArray
 from pettingzoo import ParallelEnv
 
+from markov_ce._support.checks import unknown_name, whole_number
+from markov_ce.envs.observations import OBSERVERS
 from markov_ce.envs.protocol import MarkovGame
 from markov_ce.envs.spec import GameSpec
 
@@ -17,10 +19,45 @@ ByAgent = dict[Any, Any]
 StepResult = tuple[ByAgent, ByAgent, ByAgent, ByAgent, ByAgent]
 
 
-def action_masks(spec: GameSpec) -> list[NDArray[np.int8]]:
-    """One array `[S, max A]` of legal actions for each player."""
-    width = max(spec.action_counts)
-    return [np.pad(own, ((0, 0), (0, width - own.shape[1]))).astype(np.int8) for own in spec.legal]
+MAKE_A_GAME = (
+    "Import an env of your own with from_pettingzoo or from_openspiel, and play a policy in it "
+    "through indexed_env. Or make a game with make_game, TabularGame.from_arrays or "
+    "TabularGame.from_rule."
+)
+
+
+def check_options(
+    caller: str, game: object, observation: str, illegal_action: str, max_cycles: int | None
+) -> None:
+    if not isinstance(game, MarkovGame):
+        raise ValueError(f"{caller} takes a game, not {game!r}. {MAKE_A_GAME}")
+    if observation not in OBSERVERS:
+        raise unknown_name("observation", observation, OBSERVERS)
+    if illegal_action not in ("first_legal", "raise"):
+        raise unknown_name("illegal_action", illegal_action, ["first_legal", "raise"])
+    if max_cycles is not None:
+        whole_number(max_cycles, "max_cycles", least=1)
+
+
+def bad_action(agent: object, action: object, width: int) -> ValueError:
+    return ValueError(
+        f"The action of {agent} is {action!r}. It must be an integer from 0 to {width - 1}."
+    )
+
+
+def masked_action(agent: object, action: int, state: object, mask: NDArray[np.int8]) -> ValueError:
+    return ValueError(
+        f"Action {action} is illegal for {agent} in state {state!r}. "
+        f"Choose from {np.flatnonzero(mask).tolist()}."
+    )
+
+
+def action_masks(spec: GameSpec) -> NDArray[np.int8]:
+    """Each player's legal actions by state, `[n, S, max A]`."""
+    masks = np.zeros((spec.num_players, spec.num_states, spec.max_actions), np.int8)
+    for own, legal in zip(masks, spec.legal, strict=True):
+        own[:, : legal.shape[1]] = legal
+    return masks
 
 
 class GameEnv(ParallelEnv[Any, Any, Any], ABC):
@@ -34,7 +71,7 @@ class GameEnv(ParallelEnv[Any, Any, Any], ABC):
         self, game: MarkovGame, agents: list[Any], illegal_action: str, max_cycles: float
     ) -> None:
         self.game, self.illegal_action, self.max_cycles = game, illegal_action, max_cycles
-        self.possible_agents, self.agents, self.masks = agents, [], action_masks(game.spec)
+        self.possible_agents, self.agents, self.masks = agents, [], list(action_masks(game.spec))
         self.action_spaces = {agent: spaces.Discrete(self.masks[0].shape[1]) for agent in agents}
         self.played: list[int] = []
         self._state = 0
@@ -87,16 +124,9 @@ class GameEnv(ParallelEnv[Any, Any, Any], ABC):
         except TypeError:
             action = -1
         if not 0 <= action < len(mask):
-            raise ValueError(
-                f"The action of {agent} is {actions[agent]!r}. "
-                f"It must be an integer from 0 to {len(mask) - 1}."
-            )
+            raise bad_action(agent, actions[agent], len(mask))
         if mask[action]:
             return action
         if self.illegal_action == "raise":
-            raise ValueError(
-                f"Action {action} is illegal for {agent} in state "
-                f"{self.game.spec.labels.states[self._state]!r}. "
-                f"Choose from {np.flatnonzero(mask).tolist()}."
-            )
+            raise masked_action(agent, action, self.game.spec.labels.states[self._state], mask)
         return int(mask.argmax())

@@ -14,13 +14,15 @@ ObservationForm = Literal["one_hot", "index", "dict"]
 
 
 class Observer(Protocol):
+    """It is made from a spec, and the number of `players` to tell apart, which may be 0."""
+
     nbytes: int
 
     def space(self, *, recommending: bool = False) -> spaces.Space[Any]:
-        """The space of `observe`, or else of `recommend`."""
+        """The space of `observe` and of a row of `batch`, or else of `recommend`."""
 
-    def batch(self, steps: Ints, states: Ints, masks: NDArray[np.int8]) -> Any:
-        """The observations of many steps and states, stacked."""
+    def batch(self, steps: Ints, states: Ints, players: Ints, masks: NDArray[np.int8]) -> Any:
+        """The observations of many steps, states and players, stacked."""
 
     def observe(self, h: int, state: int, mask: NDArray[np.int8]) -> tuple[Any, dict[str, Any]]:
         """One player's observation and info. The action mask goes in just one of the two."""
@@ -35,10 +37,10 @@ class OneHot:
     An endless game has no clock.
     """
 
-    def __init__(self, spec: GameSpec) -> None:
+    def __init__(self, spec: GameSpec, players: int = 0) -> None:
         self._steps = 0 if spec.endless else spec.steps + 1
-        self._size = self._steps + spec.num_states
-        self._actions = max(spec.action_counts)
+        self._players, self._size = players, self._steps + spec.num_states + players
+        self._actions = spec.max_actions
         self.nbytes = 4 * self._size
         require_memory(
             4 * self.nbytes * (spec.num_players + 1),
@@ -49,11 +51,15 @@ class OneHot:
     def space(self, *, recommending: bool = False) -> spaces.Box:
         return spaces.Box(0.0, 1.0, (self._size + recommending * self._actions,), np.float32)
 
-    def batch(self, steps: Ints, states: Ints, masks: NDArray[np.int8]) -> NDArray[np.float32]:
+    def batch(
+        self, steps: Ints, states: Ints, players: Ints, masks: NDArray[np.int8]
+    ) -> NDArray[np.float32]:
         vectors, rows = np.zeros((len(steps), self._size), np.float32), np.arange(len(steps))
         vectors[rows, self._steps + states] = 1.0
         if self._steps:
             vectors[rows, steps] = 1.0
+        if self._players:
+            vectors[rows, self._size - self._players + players] = 1.0
         return vectors
 
     def encode(self, h: int, state: int) -> NDArray[np.float32]:
@@ -73,14 +79,14 @@ class OneHot:
 class Indices:
     """The pair (step, state), or in an endless game the state alone."""
 
-    def __init__(self, spec: GameSpec) -> None:
-        self._shown = slice(spec.endless, None)
-        self._sizes = [spec.steps + 1, spec.num_states][self._shown]
-        self._actions = max(spec.action_counts)
-        self.nbytes = 16
+    def __init__(self, spec: GameSpec, players: int = 0) -> None:
+        self._shown = slice(spec.endless, 3 if players else 2)
+        self._sizes = [spec.steps + 1, spec.num_states, players][self._shown]
+        self._actions = spec.max_actions
+        self.nbytes = 24
 
-    def batch(self, steps: Ints, states: Ints, masks: NDArray[np.int8]) -> Ints:
-        return np.stack([steps, states][self._shown], axis=1)
+    def batch(self, steps: Ints, states: Ints, players: Ints, masks: NDArray[np.int8]) -> Ints:
+        return np.stack([steps, states, players][self._shown], axis=1)
 
     def space(self, *, recommending: bool = False) -> spaces.MultiDiscrete:
         return spaces.MultiDiscrete(self._sizes + recommending * [self._actions + 1])
@@ -96,13 +102,18 @@ class Indices:
 class WithMask:
     """A dict of the one-hot vector and the action mask."""
 
-    def __init__(self, spec: GameSpec) -> None:
-        self._one_hot = OneHot(spec)
-        self._actions = max(spec.action_counts)
+    def __init__(self, spec: GameSpec, players: int = 0) -> None:
+        self._one_hot = OneHot(spec, players)
+        self._actions = spec.max_actions
         self.nbytes = self._one_hot.nbytes
 
-    def batch(self, steps: Ints, states: Ints, masks: NDArray[np.int8]) -> dict[str, Any]:
-        return {"observation": self._one_hot.batch(steps, states, masks), "action_mask": masks}
+    def batch(
+        self, steps: Ints, states: Ints, players: Ints, masks: NDArray[np.int8]
+    ) -> dict[str, Any]:
+        return {
+            "observation": self._one_hot.batch(steps, states, players, masks),
+            "action_mask": masks.copy(),
+        }
 
     def space(self, *, recommending: bool = False) -> spaces.Dict:
         mask = spaces.Box(0, 1, (self._actions,), np.int8)

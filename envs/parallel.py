@@ -7,19 +7,14 @@ import numpy as np
 from gymnasium import spaces
 from numpy.typing import NDArray
 
-from markov_ce._support.checks import unknown_name, whole_number
+from markov_ce._support.checks import unknown_name
 from markov_ce._support.seeds import stream
-from markov_ce.envs.game_env import ByAgent, GameEnv
+from markov_ce.envs.game_env import MAKE_A_GAME, ByAgent, GameEnv, check_options
 from markov_ce.envs.observations import OBSERVERS, ObservationForm, Observer, OneHot
 from markov_ce.envs.periods import default_cycles
 from markov_ce.envs.protocol import MarkovGame
 from markov_ce.envs.rendering import render_modes, state_image, state_text
-
-_MAKE_ONE = (
-    "Import an env of your own with from_pettingzoo or from_openspiel, and play a policy in it "
-    "through indexed_env. Or make a game with make_game, TabularGame.from_arrays or "
-    "TabularGame.from_rule."
-)
+from markov_ce.envs.vector import MarkovVectorEnv
 
 
 def parallel_env(
@@ -50,23 +45,16 @@ def parallel_env(
         Where an endless game is truncated. The default discounts a reward to 1e-4. It has no
         effect on a finite game.
     """
-    if not isinstance(game, MarkovGame):
-        raise ValueError(f"parallel_env takes a game, not {game!r}. {_MAKE_ONE}")
-    if observation not in OBSERVERS:
-        raise unknown_name("observation", observation, OBSERVERS)
-    if illegal_action not in ("first_legal", "raise"):
-        raise unknown_name("illegal_action", illegal_action, ["first_legal", "raise"])
+    check_options("parallel_env", game, observation, illegal_action, max_cycles)
     if render_mode not in (None, *render_modes(game.spec)):
         raise unknown_name("render_mode", render_mode, render_modes(game.spec))
-    if max_cycles is not None:
-        whole_number(max_cycles, "max_cycles", least=1)
     return MarkovGameEnv(game, observation, illegal_action, render_mode, max_cycles)
 
 
 def env_of(game_or_env: Any) -> "MarkovGameEnv":
-    """The bare env itself, or the default env of a game."""
-    game = game_of(game_or_env)
-    return parallel_env(game) if game is game_or_env else game_or_env
+    """The bare parallel env itself, or else the default env of the game."""
+    is_bare = type(game_or_env) is MarkovGameEnv
+    return game_or_env if is_bare else parallel_env(game_of(game_or_env))
 
 
 def env_like(game_or_env: Any, **changes: Any) -> "MarkovGameEnv":
@@ -80,10 +68,10 @@ def env_like(game_or_env: Any, **changes: Any) -> "MarkovGameEnv":
 
 def game_of(game_or_env: Any) -> MarkovGame:
     """The game itself, or the game of a bare env."""
-    if type(game_or_env) is MarkovGameEnv:
+    if type(game_or_env) in (MarkovGameEnv, MarkovVectorEnv):
         return game_or_env.game
     # Wrappers forward unknown attributes, so rule them out before asking if this is a game.
-    if isinstance(getattr(game_or_env, "unwrapped", None), MarkovGameEnv):
+    if isinstance(getattr(game_or_env, "unwrapped", None), MarkovGameEnv | MarkovVectorEnv):
         raise ValueError(
             f"This env is wrapped in {type(game_or_env).__name__}, which may change its rewards, "
             "so a certificate would be for another game. Pass the game or the bare env."
@@ -92,7 +80,7 @@ def game_of(game_or_env: Any) -> MarkovGame:
         raise ValueError("This env is only for playing a policy in. Pass the imported game itself.")
     if not isinstance(game_or_env, MarkovGame):
         raise ValueError(
-            f"Expected a game or an env from parallel_env, not {game_or_env!r}. {_MAKE_ONE}"
+            f"Expected a game or an env from parallel_env, not {game_or_env!r}. {MAKE_A_GAME}"
         )
     return game_or_env
 

@@ -1,11 +1,12 @@
 """What the rest of the library needs from a game."""
 
 from collections.abc import Sequence
-from typing import Protocol, runtime_checkable
+from typing import Protocol, TypeGuard, cast, runtime_checkable
 
 import numpy as np
 
 from markov_ce._support.arrays import Floats, Ints
+from markov_ce._support.overrides import stands_in
 from markov_ce.envs.spec import GameSpec
 
 
@@ -44,3 +45,30 @@ class MarkovGame(Protocol):
 
     def marginals(self, policies: Sequence[Floats]) -> Marginals:
         """Fix one round's policies: a read-only array `[H, S, A_i]` for each player."""
+
+
+class ManyMarginals(Marginals, Protocol):
+    def expect_many(self, players: Ints, h: int, values: Floats, *, rewards: bool = True) -> Floats:
+        """`expect` for each of `m` players, bit for bit: `[m, S, K] -> [m, S, A, K]`."""
+
+
+class AnswersMany(MarkovGame, Protocol):
+    """A game whose players all have `A` actions, and which can answer many of them in one call."""
+
+    def many_marginals(self, policies: Floats) -> ManyMarginals:
+        """`marginals`, for one read-only array `[H, n, S, A]` of all the players' policies."""
+
+
+class MayBeStationary(Protocol):
+    """A game that can say that `sample` is the same at every step."""
+
+    @property
+    def is_stationary(self) -> bool: ...
+
+
+def answers_many(game: MarkovGame) -> TypeGuard[AnswersMany]:
+    return stands_in(game, "many_marginals", "marginals")
+
+
+def is_stationary(game: MarkovGame) -> bool:
+    return stands_in(game, "is_stationary", "sample") and cast(MayBeStationary, game).is_stationary

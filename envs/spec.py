@@ -134,6 +134,10 @@ class GameSpec(FrozenArrays):
         return tuple(legal.shape[1] for legal in self.legal)
 
     @cached_property
+    def max_actions(self) -> int:
+        return max(self.action_counts)
+
+    @cached_property
     def policy_shapes(self) -> tuple[tuple[int, ...], ...]:
         """`(H, S, A_i)` for each player."""
         return tuple((self.steps, *legal.shape) for legal in self.legal)
@@ -149,7 +153,7 @@ class GameSpec(FrozenArrays):
 
     def discounted_steps(self) -> Floats:
         """What a reward of 1 at every step is worth to each player from each step on, `[n, H]`."""
-        return np.array([discounted_steps(own, self.steps, self.endless) for own in self.discounts])
+        return discounted_steps(self.discounts[:, None], self.steps, self.endless)
 
     def offset_values(self) -> Floats:
         """What each player's reward offset is worth from each step on, `[n, H]`."""

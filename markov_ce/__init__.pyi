@@ -20,6 +20,7 @@ from .envs.readers.load import load_game as load_game
 from .envs.structured.aggregative import AggregativeGame as AggregativeGame
 from .envs.structured.polymatrix import PolymatrixGame as PolymatrixGame
 from .envs.tabular.game import TabularGame as TabularGame
+from .envs.vector import vector_env as vector_env
 from .evaluation.evaluate import evaluate as evaluate
 from .evaluation.exact import exact_gaps as exact_gaps
 from .evaluation.forward import occupancy as occupancy
@@ -54,6 +55,7 @@ from .solvers.whole_game.solve_best import solve_best as solve_best
 from .sweeps import sweep as sweep
 from .wrappers.indexed import indexed_env as indexed_env
 from .wrappers.mediated import mediated_env as mediated_env
+from .wrappers.sb3 import sb3_env as sb3_env
 from .wrappers.seat import seat_env as seat_env
 
 __version__: str

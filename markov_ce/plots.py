@@ -17,6 +17,7 @@ from markov_ce.solvers.solution import Solution, iteration_name
 from markov_ce.solvers.whole_game.result import PayoffSet
 
 _MOST_LEGEND, _MOST_TICKS, _MOST_NUMBERS, _MOST_CELLS = 10, 32, 100, 10**6
+_WORST = 3
 _SETS: dict[str, dict[str, Any]] = {
     "any play": {"facecolor": "0.93", "edgecolor": "0.75"},
     "bound on equilibria": {"fill": False, "edgecolor": "black", "linestyle": "--", "zorder": 1.5},
@@ -27,18 +28,23 @@ _SETS: dict[str, dict[str, Any]] = {
 def plot_convergence(solution: Solution[Any], *, ax: Any = None, label: str | None = None) -> Any:
     """Each player's certified gap against the iterations, on log axes, with its target.
 
-    To compare runs, draw each on the same `ax`, with a `label` for the legend.
+    To compare runs, draw each on the same `ax`, with a `label` for the legend. Of many players,
+    it draws the median, the range, and the three whose last gaps are largest.
     """
     ax, history, names = _axes(solution, ax), solution.history, solution.game.spec.labels.players
-    few, targets = len(names) <= _MOST_LEGEND, solution.targets
-    style: dict[str, Any] = {"marker": "o" if len(history) < 30 else ""}
-    if not few:
-        style |= {"color": f"C{len(ax.get_legend_handles_labels()[1])}", "alpha": 0.2}
-    lines = ax.plot(history["iteration"], history["gaps"], **style)
-    for line, name in zip(
-        lines, names if few else [f"each of {len(names):,} players"], strict=False
-    ):
-        line.set_label(_text(name if label is None else f"{label}: {name}"))
+    iterations, gaps, targets = history["iteration"], history["gaps"], solution.targets
+    prefix, marker = "" if label is None else f"{label}: ", "o" if len(history) < 30 else ""
+    shown = np.arange(len(names))
+    if len(names) > _MOST_LEGEND:
+        shown = np.argsort(-gaps[-1], kind="stable")[:_WORST]
+        low, median, high = np.quantile(gaps, [0, 0.5, 1], axis=1)
+        summary = _text(f"{prefix}median and range of {len(names):,} players")
+        [line] = ax.plot(iterations, median, marker=marker, linewidth=2, label=summary)
+        ax.fill_between(iterations, low, high, color=line.get_color(), alpha=0.2, linewidth=0)
+    for i in shown:
+        ax.plot(iterations, gaps[:, i], marker=marker, label=_text(prefix + names[i]))
+    if len(names) > _MOST_LEGEND:
+        targets = targets[shown]
     for target in np.unique(targets[(targets > 0) & (targets < math.inf)])[:_MOST_LEGEND]:
         mark = ax.axhline(target, color="grey", linestyle="--", linewidth=1)
         if "target" not in ax.get_legend_handles_labels()[1]:

@@ -10,7 +10,7 @@ from markov_ce.envs.parallel import game_of
 from markov_ce.envs.periods import periodic
 from markov_ce.envs.spec import GameSpec
 from markov_ce.oracles.protocol import Seat
-from markov_ce.oracles.rounds import ModelOf, Rounds
+from markov_ce.oracles.rounds import Model, ModelOf, Rounds, seats_of
 
 
 def make_oracles(game_or_env: Any, *, period: int | None = None) -> dict[str, "PlayerOracle"]:
@@ -24,17 +24,17 @@ def make_oracles(game_or_env: Any, *, period: int | None = None) -> dict[str, "P
 
 
 def player_oracles(spec: GameSpec, model_of: ModelOf) -> dict[str, "PlayerOracle"]:
-    rounds = Rounds(spec, model_of)
-    return {name: PlayerOracle(rounds, i) for i, name in enumerate(spec.agent_names)}
+    rounds = Rounds(seats := seats_of(spec), model_of)
+    return {
+        name: PlayerOracle(rounds, own) for name, own in zip(spec.agent_names, seats, strict=True)
+    }
 
 
 class PlayerOracle:
     """Answers one player's questions about round `t`, once every player is in that round."""
 
-    def __init__(self, rounds: Rounds, player: int) -> None:
-        self._rounds = rounds
-        self._player = player
-        self._seat = rounds.seats[player]
+    def __init__(self, rounds: Rounds[Model], seat: Seat) -> None:
+        self._rounds, self._player, self._seat = rounds, seat.player, seat
 
     @property
     def seat(self) -> Seat:

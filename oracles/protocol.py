@@ -1,12 +1,13 @@
 """What an agent needs from its oracle (Remark 1)."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Protocol
 
 import numpy as np
 
-from markov_ce._support.arrays import Bools, Floats, FrozenArrays, Ints
+from markov_ce._support.arrays import Bools, Floats, FrozenArrays, Ints, freeze
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -76,6 +77,50 @@ class Seat(FrozenArrays):
     def uniform(self) -> Floats:
         """The uniform policy on the legal actions, `[H, S, A]`."""
         return (self.legal / self.legal.sum(axis=1, keepdims=True))[None].repeat(self.horizon, 0)
+
+
+class Seats(tuple[Seat, ...]):
+    """A *batch*: the seats of `m` players with the same shape, whose states are laid end to end.
+
+    Its policies are `[H, m·S, A]`. Every kernel treats each state alone, so a player's numbers do
+    not depend on who else is in its batch.
+    """
+
+    @cached_property
+    def name(self) -> str:
+        return self[0].name + f" and {len(self) - 1:,} more players" * (len(self) > 1)
+
+    @cached_property
+    def shape(self) -> tuple[int, int, int]:
+        horizon, states, actions = self[0].shape
+        return horizon, len(self) * states, actions
+
+    @cached_property
+    def players(self) -> Ints:
+        return freeze(np.array([seat.player for seat in self]))
+
+    @cached_property
+    def legal(self) -> Bools:
+        return freeze(np.concatenate([seat.legal for seat in self]))
+
+    def uniform(self) -> Floats:
+        return (self.legal / self.legal.sum(axis=1, keepdims=True))[None].repeat(self.shape[0], 0)
+
+    def by_state(self, numbers: Iterable[float]) -> Floats:
+        """Spread one number a player over its states, `[m·S]`."""
+        return np.fromiter(numbers, np.float64).repeat(self[0].shape[1])
+
+    def by_player(self, array: Floats) -> Floats:
+        """The view `[m, H, S, ...]` of an array `[H, m·S, ...]`."""
+        return array.reshape(len(array), len(self), -1, *array.shape[2:]).swapaxes(0, 1)
+
+
+class BatchOracle(Protocol):
+    """The calls of an `Oracle`, with `m·S` states for a batch. Any oracle serves a batch of one."""
+
+    def submit(self, t: int, policy: Floats) -> None: ...
+
+    def query(self, t: int, h: int, values: Floats) -> Floats: ...
 
 
 class Oracle(Protocol):

@@ -1,15 +1,16 @@
 """The table of current policies that the oracles of one env share."""
 
+import math
 import threading
 from collections.abc import Callable, Sequence
-from typing import Any, Protocol
+from typing import Any, Generic, Protocol, TypeVar
 
 from markov_ce._support.arrays import Floats, freeze
 from markov_ce._support.checks import whole_number
 from markov_ce._support.distributions import policy_table
 from markov_ce._support.memory import require_memory
 from markov_ce.envs.spec import GameSpec
-from markov_ce.oracles.protocol import Seat
+from markov_ce.oracles.protocol import Seat, Seats
 
 
 class Model(Protocol):
@@ -21,38 +22,45 @@ class Model(Protocol):
 ModelOf = Callable[[Sequence[Floats]], Model]
 
 
-class Rounds:
-    """Keeps the players in step, and makes one model of each round's policies for all to ask."""
+_Model = TypeVar("_Model")
 
-    def __init__(self, spec: GameSpec, model_of: ModelOf) -> None:
+
+class Rounds(Generic[_Model]):
+    """Keeps the players in step, and makes one model of each round's policies for all to ask.
+
+    A *place* is an index into `seats`: that of a player, or of a batch of them.
+    """
+
+    def __init__(
+        self, seats: Sequence[Seat | Seats], model_of: Callable[[Sequence[Floats]], _Model]
+    ) -> None:
         require_memory(
-            8 * spec.steps * spec.num_states * sum(spec.action_counts),
+            8 * sum(math.prod(seat.shape) for seat in seats),
             "One policy for each player",
             "Shorten the horizon, or use fewer states.",
         )
-        self.seats = [seat_of(spec, player) for player in range(spec.num_players)]
-        self._model_of = model_of
-        self._policies = [freeze(seat.uniform()) for seat in self.seats]
-        self._rounds = [0] * spec.num_players
-        self._model: tuple[int, Model] | None = None
+        self._seats, self._model_of = seats, model_of
+        self._policies = [freeze(seat.uniform()) for seat in self._seats]
+        self._rounds = [0] * len(seats)
+        self._model: tuple[int, _Model] | None = None
         self._lock = threading.Lock()
 
-    def submit(self, player: int, t: int, policy: Floats) -> None:
-        seat = self.seats[player]
-        if whole_number(t, "The round", least=1) != self._rounds[player] + 1:
+    def submit(self, place: int, t: int, policy: Floats) -> None:
+        seat = self._seats[place]
+        if whole_number(t, "The round", least=1) != self._rounds[place] + 1:
             raise ValueError(
-                f"{seat.name} is in round {self._rounds[player]} and cannot play round {t}. "
+                f"{seat.name} is in round {self._rounds[place]} and cannot play round {t}. "
                 "Rounds go up by one, so a new run needs new oracles."
             )
         policy = policy_table(policy, f"The policy of {seat.name}", seat.shape, seat.legal)
         with self._lock:
-            self._policies[player], self._rounds[player], self._model = policy, t, None
+            self._policies[place], self._rounds[place], self._model = policy, t, None
 
-    def skip_to(self, player: int, t: int) -> None:
+    def skip_to(self, place: int, t: int) -> None:
         """Take up a run whose round `t` is over."""
-        self._rounds[player], self._model = t, None
+        self._rounds[place], self._model = t, None
 
-    def model(self, t: int) -> Model:
+    def model(self, t: int) -> _Model:
         if (made := self._model) is not None and made[0] == t:
             return made[1]
         with self._lock:
@@ -64,7 +72,7 @@ class Rounds:
     def _require_round(self, t: int) -> None:
         astray = [
             f"{seat.name} is in round {current}"
-            for seat, current in zip(self.seats, self._rounds, strict=True)
+            for seat, current in zip(self._seats, self._rounds, strict=True)
             if current != t
         ]
         if astray:
@@ -81,6 +89,10 @@ class Rounds:
         vars(self).update(state, _lock=threading.Lock())
 
 
+def seats_of(spec: GameSpec) -> list[Seat]:
+    return [seat_of(spec, player) for player in range(spec.num_players)]
+
+
 def seat_of(spec: GameSpec, player: int) -> Seat:
     name, key = spec.labels.players[player], f"player_{player}"
     low, high = spec.reward_bounds[player].tolist()
@@ -88,7 +100,7 @@ def seat_of(spec: GameSpec, player: int) -> Seat:
         player=player,
         name=name if name == key else f"{name} ({key})",
         num_players=spec.num_players,
-        max_actions=max(spec.action_counts),
+        max_actions=spec.max_actions,
         horizon=spec.steps,
         endless=spec.endless,
         recency=spec.steps,

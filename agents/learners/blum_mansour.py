@@ -26,7 +26,7 @@ def log_barrier_round(
     utility: Floats,
     decay: float,
     fixed_step: float,
-    least_error: float,
+    least_errors: Floats,
     sums: Floats,
     errors: Floats,
     roots: Floats,
@@ -56,7 +56,7 @@ def log_barrier_round(
                         scores[b, k] = x[a, k] * gains[b, k] - last[0, a, k] * last[1, b, k]
                 _adapt(scores, matrix[a], decay, errors[block, a], spare)
                 for k in range(LANES):
-                    steps[k] = 1.0 / np.sqrt(errors[block, a, k] + least_error)
+                    steps[k] = 1.0 / np.sqrt(errors[block, a, k] + least_errors[block, 0, k])
             for b in range(actions):
                 for k in range(LANES):
                     paid = x[a, k] * gains[b, k]
@@ -118,7 +118,7 @@ def _load(cells: Floats, block: int, lanes: Floats) -> None:
     for a in range(cells.shape[1]):
         for k in range(count):
             lanes[a, k] = cells[np.uint64(first + k), a]
-        # What another block left here would sway the number of Newton steps.
+        # The spare lanes must stay settled, or they would cost Newton steps.
         for k in range(count, LANES):
             lanes[a, k] = 0.0
 
@@ -182,7 +182,9 @@ def _barrier_argmax(scores: Floats, root: Floats, row: Floats, spare: Floats) ->
         if not unsettled:
             break
         for k in range(LANES):
-            better = root[k] + total[k] * (total[k] - 1.0) / squares[k]
+            # A settled cell stays as it is, or its last digits would depend on its neighbours.
+            moving = abs(total[k] - 1.0) >= _NEWTON_TOLERANCE
+            better = root[k] + moving * (total[k] * (total[k] - 1.0) / squares[k])
             root[k] = better if better > 1.0 else 1.0
     _normalise(row, total)
 

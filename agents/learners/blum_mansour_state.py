@@ -7,7 +7,7 @@ import numpy as np
 from markov_ce._support.arrays import Floats, Ints, freeze
 from markov_ce._support.lanes import fill_blocks, from_blocks, keep_lanes, to_blocks
 from markov_ce._support.threads import split
-from markov_ce.oracles.protocol import Seat
+from markov_ce.oracles.protocol import Seats
 
 
 class BlumMansourState:
@@ -16,10 +16,13 @@ class BlumMansourState:
     The policy `x` and each sub-learner's row of `M` start uniform.
     """
 
-    def __init__(self, seat: Seat) -> None:
-        self._policy = seat.uniform()
-        played = to_blocks(self._policy, fill=1 / seat.shape[2])
-        self._blocks = {"played": played, "matrices": played[:, None].repeat(seat.shape[2], axis=1)}
+    def __init__(self, seats: Seats) -> None:
+        self._policy = seats.uniform()
+        played = to_blocks(self._policy, fill=1 / seats.shape[2])
+        self._blocks = {
+            "played": played,
+            "matrices": played[:, None].repeat(seats.shape[2], axis=1),
+        }
 
     def act(self) -> Floats:
         return self._policy

@@ -12,8 +12,8 @@ import numpy as np
 
 from markov_ce._support.arrays import Floats, freeze
 from markov_ce.agents.learners.protocol import LearnerState
-from markov_ce.agents.learners.step_size import check_step_size, least_error
-from markov_ce.oracles.protocol import Seat
+from markov_ce.agents.learners.step_size import check_step_size, least_errors
+from markov_ce.oracles.protocol import Seat, Seats
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,15 +34,19 @@ class OptimisticHedge:
         check_step_size(self.step_size, rules=("adaptive",))
 
     def start(self, seat: Seat, prediction: Floats, rng: np.random.Generator) -> LearnerState:
+        return self.start_many(Seats([seat]), prediction)
+
+    def start_many(self, seats: Seats, prediction: Floats) -> LearnerState:
+        """:meta private:"""
         step = None if self.step_size == "adaptive" else float(self.step_size)
-        return _HedgeState(seat, prediction, step)
+        return _HedgeState(seats, prediction, step)
 
 
 class _HedgeState:
-    def __init__(self, seat: Seat, prediction: Floats, fixed_step: float | None) -> None:
-        self._fixed_step, self._least_error = fixed_step, least_error(seat)
-        self._legal = seat.legal
-        self._sums = np.where(seat.legal, np.zeros(seat.shape), -np.inf)
+    def __init__(self, seats: Seats, prediction: Floats, fixed_step: float | None) -> None:
+        self._fixed_step, self._least_error = fixed_step, least_errors(seats)[:, None]
+        self._legal = seats.legal
+        self._sums = np.where(seats.legal, np.zeros(seats.shape), -np.inf)
         self._prediction = prediction
         self._errors = self._squared_norm(prediction)
 

@@ -15,8 +15,8 @@ from markov_ce._support.lanes import to_blocks
 from markov_ce.agents.learners.blum_mansour import log_barrier_round
 from markov_ce.agents.learners.blum_mansour_state import BlumMansourState
 from markov_ce.agents.learners.protocol import LearnerState
-from markov_ce.agents.learners.step_size import check_step_size, least_error
-from markov_ce.oracles.protocol import Seat
+from markov_ce.agents.learners.step_size import check_step_size, least_errors
+from markov_ce.oracles.protocol import Seat, Seats
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,15 +41,23 @@ class LogBarrier:
         check_step_size(self.step_size, rules=("adaptive", "theory"))
 
     def start(self, seat: Seat, prediction: Floats, rng: np.random.Generator) -> LearnerState:
+        return self.start_many(Seats([seat]), prediction)
+
+    def start_many(self, seats: Seats, prediction: Floats) -> LearnerState:
+        """:meta private:"""
+        seat = seats[0]
         theory = 1 / (128 * seat.num_players * math.sqrt(seat.horizon) * seat.max_actions)
         step = {"adaptive": 0.0, "theory": theory}.get(str(self.step_size), self.step_size)
-        return _LogBarrierState(seat, prediction, float(step))
+        return _LogBarrierState(seats, prediction, float(step))
 
 
 class _LogBarrierState(BlumMansourState):
-    def __init__(self, seat: Seat, prediction: Floats, fixed_step: float) -> None:
-        super().__init__(seat)
-        self._steps = fixed_step, least_error(seat)
+    def __init__(self, seats: Seats, prediction: Floats, fixed_step: float) -> None:
+        super().__init__(seats)
+        self._steps = (
+            fixed_step,
+            to_blocks(np.tile(least_errors(seats), seats.shape[0])[:, None], 1.0),
+        )
         played, matrices = self._blocks["played"], self._blocks["matrices"]
         # The first prediction sets m and N but must not enter L. So cancel it there beforehand,
         # and observe it as a round with no decay.

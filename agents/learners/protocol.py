@@ -6,7 +6,8 @@ from typing import Protocol, runtime_checkable
 import numpy as np
 
 from markov_ce._support.arrays import Floats, Ints
-from markov_ce.oracles.protocol import Seat
+from markov_ce._support.overrides import stands_in
+from markov_ce.oracles.protocol import Seat, Seats
 
 
 class LearnerState(Protocol):
@@ -35,6 +36,19 @@ class Learner(Protocol):
 
     def start(self, seat: Seat, prediction: Floats, rng: np.random.Generator) -> LearnerState:
         """Begin a run. `prediction[H, S, A]` is the utility against uniform play."""
+
+
+class StartsMany(Protocol):
+    """A learner that can play a batch of seats as one, and give each what it would get alone.
+
+    Equal learners play alike. The arrays of a `snapshot` have the states on their second axis.
+    """
+
+    def start_many(self, seats: Seats, prediction: Floats) -> LearnerState: ...
+
+
+def starts_many(learner: Learner) -> bool:
+    return stands_in(learner, "start_many", "start")
 
 
 @runtime_checkable

@@ -15,7 +15,7 @@ from markov_ce._support.arrays import Floats
 from markov_ce.agents.learners.blum_mansour import regret_matching_round
 from markov_ce.agents.learners.blum_mansour_state import BlumMansourState
 from markov_ce.agents.learners.protocol import LearnerState
-from markov_ce.oracles.protocol import Seat
+from markov_ce.oracles.protocol import Seat, Seats
 
 # Added to each weight, so that `M` has just one stationary distribution.
 _FLOOR = 1e-30
@@ -29,12 +29,16 @@ class PredictiveRegretMatching:
     """
 
     def start(self, seat: Seat, prediction: Floats, rng: np.random.Generator) -> LearnerState:
-        return _RegretMatchingState(seat, prediction)
+        return self.start_many(Seats([seat]), prediction)
+
+    def start_many(self, seats: Seats, prediction: Floats) -> LearnerState:
+        """:meta private:"""
+        return _RegretMatchingState(seats, prediction)
 
 
 class _RegretMatchingState(BlumMansourState):
-    def __init__(self, seat: Seat, prediction: Floats) -> None:
-        super().__init__(seat)
+    def __init__(self, seats: Seats, prediction: Floats) -> None:
+        super().__init__(seats)
         self._blocks["legal"] = np.where(self._blocks["played"] > 0, 1.0, 0.0)
         self._blocks["regrets"] = np.zeros_like(self._blocks["matrices"])
         self._match(prediction, memory=0.0)

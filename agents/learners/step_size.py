@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from numbers import Real
 
-from markov_ce.oracles.protocol import Seat
+from markov_ce._support.arrays import Floats
+from markov_ce.oracles.protocol import Seats
 
 # Larger steps would overflow a learner's scores.
 _LARGEST = 1e100
@@ -21,10 +22,10 @@ def check_step_size(step_size: object, *, rules: Sequence[str]) -> None:
         )
 
 
-def least_error(seat: Seat) -> float:
+def least_errors(seats: Seats) -> Floats:
     """What an adaptive step adds to its squared errors, to stay finite when it predicts perfectly.
 
     Utilities are divided by the range, so beside one huge penalty the others are tiny. The step
-    must be free to grow by as much.
+    must be free to grow by as much. There is one for each of the batch's states.
     """
-    return 1e-18 * (seat.reward_scale / seat.reward_range) ** 2
+    return seats.by_state(1e-18 * (seat.reward_scale / seat.reward_range) ** 2 for seat in seats)

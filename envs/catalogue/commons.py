@@ -17,7 +17,7 @@ def commons(*, players: int = 10, horizon: float = 5, discount: float = 1.0) -> 
     stock then gains 0.4 of what it lacks and loses `0.6·e·s`, rounded up or down at random.
     """
     count = whole_number(players, "players", least=2)
-    require_memory(16 * LEVELS * count**2, "This game", "Use fewer players.")
+    require_memory(100 * LEVELS**2 * count, "This game", "Use fewer players.")
     stock, boats = np.arange(1, LEVELS + 1), np.arange(3)
     effort = np.linspace(0, 1, 2 * count + 1)
     catch = np.outer(stock / LEVELS, 1 - effort) - COST

@@ -79,12 +79,16 @@ class Driver(ABC):
         if self.key is None:
             return checked_key((self.step, hashable(seen)) if self.clock else (hashable(seen),))
         key = self.key(self.observations, self.step)
-        return checked_key(hashable(key) if isinstance(key, np.ndarray | dict) else key)
+        try:
+            hash(key)
+        except TypeError:  # It holds arrays, lists or dicts.
+            key = hashable(key)
+        return checked_key(key)
 
     def _legal(self, player: int) -> list[Any]:
         agent, every = self.agents[player], self.all_actions[player]
         for source in (self.observations.get(agent), self.infos.get(agent)):
-            if isinstance(source, Mapping) and "action_mask" in source:
+            if isinstance(source, Mapping) and source.get("action_mask") is not None:
                 return (np.flatnonzero(source["action_mask"]) + every[0]).tolist() or every[:1]
         return every
 

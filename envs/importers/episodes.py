@@ -20,7 +20,7 @@ from markov_ce.envs.importers.time_limit import TimeLimit
 _END = -1
 # The first episodes are random. They reach states by long ways round, which steering avoids, and
 # so they show up a clock or a hidden move that the key omits.
-_RANDOM_EPISODES = 100
+_RANDOM_EPISODES, _RANDOM_TURNS = 100, 5000
 # The start needs its own count, whatever `samples` is: so many resets, and so many for each start.
 _LEAST_RESETS, _RESETS_A_START = 1000, 20
 
@@ -51,7 +51,9 @@ class Episodes:
         while not self._is_done() and steering.plays[RESET] < max(max_steps, _LEAST_RESETS):
             if self._steps == max_steps and steering.plays[RESET] >= _LEAST_RESETS:
                 break
-            is_random = steering.plays[RESET] < _RANDOM_EPISODES
+            is_random = steering.plays[RESET] < _RANDOM_EPISODES or (
+                self._driver.takes_turns and self._steps < _RANDOM_TURNS
+            )
             # Only the first reset is seeded, so that the env's luck does not repeat.
             self._driver.reset(None if steering.plays[RESET] else seed)
             state = self._arrive(_END, RESET, ())

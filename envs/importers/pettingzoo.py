@@ -56,7 +56,7 @@ def from_pettingzoo(
         The same seed gives the same game, if the env's `reset` takes a seed as it should.
     max_steps
         The most env steps to take. The default is 2,000,000, or no limit in the exact import of a
-        parallel env.
+        parallel env to a finite horizon.
     progress
         Show a progress bar on standard error.
 
@@ -84,7 +84,8 @@ def from_pettingzoo(
     views = TurnViews(driver) if driver.takes_turns else Views(driver)
     with task_bar(progress) as show:
         if samples is None and not driver.takes_turns:
-            found = search(Replay(driver, views, seed, max_steps), horizon, max_states, show)
+            most = max_steps or (None if clock else _MAX_STEPS)
+            found = search(Replay(driver, views, seed, most), horizon, max_states, show)
         else:
             episodes = Episodes(driver, views, horizon, samples, max_states)
             found = episodes.play(seed, max_steps or _MAX_STEPS, show)

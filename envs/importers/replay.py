@@ -62,7 +62,8 @@ class Replay:
         if self._steps + len(moves) > self._max_steps:
             raise ValueError(
                 f"max_steps={self._max_steps:,} allowed only {self._moves_tried - 1:,} moves to be "
-                "replayed. Raise it, or give samples=1, which needs far fewer steps."
+                "replayed. Raise it, or give samples=1, which needs far fewer steps. An endless "
+                "game needs a key with no clock."
             )
         self._steps += len(moves)
         driver.reset(next(self._seeds))

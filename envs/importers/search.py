@@ -5,6 +5,7 @@ The tables come from each key's shortest history. Other histories must then agre
 
 import itertools
 import math
+import warnings
 from collections import deque
 from collections.abc import Hashable, Iterator, Sequence
 from typing import Any, NamedTuple, Protocol
@@ -17,6 +18,8 @@ from markov_ce.envs.importers.findings import Findings, Joint, Outcome, checked_
 
 # Long histories are checked along this many random plays, for at most so many steps in all.
 _PLAYS, _PLAYED_STEPS = 50, 2000
+# Further random plays go on until the lengths of their histories add up to this.
+_REPLAYED_STEPS = 5000
 # Each action profile is a call to the simulator, so `max_states` limits those too.
 _PROFILES_A_STATE, _LEAST_PROFILES = 20, 2_000_000
 
@@ -62,6 +65,10 @@ def search(simulator: Simulator, horizon: Any, max_states: int, show: Show) -> F
     show(1.0, "checking the key")
     for node in itertools.chain(searcher.others.values(), searcher.long_histories()):
         searcher.check(node)
+    try:
+        searcher.check_random_plays()
+    except ValueError as error:
+        warnings.warn(f"The imported game may not be the env's own. {error}", stacklevel=3)
     return searcher.found
 
 
@@ -129,12 +136,24 @@ class _Search:
                 branches = self._simulator.branches(node, onward[rng.integers(len(onward))])
                 choices = [n for _, n, _ in branches if n and n.key in actions and not n.truncated]
 
-    def check(self, node: Node) -> None:
+    def check_random_plays(self) -> None:
+        """Many more histories, each with one joint action. They find a hidden, delayed effect."""
+        rng, actions, left = stream(1, "import"), self.found.actions, _REPLAYED_STEPS
+        choices: list[Node] = []
+        while left > 0 and self.others:
+            choices = choices or [node for _, node in self._starts]
+            node = choices[rng.integers(len(choices))]
+            joint = tuple(own[rng.integers(len(own))] for own in actions[node.key])
+            onward, left = self.check(node, [joint]), left - node.step - 1
+            choices = [n for n in onward if n.key in actions and n.step < self._checked]
+
+    def check(self, node: Node, joints: Sequence[Joint] = ()) -> list[Node]:
+        """Compare these joint actions, or all, with the tables. Give where the last one leads."""
         first, actions = self._firsts[node.key], self.found.actions[node.key]
         if self._simulator.actions(node) != actions:
             raise self._not_markov(first, node, "they allow different actions")
         last = node.step + 1 == self._horizon
-        for joint in itertools.product(*actions):
+        for joint in joints or itertools.product(*actions):
             branches = self._simulator.branches(node, joint)
             self.found.truncated.update(n.key for _, n, _ in branches if n and n.truncated)
             theirs = [(p, after and after.key, paid) for p, after, paid in branches]
@@ -143,6 +162,7 @@ class _Search:
                 self._summary(ours, last), self._summary(theirs, last)
             ):
                 raise self._not_markov(first, node, f"the actions {joint} have different results")
+        return [after for _, after, _ in branches if after and not after.truncated]
 
     def _summary(self, outcomes: Sequence[Outcome], last: bool) -> dict[Any, Any]:
         """For each next key, its chance and its share of the expected rewards.

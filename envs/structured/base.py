@@ -5,7 +5,7 @@ import inspect
 import threading
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
-from typing import Any, Generic, Self, TypeVar
+from typing import Any, Protocol, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,9 +21,8 @@ from markov_ce._support.checks import (
 from markov_ce._support.memory import require_memory
 from markov_ce._support.trees import Tree
 from markov_ce.envs.game import Game
+from markov_ce.envs.protocol import ManyMarginals, Marginals
 from markov_ce.envs.spec import GameSpec
-
-_Shared = TypeVar("_Shared")
 
 # How many numbers to hold at once.
 _BATCH = 2**20
@@ -40,6 +39,18 @@ class StructuredGame(Game):
         """
         taken = inspect.signature(cls).parameters
         return cls(**{name: tree[name] for name in tree if name in taken}, **options)
+
+    def many_marginals(self, policies: Floats) -> ManyMarginals:
+        """:meta private:"""
+        return _Marginals(lambda h: self._answers(policies[h]))
+
+    def _marginals(self, policies: Sequence[Floats]) -> Marginals:
+        tables = tuple(policies)
+        return _Marginals(lambda h: self._answers(freeze(np.array([own[h] for own in tables]))))
+
+    @abstractmethod
+    def _answers(self, x: Floats) -> "StepAnswers":
+        """The work that all players share, given one step's policies `[n, S, A]`."""
 
     @abstractmethod
     def _rewards(self, states: Ints, actions: Ints) -> Floats:
@@ -85,19 +96,39 @@ class StructuredGame(Game):
         return np.asarray(self._played[players, states[:, None], actions].all(axis=1))
 
 
-class SharedByStep(Generic[_Shared]):
-    """Work on one round's policies `[n, S, A]` that is done once a step, whoever asks first."""
+class StepAnswers(Protocol):
+    """The work on one step's policies that all players share."""
 
-    def __init__(self, policies: Sequence[Floats], work: Callable[[Floats], _Shared]) -> None:
-        self._policies, self._work = tuple(policies), work
-        self._done: dict[int, _Shared] = {}
-        self._lock = threading.Lock()
+    def expect(self, players: Ints, values: Floats, reward_weight: float) -> Floats:
+        """As `ManyMarginals.expect_many`."""
 
-    def __getitem__(self, h: int) -> _Shared:
+    def advance(self, chances: Floats) -> Floats: ...
+
+
+class _Marginals:
+    """A step's shared work is done once, by whichever player asks first."""
+
+    def __init__(self, answers_at: Callable[[int], StepAnswers]) -> None:
+        self._answers_at, self._lock = answers_at, threading.Lock()
+        self._done: dict[int, StepAnswers] = {}
+
+    def expect(self, player: int, h: int, values: Floats, *, rewards: bool = True) -> Floats:
+        players = freeze(np.array([player]))
+        return self.expect_many(players, h, values[None], rewards=rewards)[0]
+
+    def expect_many(self, players: Ints, h: int, values: Floats, *, rewards: bool = True) -> Floats:
+        # Each kind of array would compile a kernel of its own, which might round otherwise.
+        values = freeze(np.ascontiguousarray(values).view())
+        return self._step(h).expect(players, values, float(rewards))
+
+    def advance(self, h: int, chances: Floats) -> Floats:
+        return self._step(h).advance(chances)
+
+    def _step(self, h: int) -> StepAnswers:
         if h not in self._done:
             with self._lock:
                 if h not in self._done:
-                    self._done[h] = self._work(np.array([own[h] for own in self._policies]))
+                    self._done[h] = self._answers_at(h)
         return self._done[h]
 
 

@@ -6,8 +6,7 @@
 Both are sums, so an expectation over the others takes each of them alone.
 """
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -19,8 +18,8 @@ from markov_ce._support.kernels import kernel
 from markov_ce._support.memory import require_memory
 from markov_ce._support.trees import Tree
 from markov_ce.envs.describe import game_spec, with_rewards
-from markov_ce.envs.protocol import Marginals
 from markov_ce.envs.structured import base
+from markov_ce.envs.structured.neighbours import Graph, PolymatrixAnswers
 
 
 class PolymatrixGame(base.StructuredGame):
@@ -74,22 +73,30 @@ class PolymatrixGame(base.StructuredGame):
         # Each term is held net of a constant, so that 10⁹ + small keeps its digits.
         payees, others = self._edges.T
         both = played[payees, :, :, None] & played[others, :, None, :]
-        self._net_own, constants = _net(own, played)
-        self._net_pairs, least = _net(self._pairs, both)
+        net_own, constants = _net(own, played)
+        net_pairs, least = _net(self._pairs, both)
         constants += np.bincount(payees, least, players)
-        low, high = self._net_own.copy(), self._net_own.copy()
+        low, high = net_own.copy(), net_own.copy()
         np.add.at(
             low,
             payees,
-            np.where(both.any(3), self._net_pairs.min(3, where=both, initial=np.inf), 0.0),
+            np.where(both.any(3), net_pairs.min(3, where=both, initial=np.inf), 0.0),
         )
-        most = self._net_pairs.max(3, where=both, initial=-np.inf)
+        most = net_pairs.max(3, where=both, initial=-np.inf)
         np.add.at(high, payees, np.where(both.any(3), most, 0.0))
         bounds = constants[:, None] + np.c_[_least(low, played), -_least(-high, played)]
         arrays = self._edges, self._pairs, own, self._moves, self._weights, played
         terms = np.append(own[played], self._pairs[both])
         self._spec = with_rewards(spec, bounds, terms, base.fingerprint(*arrays))
-        self._net_own += (constants - self._spec.reward_offsets)[:, None, None] * played
+        net_own += (constants - self._spec.reward_offsets)[:, None, None] * played
+        self._graph = Graph(
+            payees.searchsorted(np.arange(players + 1)),
+            others.copy(),
+            np.ascontiguousarray(net_own),
+            np.ascontiguousarray(net_pairs),
+            self._moves * self._weights.T[..., None, None],
+            played,
+        )
         self.__post_init__()
 
     def _rewards(self, states: Ints, actions: Ints) -> Floats:
@@ -103,39 +110,14 @@ class PolymatrixGame(base.StructuredGame):
         movers = draw_each(self._weights[states], rng)
         return draw_each(self._moves[movers, states, actions[np.arange(len(states)), movers]], rng)
 
-    def _marginals(self, policies: Sequence[Floats]) -> Marginals:
-        def shared(x: Floats) -> _Step:
-            rewards = self._net_own.copy()
-            _add_edges(x, self._edges, self._net_pairs, rewards)
-            shares = np.einsum("jsa,jsat->jst", x * self._weights.T[..., None], self._moves)
-            return _Step(rewards, shares, shares.sum(axis=0))
-
-        tables = self._played, self._weights, self._moves, self._spec.discounts
-        return _PolymatrixMarginals(base.SharedByStep(policies, shared), tables)
+    def _answers(self, x: Floats) -> base.StepAnswers:
+        return PolymatrixAnswers(self._graph, x, self._spec.discounts)
 
     def to_tree(self) -> Tree:
         """:meta private:"""
         names = "edges", "edge_rewards", "transitions", "rewards", "weights"
         arrays = self._edges, self._pairs, self._moves, self._own, self._weights
         return dict(zip(names, arrays, strict=True))
-
-
-class _Step(NamedTuple):
-    rewards: Floats  # [n, S, A]
-    shares: Floats  # [n, S, S]: each player's term of P.
-    moves: Floats  # [S, S]: their sum.
-
-
-class _PolymatrixMarginals(NamedTuple):
-    steps: base.SharedByStep[_Step]
-    tables: tuple[Bools, Floats, Floats, Floats]
-
-    def expect(self, player: int, h: int, values: Floats, *, rewards: bool = True) -> Floats:
-        paid, shares, moves = self.steps[h]
-        return _expect(player, float(rewards), paid, shares, moves, *self.tables, values)
-
-    def advance(self, h: int, chances: Floats) -> Floats:
-        return chances @ self.steps[h].moves
 
 
 def _merged(edges: ArrayLike, edge_rewards: ArrayLike, played: Bools) -> tuple[Ints, Floats]:
@@ -186,41 +168,3 @@ def _pay(states: Ints, actions: Ints, own: Floats, edges: Ints, pairs: Floats) -
             i, j = edges[e, 0], edges[e, 1]
             paid[k, i] += pairs[e, s, actions[k, i], actions[k, j]]
     return paid
-
-
-@kernel
-def _add_edges(x: Floats, edges: Ints, pairs: Floats, rewards: Floats) -> None:
-    _, states, actions = x.shape
-    for e in range(len(edges)):
-        own, other = rewards[edges[e, 0]], x[edges[e, 1]]
-        for s in range(states):
-            for a in range(actions):
-                for b in range(actions):
-                    own[s, a] += pairs[e, s, a, b] * other[s, b]
-
-
-@kernel
-def _expect(
-    i: int,
-    reward_weight: float,
-    rewards: Floats,
-    shares: Floats,
-    moves: Floats,
-    played: Bools,
-    weights: Floats,
-    own_moves: Floats,
-    discounts: Floats,
-    values: Floats,
-) -> Floats:
-    """Everyone's `moves`, with player `i`'s share replaced by that of each of its actions."""
-    _, states, actions = played.shape
-    answer = np.zeros((states, actions, values.shape[1]))
-    for s in range(states):
-        for a in range(actions):
-            if played[i, s, a]:
-                answer[s, a] = reward_weight * rewards[i, s, a]
-                for to in range(states):
-                    own = weights[s, i] * own_moves[i, s, a, to] - shares[i, s, to]
-                    for k in range(values.shape[1]):
-                        answer[s, a, k] += discounts[i] * (moves[s, to] + own) * values[to, k]
-    return answer

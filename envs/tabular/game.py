@@ -149,7 +149,8 @@ class TabularGame(Game):
         return TabularMarginals(self._spec, self._tables, policies)
 
     @property
-    def _stationary(self) -> bool:
+    def is_stationary(self) -> bool:
+        """:meta private:"""
         return self._tables.stationary
 
     def joint_tables(self) -> Tables:

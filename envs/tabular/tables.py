@@ -119,25 +119,32 @@ def _sample(
     next_states: Ints,
     paid: Floats,
 ) -> int:
+    """The passes are kept apart and nearly free of branches, so that many loads run at once."""
+    rows, entries = np.empty((2, len(states)), np.uint64)
+    one = np.uint64(1)
     for k in range(len(states)):
         row = states[k]
         if not 0 <= row < len(terminal):
             return k
-        if terminal[row]:
-            next_states[k] = row
-            continue
+        is_over, is_known = terminal[np.uint64(row)], True
         for i in range(len(counts)):
-            if not 0 <= actions[k, i] < counts[i]:
-                return k
-            row = row * counts[i] + actions[k, i]
-        entry, last = np.int64(starts[row]), np.int64(starts[row + 1]) - 1
-        if last < entry:
+            is_known &= (actions[k, i] >= 0) & (actions[k, i] < counts[i])
+            row = row * counts[i] + actions[k, i] * (not is_over)
+        rows[k] = row
+        if not (is_over or (is_known and starts[rows[k]] < starts[rows[k] + one])):
             return k
-        left = draws[k] - probabilities[entry]
-        while left >= 0.0 and entry < last:
-            entry += 1
-            left -= probabilities[entry]
-        next_states[k] = successors[entry]
-        for i in range(len(counts)):
-            paid[k, i] = rewards[i, entry if pay_by_outcome else row]
+    for k in range(len(states)):
+        entry, end = starts[rows[k]], starts[rows[k] + one]
+        if entry < end:  # A terminal state has no entries.
+            left = draws[k] - probabilities[entry]
+            entry += np.uint64((left >= 0.0) & (entry + one < end))
+            while (left - probabilities[entry] >= 0.0) & (entry + one < end):
+                left, entry = left - probabilities[entry], entry + one
+        entries[k] = entry
+    for k in range(len(states)):
+        next_states[k] = states[k]
+        if not terminal[np.uint64(states[k])]:
+            next_states[k] = successors[entries[k]]
+            for i in range(len(counts)):
+                paid[k, i] = rewards[i, entries[k] if pay_by_outcome else rows[k]]
     return -1

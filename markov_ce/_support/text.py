@@ -6,7 +6,10 @@ from collections.abc import Mapping, Sequence
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 from typing import Any
 
+import numpy as np
 from rich.cells import cell_len
+
+from markov_ce._support.arrays import Floats
 
 _MOST_ROWS = 16
 
@@ -52,15 +55,23 @@ def abridged(items: Sequence[object], joint: str = ", ") -> str:
     return joint.join(map(str, shown))
 
 
-def player_table(columns: Mapping[str, Sequence[str]], gaps: Sequence[float] | None = None) -> str:
-    """A row for each player. Of many players, only the first or those with the largest `gaps`."""
-    count = len(columns["player"])
-    if count <= _MOST_ROWS:
+def player_table(
+    columns: Mapping[str, Sequence[str]], values: Floats, gaps: Floats | None = None
+) -> str:
+    """A row for each player. Of many, only a few with the largest `gaps`, and a summary."""
+    if len(values) <= _MOST_ROWS:
         return text_table(columns)
-    rows = sorted(range(count), key=lambda i: 0 if gaps is None else -gaps[i])[: _MOST_ROWS // 2]
+    rows = (np.arange(len(values)) if gaps is None else np.argsort(-gaps, kind="stable"))[
+        : _MOST_ROWS // 2
+    ]
     table = text_table({heading: [cells[i] for i in rows] for heading, cells in columns.items()})
-    rest = f"and {count - len(rows):,} more players"
-    return f"{table}\n{rest}{'' if gaps is None else ', whose gaps are no larger'}"
+    rest = f"and {len(values) - len(rows):,} more players"
+    low, high, mean = values.min(), values.max(), values.mean()
+    summary = f"Values run from {low:.4g} to {high:.4g}, with a mean of {mean:.4g}."
+    if gaps is not None:
+        rest += ", whose gaps are no larger"
+        summary += f" The median gap is {np.median(gaps):.3g}."
+    return f"{table}\n{rest}\n{summary}"
 
 
 def text_table(columns: Mapping[str, Sequence[str]]) -> str:

@@ -26,11 +26,11 @@ def without_penalties(rewards: Floats) -> Floats:
     return rewards[abs(rewards) < sizes[jumps[0] + 2]] if len(jumps) else rewards
 
 
-def discounted_steps(discount: float, horizon: int, endless: bool = False) -> Floats:
-    """What a reward of 1 at every step is worth from each step on, `[H]`."""
+def discounted_steps(discount: Any, horizon: int, endless: bool = False) -> Floats:
+    """What a reward of 1 at every step is worth from each step on: `[H]`, or `[n, 1] -> [n, H]`."""
     if endless:
-        return np.full(horizon, 1 / (1 - discount))
-    return np.cumsum(discount ** np.arange(horizon, dtype=np.float64))[::-1]
+        return np.ones(horizon) / (1 - discount)
+    return np.cumsum(discount ** np.arange(horizon, dtype=np.float64), axis=-1)[..., ::-1]
 
 
 def rounding_allowance(horizon: Any, largest_reward: Any, rounds: int) -> Any:

@@ -19,7 +19,10 @@ def report(graph: PolicyGraph, found: Sequence[Sequence[StepValues]], listed: in
     allowances = np.zeros(spec.num_players) if graph.known else spec.rounding_allowances(rounds)
     gaps = at_start[:, W] + allowances
     offsets, steps = spec.offset_values(), 0 if spec.stationary else slice(None)
-    deviations = [d for i, own in enumerate(found) for d in _most_gainful(graph, i, own, listed)]
+    noise = spec.rounding_allowances(0)
+    deviations = [
+        d for i, own in enumerate(found) for d in _most_gainful(graph, i, own, listed, noise[i])
+    ]
     largest = np.max([[step.largest_gain for step in own] for own in found], axis=1)
     regrets = np.array([[step.regrets for step in own] for own in found])
     rules = (np.array([step.rule for step in own])[steps] for own in found)
@@ -41,12 +44,12 @@ def report(graph: PolicyGraph, found: Sequence[Sequence[StepValues]], listed: in
 
 
 def _most_gainful(
-    graph: PolicyGraph, player: int, steps: Sequence[StepValues], count: int
+    graph: PolicyGraph, player: int, steps: Sequence[StepValues], count: int, noise: float
 ) -> Iterator[Deviation | NodeDeviation]:
     spec, labels = graph.spec, graph.spec.labels
     gains = np.concatenate([step.gains.ravel() for step in steps])
     firsts = np.cumsum([0, *(step.gains.size for step in steps)])
-    gainful = np.flatnonzero(gains > spec.rounding_allowances(0)[player])
+    gainful = np.flatnonzero(gains > noise)
     for entry in gainful[np.argsort(-gains[gainful], kind="stable")[:count]]:
         h = int(firsts.searchsorted(entry, "right")) - 1
         group, a = divmod(int(entry - firsts[h]), spec.action_counts[player])

@@ -128,4 +128,4 @@ class Evaluation(FrozenArrays):
             f"told {d.told!r}, play {d.better!r}"
             for d in self.deviations
         ]
-        return "\n".join([player_table(columns, self.gaps.tolist()), *lines]) + self._caveat
+        return "\n".join([player_table(columns, self.values, self.gaps), *lines]) + self._caveat

@@ -2,6 +2,7 @@
 
 import bisect
 import itertools
+import math
 import operator
 from collections.abc import Sequence
 from typing import Any
@@ -10,9 +11,12 @@ import numpy as np
 
 from markov_ce._support.arrays import Floats, FrozenArrays, Ints, freeze
 from markov_ce.envs.spec import GameSpec
+from markov_ce.oracles.protocol import Seats
 from markov_ce.policies.draws import draw_rows
 
 _CHUNK_BYTES, _CHUNK_ROUNDS = 2**25, 1024
+# Each player has a view of each chunk, which must be small beside its part of the chunk.
+_BYTES_A_PLAYER = 2048
 
 
 class Iterates(FrozenArrays, Sequence[tuple[Floats, ...]]):
@@ -56,28 +60,31 @@ class Iterates(FrozenArrays, Sequence[tuple[Floats, ...]]):
 
 
 class Recorder:
-    """Collects a run's rounds in memory."""
+    """Collects a run's rounds in memory. A chunk has an array `[m, rounds, H, S, A]` a batch."""
 
-    def __init__(self, spec: GameSpec) -> None:
-        self._shapes = spec.policy_shapes
-        self._size = min(max(_CHUNK_BYTES // iterate_bytes(spec), 1), _CHUNK_ROUNDS)
+    def __init__(self, batches: Sequence[Seats]) -> None:
+        self._batches, self._players = batches, sum(map(len, batches))
+        size = max(_CHUNK_BYTES, _BYTES_A_PLAYER * self._players)
+        round_bytes = 8 * sum(math.prod(seats.shape) for seats in batches)
+        self._size = min(max(size // round_bytes, 1), _CHUNK_ROUNDS)
         self._chunks: list[list[Floats]] = []
         self._lengths: list[int] = []
 
     def add(self, policies: Sequence[Floats]) -> None:
         if not self._lengths or self._lengths[-1] == self._size:
-            self._chunks.append([np.empty((self._size, *shape)) for shape in self._shapes])
+            shapes = [(len(seats), self._size, *seats[0].shape) for seats in self._batches]
+            self._chunks.append([np.empty(shape) for shape in shapes])
             self._lengths.append(0)
-        for own, policy in zip(self._chunks[-1], policies, strict=True):
-            own[self._lengths[-1]] = policy
+        for own, seats, policy in zip(self._chunks[-1], self._batches, policies, strict=True):
+            own[:, self._lengths[-1]] = seats.by_player(policy)
         self._lengths[-1] += 1
 
     def iterates(self) -> Iterates:
-        chunks = [
-            [freeze(own)[:length] for own in chunk]
-            for chunk, length in zip(self._chunks, self._lengths, strict=True)
-        ]
-        return Iterates(list(zip(*chunks, strict=True)), self._lengths)
+        by_player: dict[int, tuple[Floats, ...]] = {}
+        for seats, chunks in zip(self._batches, zip(*self._chunks, strict=True), strict=True):
+            filled = [freeze(own)[:, :k] for own, k in zip(chunks, self._lengths, strict=True)]
+            by_player.update(zip(seats.players.tolist(), zip(*filled, strict=True), strict=True))
+        return Iterates([by_player[i] for i in range(self._players)], self._lengths)
 
 
 def iterate_bytes(spec: GameSpec) -> int:

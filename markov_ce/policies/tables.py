@@ -8,6 +8,7 @@ import numpy as np
 from markov_ce._support.arrays import Bools, Floats
 from markov_ce._support.checks import real_array, whole_number
 from markov_ce._support.distributions import policy_table
+from markov_ce._support.text import abridged
 from markov_ce.envs.spec import GameSpec
 
 Shape = tuple[int, ...]
@@ -45,8 +46,8 @@ def check_shapes(shapes: Sequence[Shape], spec: GameSpec, *, stationary: bool = 
         needed = [(shapes[0][0], *shape[1:]) for shape in needed]
     if list(shapes) != needed:
         raise ValueError(
-            f"This policy is for another game. Its (steps, states, actions) are {list(shapes)} "
-            f"by player, and the game's are {needed}."
+            f"This policy is for another game. Its (steps, states, actions) are "
+            f"[{abridged(shapes)}] by player, and the game's are [{abridged(needed)}]."
         )
 
 

@@ -10,6 +10,7 @@ from markov_ce._support.checks import real_array
 from markov_ce._support.distributions import policy_table
 from markov_ce._support.memory import require_memory
 from markov_ce.envs.parallel import MarkovGameEnv, env_of
+from markov_ce.envs.vector import MarkovVectorEnv
 from markov_ce.policies.product import ProductPolicy
 
 _BATCH_BYTES = 2**27
@@ -21,20 +22,22 @@ def tabulate(env: Any, fn: Callable[[int, Any, Any], Any]) -> ProductPolicy:
     Parameters
     ----------
     env
-        An env from `parallel_env` with no wrappers, or a game.
+        An env from `parallel_env` or `vector_env` with no wrappers, or a game.
     fn
         `fn(player, observations, masks)` gives probabilities `[B, max A]` for a batch of `B`
         observations, in the env's form, and their `int8` masks `[B, max A]`. `player` is an index.
         Weight on a padded or masked action goes to the action that the env would really play.
     """
-    env = env_of(env)
+    env = env if type(env) is MarkovVectorEnv else env_of(env)
     spec = env.game.spec
     cells = spec.steps * spec.num_states * max(spec.action_counts)
     require_memory(8 * cells * (spec.num_players + 3), "This policy", "Shorten the horizon.")
     return ProductPolicy([_table(env, fn, player) for player in range(spec.num_players)])
 
 
-def _table(env: MarkovGameEnv, fn: Callable[[int, Any, Any], Any], player: int) -> Floats:
+def _table(
+    env: MarkovGameEnv | MarkovVectorEnv, fn: Callable[[int, Any, Any], Any], player: int
+) -> Floats:
     spec, masks = env.game.spec, env.masks[player]
     name, own = f"fn's answer for {spec.labels.players[player]}", spec.action_counts[player]
     table = np.tile(masks / masks.sum(axis=1, keepdims=True), (spec.steps, 1, 1))
@@ -42,7 +45,7 @@ def _table(env: MarkovGameEnv, fn: Callable[[int, Any, Any], Any], player: int) 
     size = max(_BATCH_BYTES // env.observer.nbytes, 1)
     for start in range(0, len(cells), size):
         steps, states = cells[start : start + size].T
-        observations = env.observer.batch(steps, states, masks[states])
+        observations = env.observer.batch(steps, states, np.full_like(steps, player), masks[states])
         answer = real_array(fn(player, observations, masks[states]), name)
         if answer.shape not in ((len(states), own), (len(states), masks.shape[1])):
             raise ValueError(

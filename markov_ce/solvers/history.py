@@ -8,6 +8,9 @@ from numpy.typing import ArrayLike
 
 from markov_ce._support.arrays import Floats, freeze
 
+# Past this many bytes, a row is kept only once the run has grown by this factor since the last.
+_MOST_BYTES, _GROWTH = 10**8, 1.1
+
 
 class Record(NamedTuple):
     """One row of `Solution.history`, as a callback gets it."""
@@ -31,6 +34,10 @@ class History:
             seconds = time.perf_counter() - self._began
         else:
             self._began = time.perf_counter() - seconds
+        kept = self._records
+        is_full = len(kept) > 1 and 16 * len(kept) * (1 + kept[0].gaps.size) > _MOST_BYTES
+        if is_full and kept[-1].iteration < _GROWTH * kept[-2].iteration:
+            kept.pop()  # It was there only as the latest row.
         self._records.append(
             Record(iteration, seconds, freeze(np.array(gaps)), freeze(np.array(values)))
         )

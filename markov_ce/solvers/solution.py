@@ -201,7 +201,7 @@ def report(solution: Solution[Any], **more: Sequence[str]) -> str:
     if solution.cce_gaps is not None:
         columns["coarse gap"] = [bound(gap) for gap in solution.cce_gaps]
     columns["target"] = [bound(float(f"{target:.9g}")) for target in solution.targets]
-    table = player_table({**columns, **more}, judged_gaps(solution).tolist())
+    table = player_table({**columns, **more}, solution.values, judged_gaps(solution))
     if solution.period is not None:
         stationary = solution.state_values.ndim == 2
         kind = (

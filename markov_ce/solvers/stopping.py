@@ -11,10 +11,9 @@ from markov_ce._support.arrays import Floats
 from markov_ce._support.checks import real_number, whole_number
 from markov_ce._support.memory import format_bytes, free_memory
 from markov_ce._support.text import bound
-from markov_ce.agents.agent import agent_bytes
+from markov_ce.agents.batch import agent_bytes
 from markov_ce.envs.periods import default_targets
 from markov_ce.envs.spec import GameSpec
-from markov_ce.oracles.rounds import seat_of
 from markov_ce.policies.iterates import iterate_bytes
 from markov_ce.solvers.history import Record
 from markov_ce.solvers.solution import Solution, StopReason, judged_gaps
@@ -89,7 +88,7 @@ def require_period_fits(spec: GameSpec, limits: Limits) -> None:
     # Random games took from one to seven times the period times this, by the learner.
     effective = min(spec.steps, 1 / (1 - spec.discounts.max()))
     likely = min(int(2 * spec.steps * effective), limits.iterations)
-    learners = agent_bytes(seat_of(spec, player) for player in range(spec.num_players))
+    learners = agent_bytes(spec.policy_shapes)
     if limits.storable < likely or learners > free_memory():
         needed = learners + likely * iterate_bytes(spec) * (limits.storable < np.inf)
         raise ValueError(

@@ -16,6 +16,8 @@ from markov_ce.policies.iterates import Iterates
 from markov_ce.storage.checksums import checksum
 
 CHUNK_BYTES = 2**24
+# A smaller chunk is copied. Each map holds its file open, and there is one for every player.
+_LEAST_MAPPED = 2**18
 
 
 class OpenFile:
@@ -69,14 +71,14 @@ class MappedChunks(Sequence[Floats]):
     def __init__(self, regions: Sequence[Region], checksums: Sequence[int] = ()) -> None:
         self._regions, self._checksums = regions, dict(enumerate(checksums))
         self._checked: dict[int, object] = {}
-        self._latest: tuple[int, OpenFile, Floats] | None = None
+        self._latest: tuple[int, OpenFile | None, Floats] | None = None
 
     def __len__(self) -> int:
         return len(self._regions)
 
     def __getitem__(self, c: Any) -> Any:
         latest, region = self._latest, self._regions[c]
-        if latest is not None and latest[0] == c and latest[1].stamp() == self._checked[c]:
+        if latest and latest[0] == c and (not latest[1] or latest[1].stamp() == self._checked[c]):
             return latest[2]
         file = region.opened()
         stamp = file.stamp()
@@ -90,8 +92,10 @@ class MappedChunks(Sequence[Floats]):
                     f"{file.stream.name} no longer holds the iterates that were certified. It is "
                     "damaged, or another run has written there. Copy it again, or solve again."
                 )
-        self._checked[c], self._latest = stamp, (c, file, chunk)
-        return chunk
+        self._checked[c] = stamp
+        is_small = chunk.nbytes < _LEAST_MAPPED
+        self._latest = (c, None, freeze(chunk.copy())) if is_small else (c, file, chunk)
+        return self._latest[2]
 
     def __reduce__(self) -> tuple[Any, ...]:
         return tuple, (tuple(freeze(chunk.copy()) for chunk in self),)

@@ -4,10 +4,12 @@ import inspect
 import math
 from collections.abc import Hashable, Mapping
 from contextlib import suppress
+from functools import partial
 from numbers import Integral
 from typing import Any
 
 from gymnasium import spaces
+from pettingzoo import AECEnv
 
 from markov_ce._support.plain_labels import decoded, encoded
 from markov_ce.envs.game_env import ByAgent, GameEnv
@@ -45,7 +47,7 @@ def indexed_env(env: Any, game: Any, *, key: Key | None = None) -> "IndexedEnv":
         If the env has other players than the game, or the import's key reads another env.
     """
     game = game_of(game)
-    origin = game.spec.origin or Origin(env, None, not game.spec.endless)
+    origin = game.spec.origin or Origin(env, None, _has_clock(env, game.spec.labels.states[0]))
     driver = driver_of(env, key or origin.key, clock=origin.clock, caller="indexed_env")
     if len(driver.agents) != game.spec.num_players:
         raise ValueError(
@@ -59,6 +61,12 @@ def indexed_env(env: Any, game: Any, *, key: Key | None = None) -> "IndexedEnv":
     return IndexedEnv(driver, game)
 
 
+def _has_clock(env: Any, label: Any) -> bool:
+    """The default key is a tuple that starts with the step, unless the import was endless."""
+    key = label[-1] if isinstance(env, AECEnv) and isinstance(label, tuple) else label
+    return not (isinstance(key, tuple) and len(key) == 1)
+
+
 def _bare(env: Any) -> Any:
     return getattr(env, "unwrapped", env)
 
@@ -68,7 +76,9 @@ def _reads(key: Key | None, env: Any) -> bool:
     named = [getattr(key, "__self__", None)]
     if inspect.isfunction(key):
         used = inspect.getclosurevars(key)
-        named += [*used.nonlocals.values(), *used.globals.values()]
+        named += [*used.nonlocals.values(), *used.globals.values(), *(key.__defaults__ or ())]
+    if isinstance(key, partial):
+        named += [*key.args, *key.keywords.values()]
     return any(thing is env or thing is _bare(env) for thing in named)
 
 

@@ -1,5 +1,6 @@
 import itertools
 import pickle
+from functools import partial
 
 import numpy as np
 import pytest
@@ -51,21 +52,26 @@ def polymatrix(seed, players, offset=0.0, **changes):
     return game, expanded(players, rule, **more)
 
 
-def aggregative(seed, players, offset=0.0, **changes):
+def aggregative(seed, players, offset=0.0, shared=False, **changes):
     rng = np.random.default_rng(seed)
     loads = rng.integers(4, size=(players, ACTIONS))
     totals = loads.max(axis=1).sum() + 1
     paid = offset + rng.normal(size=(players, STATES, ACTIONS, totals))
+    paid[:] = paid[0] if shared else paid
     moves, more = rng.dirichlet(np.ones(STATES), (STATES, totals)), options(rng, players) | changes
 
     def rule(s, a):
         total = loads[range(players), a].sum()
         return paid[range(players), s, a, total], moves[s, total]
 
-    return mc.AggregativeGame(loads, paid, moves, **more), expanded(players, rule, **more)
+    return mc.AggregativeGame(loads, paid[0] if shared else paid, moves, **more), expanded(
+        players, rule, **more
+    )
 
 
-KINDS = pytest.mark.parametrize("kind", [polymatrix, aggregative])
+KINDS = pytest.mark.parametrize(
+    "kind", [polymatrix, aggregative, partial(aggregative, shared=True)]
+)
 
 
 @KINDS
@@ -115,6 +121,27 @@ def test_the_others_load_is_binomial_among_many_players():
     np.testing.assert_allclose(q.ravel(), tails, rtol=1e-11)
 
 
+@pytest.mark.parametrize("sharpness", [1, 300])
+def test_the_tree_agrees_with_the_chain_where_loads_are_trimmed(sharpness):
+    rng, players = np.random.default_rng(sharpness), 150
+    loads = 1 + rng.integers(4, size=(players, 3))
+    loads[7, 2] = 200  # One player can take the total far from where it is likely to be.
+    totals = loads.max(axis=1).sum() + 1
+    paid, moves = rng.normal(size=(2, 3, totals)), rng.dirichlet([1, 1], (2, totals))
+    paid[..., :players] = np.nan  # Every load is at least 1.
+    weights = rng.random((players, 1, 2, 3)) ** sharpness
+    weights[7, ..., 2] = 0
+    policies, values = list(weights / weights.sum(axis=-1, keepdims=True)), rng.normal(size=(2, 2))
+    tree, chain = (
+        mc.AggregativeGame(loads, own, moves, horizon=1).marginals(policies)
+        for own in (paid, np.stack([paid] * players))
+    )
+    for i in range(players):
+        np.testing.assert_allclose(
+            tree.expect(i, 0, values), chain.expect(i, 0, values), atol=1e-12
+        )
+
+
 @pytest.mark.parametrize("name", ["network", "commons"])
 @pytest.mark.parametrize("players", [2, 3, 5])
 def test_no_action_is_dominant(name, players):
@@ -130,6 +157,7 @@ def test_many_players_are_solved_evaluated_and_summarised():
     assert solution.converged
     np.testing.assert_allclose(mc.evaluate(game, solution.policy).gaps, solution.gaps, atol=1e-10)
     assert "and 32 more players, whose gaps are no larger" in str(solution)
+    assert f"with a mean of {solution.values.mean():.4g}." in str(solution)
 
 
 @pytest.mark.parametrize("method", [mc.solve_lp, mc.solve_backward, mc.v_learning, mc.q_form])

@@ -92,8 +92,11 @@ def test_a_run_with_a_zeroed_chunk_is_refused(version, tmp_path):
         run(game, 8, learner=learner, checkpoint=folder, resume=True)
 
 
-def test_a_policy_never_plays_what_another_run_wrote_in_its_place(tmp_path, monkeypatch):
+@pytest.mark.parametrize("least", [0, 10**6], ids=["mapped", "copied"])
+def test_a_policy_never_plays_what_another_run_wrote_in_its_place(least, tmp_path, monkeypatch):
+    monkeypatch.setattr("markov_ce.storage.folder.CHUNK_BYTES", 100)
     monkeypatch.setattr("markov_ce.storage.mapped.CHUNK_BYTES", 100)
+    monkeypatch.setattr("markov_ce.storage.mapped._LEAST_MAPPED", least)
     chicken, other = catalogue_game("chicken"), catalogue_game("aumann")
     streamed = run(chicken, 20, checkpoint=tmp_path / "run")
     streamed.save(tmp_path / "s.h5")

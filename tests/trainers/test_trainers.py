@@ -6,6 +6,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+import markov_ce as mc
+
 pytestmark = pytest.mark.filterwarnings("default")
 
 
@@ -16,6 +18,29 @@ def example(name):
 def test_ppo_nears_an_equilibrium():
     log = example("ppo.py")["log"]
     assert log[-1].gap < log[0].gap / 2
+
+
+@pytest.mark.parametrize("horizon", [2, np.inf])
+def test_the_adapter_tells_a_cut_from_an_end(horizon):
+    game = mc.make_game("chicken", horizon=horizon, discount=0.9)
+    env = mc.sb3_env(mc.vector_env(game, 2, observation="index", max_cycles=2))
+    env.reset()
+    for step in (1, 2):
+        _, rewards, dones, infos = env.step(np.array([0, 1, 0, 0]))
+        assert (rewards.tolist(), dones.tolist()) == ([2, 7, 6, 6], [step == 2] * 4)
+        assert [info["step"] for info in infos] == [step] * 4
+    assert [info["TimeLimit.truncated"] for info in infos] == [horizon > 2] * 4
+    assert infos[3]["terminal_observation"].tolist() == ([0] if horizon > 2 else [2, 0])
+
+
+def test_the_adapter_keeps_a_seed_for_the_next_reset_only():
+    env = mc.sb3_env(mc.vector_env(mc.make_game("pricing"), 8, observation="index"))
+    starts = []
+    for seed in (3, None, 3):
+        if seed:
+            env.seed(seed)
+        starts.append(env.reset().tolist())
+    assert starts[0] == starts[2] != starts[1]
 
 
 def test_collected_returns_agree_with_the_exact_values():

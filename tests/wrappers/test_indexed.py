@@ -1,5 +1,6 @@
 import math
 import pickle
+from functools import partial
 
 import numpy as np
 import pytest
@@ -65,9 +66,19 @@ def test_a_stored_game_needs_its_key_again_unless_it_was_the_default(key, tmp_pa
                 mc.indexed_env(Tables(), stored.game).reset(seed=0)
 
 
-def test_a_key_that_reads_one_env_is_refused_for_another():
+def test_a_stored_game_that_was_imported_as_endless_keeps_its_default_key():
+    game = mc.from_pettingzoo(Counter(), horizon=math.inf, discount=0.5).replace(horizon=3)
+    solution = pickle.loads(pickle.dumps(mc.solve_lp(game)))
+    played = mc.rollout(mc.indexed_env(Counter(), solution.game), solution.policy, episodes=1)
+    assert played.mean.tolist() == [1.75, 1.75]
+
+
+@pytest.mark.parametrize(
+    "bind", [lambda env: lambda *_: env.s, lambda env: partial(lambda own, *_: own.s, env)]
+)
+def test_a_key_that_reads_one_env_is_refused_for_another(bind):
     env = Tables()
-    game = mc.from_pettingzoo(env, horizon=2, key=lambda *_: env.s, samples=1)
+    game = mc.from_pettingzoo(env, horizon=2, key=bind(env), samples=1)
     mc.indexed_env(env, game).reset(seed=0)
     with pytest.raises(ValueError, match="reads the env that was imported"):
         mc.indexed_env(Tables(), game)

@@ -8,7 +8,7 @@ import numpy as np
 from markov_ce._support.checks import whole_number
 from markov_ce._support.memory import require_memory
 from markov_ce._support.seeds import stream
-from markov_ce.agents.agent import require_room
+from markov_ce.agents.batch import require_room
 from markov_ce.agents.v_learner import VLearner
 from markov_ce.envs.parallel import game_of, parallel_env
 from markov_ce.envs.spec import GameSpec
@@ -59,7 +59,7 @@ def v_learning(
     targets = targets_of(spec, target_gap)
     limits = Limits(targets * (target_gap is not None), episodes, np.inf)
     seats = [seat_of(spec, player) for player in range(spec.num_players)]
-    require_room(seats)
+    require_room(spec.policy_shapes)
     visits, history = _Visits(spec, episodes), History()
     agents = [
         VLearner(seat, bounds, stream(seed, "v-learning", seat.player))

@@ -9,11 +9,11 @@ import numpy as np
 from markov_ce._support.arrays import Floats, Ints
 from markov_ce._support.lanes import LANES
 from markov_ce._support.units import discounted_steps
-from markov_ce.agents.agent import Agent, require_independent
+from markov_ce.agents.batch import AgentBatch, require_independent
 from markov_ce.agents.learners.protocol import DropsStates, Learner, VariesByState
 from markov_ce.envs.spec import GameSpec
 from markov_ce.envs.tabular.marginals import joint_table
-from markov_ce.oracles.protocol import Seat
+from markov_ce.oracles.protocol import Seat, Seats
 from markov_ce.oracles.rounds import seat_of
 from markov_ce.solvers.induction.protocol import Stages
 
@@ -59,7 +59,8 @@ class LearnedStages:
             for own in self._learners
         ]
         agents = [
-            Agent(*pair, seed=self._seed) for pair in zip(games.oracles, learners, strict=True)
+            AgentBatch(oracle, Seats([oracle.seat]), learner, self._seed)
+            for oracle, learner in zip(games.oracles, learners, strict=True)
         ]
         require_independent(agents)
         may_drop = all(isinstance(agent.learner_state, DropsStates) for agent in agents)
@@ -74,7 +75,10 @@ class LearnedStages:
             if t < min(review, self._rounds):
                 continue
             # Once the learners have found a pure equilibrium, their latest play beats the average.
-            gaps = np.concatenate([agent.state_gaps for agent in agents]), games.latest_gaps()
+            gaps = (
+                np.array([agent.certificate.state_gaps[0, 0] for agent in agents]),
+                games.latest_gaps(),
+            )
             of_average, of_latest = ((own / self._allowed).max(axis=0) for own in gaps)
             done = is_open & ((np.minimum(of_average, of_latest) <= 1) | (t == self._rounds))
             chosen = np.where((of_latest <= of_average)[done, None], latest[done], average[done])

@@ -12,11 +12,12 @@ import numpy as np
 
 from markov_ce._support.arrays import Floats
 from markov_ce._support.text import described
-from markov_ce.agents.agent import Agent
+from markov_ce.agents.batch import AgentBatch
 from markov_ce.agents.learners.protocol import Resumable
 from markov_ce.envs.spec import GameSpec
 from markov_ce.policies.iterates import Iterates, Recorder
 from markov_ce.solvers.history import History, Record
+from markov_ce.solvers.self_play.batches import gathered
 from markov_ce.storage.folder import RunFolder, claimed
 
 # The next checkpoint comes after at least `_LEAST_WAIT` seconds, and after `_WAIT_RATIO` times what
@@ -26,32 +27,39 @@ _NEEDS = "that needs the default oracles, and learners that have snapshot() and 
 
 
 class RunStore(Protocol):
-    def begin(self, agents: Sequence[Agent], history: History) -> Record | None:
-        """Bring new agents and an empty history to where the run stood, and give its last row."""
+    def begin(self, history: History) -> Record | None:
+        """Bring the new agents and an empty history to where the run stood. Give its last row."""
 
-    def add(self, policies: Sequence[Floats], record: Record) -> None: ...
+    def add(self, policies: Sequence[Floats], record: Record) -> None:
+        """Take a round, with one array of policies for each batch of agents."""
 
     def finish(self) -> Iterates | None: ...
 
 
 @contextmanager
 def run_store(
-    spec: GameSpec, folder: Path | None, *, resume: bool, keep_iterates: bool, **settings: Any
+    spec: GameSpec,
+    agents: Sequence[AgentBatch],
+    folder: Path | None,
+    *,
+    resume: bool,
+    keep_iterates: bool,
+    **settings: Any,
 ) -> Iterator[RunStore]:
     if folder is None:
         if resume:
             raise ValueError("resume needs checkpoint=, the folder of the run.")
-        yield _InMemory(spec, keep_iterates)
+        yield _InMemory(Recorder([own.seats for own in agents]) if keep_iterates else None)
     else:
         with claimed(folder):
-            yield _OnDisk(spec, folder, resume, keep_iterates, settings)
+            yield _OnDisk(spec, agents, folder, resume, keep_iterates, settings)
 
 
 class _InMemory:
-    def __init__(self, spec: GameSpec, keep_iterates: bool) -> None:
-        self._recorder = Recorder(spec) if keep_iterates else None
+    def __init__(self, recorder: Recorder | None) -> None:
+        self._recorder = recorder
 
-    def begin(self, agents: Sequence[Agent], history: History) -> None:
+    def begin(self, history: History) -> None:
         return None
 
     def add(self, policies: Sequence[Floats], record: Record) -> None:
@@ -66,15 +74,14 @@ class _OnDisk:
     def __init__(
         self,
         spec: GameSpec,
+        agents: Sequence[AgentBatch],
         path: Path,
         resume: bool,
         keep_iterates: bool,
         settings: dict[str, Any],
     ) -> None:
-        self._resumable, self._kept = (
-            settings.pop("oracles") is None,
-            spec.num_players * keep_iterates,
-        )
+        self._agents, self._players, self._keeps = agents, spec.num_players, keep_iterates
+        self._resumable = settings.pop("oracles") is None
         identity = {
             "game": spec.fingerprint,
             "horizon": str(spec.horizon),
@@ -84,12 +91,12 @@ class _OnDisk:
             "keep_iterates": keep_iterates,
             **{name: described(value) for name, value in settings.items()},
         }
-        shapes = [(1 + 2 * spec.num_players,), *spec.policy_shapes[: self._kept]]
+        shapes = [(1 + 2 * spec.num_players,), *spec.policy_shapes * keep_iterates]
         self._folder = RunFolder(path, shapes, identity)
         self._found, self._path = self._folder.open(resume=resume), path
 
-    def begin(self, agents: Sequence[Agent], history: History) -> Record | None:
-        self._agents, self._began = agents, time.perf_counter()
+    def begin(self, history: History) -> Record | None:
+        agents, self._began = self._agents, time.perf_counter()
         self._due, self._unsaved = self._began + _LEAST_WAIT, False
         self._resumable &= all(isinstance(own.learner_state, Resumable) for own in agents)
         found, record, self._found = self._found, None, None
@@ -99,23 +106,28 @@ class _OnDisk:
             return None
         if not (self._resumable and found):
             raise ValueError(f"The run in {self._path} cannot be resumed: {_NEEDS}")
-        by_agent: list[dict[str, Any]] = [{} for _ in agents]
+        by_agent: list[dict[str, Any]] = [{} for _ in range(self._players)]
         for name, array in found.items():
             player, _, own = name.partition("/")
             by_agent[int(player)][own] = array
-        for agent, arrays in zip(agents, by_agent, strict=True):
-            agent.restore(arrays)
+        for batch in agents:
+            batch.restore([by_agent[seat.player] for seat in batch.seats])
         for t, (row,) in enumerate(self._folder.rounds(slice(1)), start=1):
             gaps, values = row[1:].reshape(2, -1)
             record = history.add(t, gaps, values, seconds=row[0])
         # Version 1 has no checksums, but its history must at least end where its agents stand.
-        if record and not np.allclose(record.gaps, [own.gap for own in agents], atol=0):
+        gaps = gathered([own.seats for own in agents], (own.certificate.gaps for own in agents))
+        if record and not np.allclose(record.gaps, gaps, atol=0):
             raise ValueError(f"The run in {self._path} is damaged. Copy the folder again.")
         return record
 
     def add(self, policies: Sequence[Floats], record: Record) -> None:
         row = np.concatenate([[record.seconds], record.gaps, record.values])
-        self._folder.add([row, *policies[: self._kept]])
+        arrays = [row] * (1 + self._players * self._keeps)
+        for batch, policy in zip(self._agents, policies, strict=True) if self._keeps else ():
+            for seat, own in zip(batch.seats, batch.seats.by_player(policy), strict=True):
+                arrays[1 + seat.player] = own
+        self._folder.add(arrays)
         self._unsaved = True
         if time.perf_counter() >= self._due:
             self._checkpoint()
@@ -123,12 +135,17 @@ class _OnDisk:
     def finish(self) -> Iterates | None:
         if self._unsaved:
             self._checkpoint()
-        return self._folder.rounds(slice(1, None)) if self._kept else None
+        return self._folder.rounds(slice(1, None)) if self._keeps else None
 
     def _checkpoint(self) -> None:
         before, agents = time.perf_counter(), self._agents if self._resumable else []
         self._folder.write_checkpoint(
-            {f"{i}/{name}": a for i, own in enumerate(agents) for name, a in own.snapshot().items()}
+            {
+                f"{seat.player}/{name}": array
+                for batch in agents
+                for seat, snapshot in zip(batch.seats, batch.snapshots(), strict=True)
+                for name, array in snapshot.items()
+            }
         )
         now, self._unsaved = time.perf_counter(), False
         patience = min((now - self._began) / 50, _MOST_WAIT)

@@ -8,7 +8,7 @@ from markov_ce.agents.certificate import Certificate
 from markov_ce.envs.protocol import MarkovGame
 from markov_ce.envs.spec import GameSpec
 from markov_ce.oracles.player import player_oracles
-from markov_ce.oracles.protocol import Oracle
+from markov_ce.oracles.protocol import Oracle, Seats
 
 
 class ExactCertificates:
@@ -16,7 +16,7 @@ class ExactCertificates:
 
     def __init__(self, game: MarkovGame, spec: GameSpec) -> None:
         self._oracles = list(player_oracles(spec, game.marginals).values())
-        self.certificates = [Certificate(oracle.seat) for oracle in self._oracles]
+        self.certificates = [Certificate(Seats([oracle.seat])) for oracle in self._oracles]
 
     def follow(self, t: int, policies: Sequence[Floats]) -> None:
         for oracle, policy in zip(self._oracles, policies, strict=True):

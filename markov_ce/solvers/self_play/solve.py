@@ -8,20 +8,18 @@ import numpy as np
 from markov_ce._support.arrays import Floats
 from markov_ce._support.files import PathLike, as_path
 from markov_ce._support.threads import spread, thread_pool, threads_for
-from markov_ce.agents.agent import Agent, require_independent, require_room
-from markov_ce.agents.certificate import Certificate
+from markov_ce.agents.batch import AgentBatch
 from markov_ce.agents.learners.log_barrier import LogBarrier
 from markov_ce.agents.learners.protocol import GivesAdvice, Learner, one_each
 from markov_ce.envs.parallel import game_of
 from markov_ce.envs.periods import periodic, tails
 from markov_ce.envs.spec import GameSpec
 from markov_ce.envs.tabular.joint import HasTables
-from markov_ce.oracles.player import player_oracles
 from markov_ce.oracles.protocol import Oracle
-from markov_ce.oracles.rounds import seat_of
 from markov_ce.policies.mixture import MixturePolicy
 from markov_ce.solvers.history import History
 from markov_ce.solvers.progress import progress_bar
+from markov_ce.solvers.self_play.batches import gathered, query_size, seat_agents
 from markov_ce.solvers.self_play.checkpoints import run_store
 from markov_ce.solvers.self_play.given_oracles import ExactCertificates, seated
 from markov_ce.solvers.self_play.outlook import Outlook
@@ -106,33 +104,33 @@ def solve(
     learners, history = one_each(learner, spec.num_players), History()
     if spec.endless:
         require_period_fits(spec, limits)
-    require_room(seat_of(spec, player) for player in range(spec.num_players))
-    seats = given or player_oracles(spec, game.marginals).values()
-    agents = [Agent(*pair, seed=seed) for pair in zip(seats, learners, strict=True)]
-    require_independent(agents)
+    threads = threads_for(query_size(game), threads)
+    agents = seat_agents(game, spec, given, learners, seed, threads)
+    batches = [agent.seats for agent in agents]
     exact = None if oracles is None else ExactCertificates(game, spec)
-    players: Sequence[Agent | Certificate] = agents if exact is None else exact.certificates
+    certificates = [own.certificate for own in agents] if exact is None else exact.certificates
     settings: dict[str, Any] = {"learner": learner, "seed": seed, "oracles": oracles and "given"}
 
     faster = "solve_lp" if isinstance(game, HasTables) else "PredictiveRegretMatching()"
     outlook = Outlook(spec, limits, f"Use {faster}, or raise that limit or target_gap.")
 
     with (
-        thread_pool(threads_for(spec.query_size, threads)),
+        thread_pool(threads),
         run_store(
-            spec, folder, resume=resume, keep_iterates=bool(keep_iterates), **settings
+            spec, agents, folder, resume=resume, keep_iterates=bool(keep_iterates), **settings
         ) as store,
         progress_bar(progress, limits.targets, limits.iterations) as show,
     ):
-        record = store.begin(agents, history)
+        record = store.begin(history)
         reason = record and limits.reached(record, None)
         while not reason:
-            policies = spread(Agent.act, agents)
-            spread(Agent.learn, agents)
-            t = agents[0].iterations
+            policies = spread(AgentBatch.act, agents)
+            spread(AgentBatch.learn, agents)
+            t = agents[0].certificate.rounds
             if exact is not None:
                 exact.follow(t, policies)
-            record = history.add(t, [p.gap for p in players], [p.value for p in players])
+            gaps = gathered(batches, (own.gaps for own in certificates))
+            record = history.add(t, gaps, gathered(batches, (own.values for own in certificates)))
             store.add(policies, record)
             show(record)
             outlook.follow(record)
@@ -144,8 +142,8 @@ def solve(
         iterates and MixturePolicy.solved(iterates, spec),
         record.values,
         record.gaps,
-        np.stack([player.state_values for player in players]),
-        np.stack([player.state_gaps for player in players]),
+        gathered(batches, (own.state_values for own in certificates)),
+        gathered(batches, (own.state_gaps for own in certificates)),
     )
     settings |= {"max_iterations": limits.iterations, "checkpoint": folder and str(folder)}
     solution = solution_of(game, "solve", found, targets, reason, history, **settings)

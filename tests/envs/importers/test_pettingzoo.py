@@ -91,6 +91,29 @@ def test_a_view_of_part_of_the_state_warns(samples):
         mc.from_pettingzoo(Counter(private=True), horizon=2, samples=samples)
 
 
+class Delayed(Counter):
+    """One joint action at the first step sets what the last step pays, and nobody sees that."""
+
+    def step(self, actions):
+        if not self.steps:
+            armed = actions == {"a": 0, "b": 1}
+            self.pay = lambda step: 10 * armed * (step == self.limit)
+        return super().step(actions)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("horizon", [2, 3, 6])
+def test_a_hidden_effect_of_one_history_among_many_is_told(horizon):
+    with pytest.raises((UserWarning, ValueError), match="not Markov"):
+        mc.from_pettingzoo(Delayed(limit=horizon), horizon=horizon)
+
+
+def test_another_start_in_a_partly_explored_game_warns():
+    game = mc.from_pettingzoo(Counter(), horizon=4, key=lambda seen, step: (step, np.zeros(1)))
+    with pytest.warns(UserWarning, match="from its own start"):
+        game.replace(initial={(3, (0,)): 1})
+
+
 def test_a_key_that_omits_a_clock_is_refused():
     for env in (Counter(limit=3, terminates=True), Counter(pay=lambda step: step // 4)):
         with pytest.raises(ValueError, match=r"not Markov.* key\(observations, step\)"):
