@@ -1,12 +1,14 @@
-"""Many players, and many copies of an env. Run it alone, with `uv run --group benchmarks`.
+"""Many players, and many copies of an env. Run it alone, on Linux.
 
+It needs `uv run --group benchmarks`.
 With `large`, it also solves `network` with 100,000 players by the paper's learner, which is slow.
 """
 
-import resource
+import re
 import sys
 import time
 import timeit
+from pathlib import Path
 
 import numpy as np
 from released import worker
@@ -26,7 +28,9 @@ def solving(name, options, matching=False, **settings):
     solution = mc.solve(mc.make_game(name, **options), **settings)
     seconds = time.perf_counter() - began
     assert solution.converged
-    return seconds, solution.iterations, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e3
+    # `getrusage` would count the peak of the parent process too.
+    peak = re.search(r"VmHWM:\s+(\d+)", Path("/proc/self/status").read_text())[1]
+    return seconds, solution.iterations, int(peak) * 1024 / 1e6
 
 
 def best(released, turns, *case, **settings):

@@ -1,64 +1,51 @@
 """Do Q-learners who charge high prices play an equilibrium? After Calvano et al. (2020).
 
+They report that such firms get about 85% of the way from the Nash profit to the monopoly profit.
+They stop a run once play has not changed for 100,000 steps, and we play a fixed 3 million.
+
 A pair may have nothing to gain from one price cut anywhere on its path of play, while a whole
 best response, which also changes what it does off that path, gains a great deal.
 """
 
 import math
 
-import numba
 import numpy as np
 
 import markov_ce as mc
 
+NASH_PROFIT, MONOPOLY_PROFIT = 0.22293, 0.33749
+
 game = mc.make_game("pricing", horizon=math.inf)
-prices, discount = np.array(game.actions[0]), game.spec.discounts[0]
-count = len(prices)
-pairs = np.indices((count, count)).reshape(2, -1).T  # State s is the last pair of prices, pairs[s].
-_, profits = game.sample(0, np.zeros(len(pairs), int), pairs, np.random.default_rng(0))
+profits = game.to_arrays()[0][0, 0]  # By both prices, and then by firm.
 
 
-@numba.njit
-def train(q, rng, steps, rate=0.15):
-    """Two Q-learners, who explore less and less."""
-    state = 0
-    for t in range(steps):
-        exploring = math.exp(-12 * t / steps)
-        one = rng.integers(0, count) if rng.random() < exploring else q[0, state].argmax()
-        two = rng.integers(0, count) if rng.random() < exploring else q[1, state].argmax()
-        after = one * count + two
-        for firm, price in enumerate((one, two)):
-            target = profits[after, firm] + discount * q[firm, after].max()
-            q[firm, state, price] += rate * (target - q[firm, state, price])
-        state = after
-    return state
+def trained(seed, steps=3_000_000):
+    """A firm starts by valuing each price as if its rival chose at random for ever."""
+    return mc.independent_q(
+        mc.parallel_env(game, max_cycles=steps),
+        episodes=1,
+        seed=seed,
+        learning_rate=0.15,
+        exploration=lambda t: math.exp(-4e-6 * t),
+        initial_q=profits[..., 0].mean(axis=1) / (1 - game.spec.discounts[0]),
+    ).policy
 
 
-def outcome(seed, steps=3_000_000):
-    """The states that a trained pair goes round, and the evaluation of its play from there."""
-    by_price = profits[:, 0].reshape(count, count).mean(axis=1) / (1 - discount)
-    q = np.tile(by_price, (2, len(pairs), 1))
-    state = train(q, np.random.default_rng(seed), steps)
-    greedy, path = q.argmax(axis=2), []
-    while state not in path:
-        path.append(state)
-        state = greedy[0, state] * count + greedy[1, state]
-    cycle = path[path.index(state) :]
-    return cycle, mc.evaluate(game.replace(initial=state), mc.ProductPolicy(np.eye(count)[greedy]))
-
-
-def study(seed, steps=3_000_000):
-    cycle, found = outcome(seed, steps)
-    return (
-        prices[pairs[cycle]].mean(),
-        found.values.mean(),
-        found.one_step_gains[:, cycle].max(),
-        found.gap,
-    )
+def study(policy):
+    """The profit gain, and from the pair's own path its value, one-step gain and full gap."""
+    shares = mc.long_run(game, policy)
+    profit = (shares[..., None] * profits).sum(axis=(0, 1, 2)).mean()
+    path = shares.sum(axis=(1, 2))
+    found = mc.evaluate(game.replace(initial=path), policy)
+    gain = (profit - NASH_PROFIT) / (MONOPOLY_PROFIT - NASH_PROFIT)
+    return gain, found.values.mean(), found.one_step_gains[:, path > 0].max(), found.gap
 
 
 if __name__ == "__main__":
-    print("The one-shot Nash price is 1.473, and the monopoly price 1.925.")
-    print("seed  mean price  value  one-step gain on the path  full gap")
-    for seed in range(20):
-        print("{:4}  {:10.3f}  {:5.2f}  {:25.4f}  {:8.4f}".format(seed, *study(seed)))
+    print("seed  profit gain  value  one-step gain on the path  full gap")
+    gains = []
+    for seed in range(100):
+        gains.append((row := study(trained(seed)))[0])
+        print("{:4}  {:11.1%}  {:5.2f}  {:25.4f}  {:8.4f}".format(seed, *row))
+    error = np.std(gains, ddof=1) / math.sqrt(len(gains))
+    print(f"The mean profit gain is {np.mean(gains):.1%} ± {error:.1%}. The paper's is about 85%.")

@@ -10,7 +10,7 @@ collusion = runpy.run_path(str(Path(__file__).with_name("collusion.py")))
 
 def picture(found, seeds=range(20)):
     one_shot = mc.solve_lp(found.game).values
-    learned = [collusion["outcome"](seed)[1].values for seed in seeds]
+    learned = [mc.evaluate(found.game, collusion["trained"](seed)).values for seed in seeds]
     points = {"Q-learners": learned, "one-shot equilibrium": one_shot}
     return mc.plot_payoff_set(found, points=points).figure
 

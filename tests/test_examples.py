@@ -7,6 +7,7 @@ import io
 import re
 import runpy
 import tokenize
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -42,11 +43,23 @@ def test_foraging():
     assert played.mean == pytest.approx(solution.values, abs=4 * played.stderr[0])
 
 
-def test_comparison(tmp_path):
-    figure, runs = runpy.run_path(str(ROOT / "examples" / "comparison.py"))["compare"](300, 300)
-    figure.savefig(tmp_path / "comparison.png")
-    default, theory, _, v_learning = (solution.gap for solution in runs.values())
-    assert default < min(theory, v_learning) / 10
+def test_comparison():
+    path = ROOT / "examples" / "comparison.py"
+    with ThreadPoolExecutor(1) as pool:
+        rows = runpy.run_path(str(path))["compare"](300, 300, [0, 1], executor=pool)
+    default, theory, _, *from_play = (line.get_ydata()[-1] for line in mc.plot_curves(rows).lines)
+    assert len(from_play) == 3
+    assert default < min(theory, *from_play) / 10
+    assert len(path.read_text("utf-8").splitlines()) < 30
+
+
+def test_correlated_q_settles_on_small_soccer_and_independent_q_does_not():
+    errors = runpy.run_path(str(ROOT / "examples" / "correlated_q.py"))["errors"]
+    (_, ours, our_gaps), (_, theirs, their_gaps) = (
+        errors(method, [0]) for method in (mc.correlated_q, mc.independent_q)
+    )
+    assert max(ours[-1], our_gaps[-1]) < 3  # A goal is worth 100.
+    assert min(theirs[-7:].max(), their_gaps[-7:].min()) > 10
 
 
 def test_play_grid(tmp_path, monkeypatch):
@@ -56,33 +69,25 @@ def test_play_grid(tmp_path, monkeypatch):
 
 
 @pytest.fixture(scope="module")
-def study():
-    return runpy.run_path(str(ROOT / "examples" / "collusion.py"))["study"]
+def collusion():
+    return runpy.run_path(str(ROOT / "examples" / "collusion.py"))
 
 
-def plain_study(seed, steps):
+def plain_study(policy):
     """The collusion study from the published formulas, by plain loops and value iteration."""
-    nash, monopoly, rng = 1.4729266600, 1.9249809190, np.random.default_rng(seed)
+    nash, monopoly = 1.4729266600, 1.9249809190
     prices = np.linspace(1.1 * nash - 0.1 * monopoly, 1.1 * monopoly - 0.1 * nash, 15)
     appeal = np.exp((2 - prices) / 0.25)
     # This is a firm's profit, by its own price and then its rival's.
     profit = ((prices - 1) * appeal)[:, None] / (1 + appeal[:, None] + appeal)
-    q, state = np.tile(profit.mean(axis=1) / 0.05, (2, 15, 15, 1)), (0, 0)
-    for t in range(steps):
-        exploring = np.exp(-12 * t / steps)
-        after = tuple(
-            rng.integers(15) if rng.random() < exploring else own[state].argmax() for own in q
-        )
-        for own, (mine, theirs) in zip(q, [after, after[::-1]], strict=True):
-            target = profit[mine, theirs] + 0.95 * own[after].max()
-            own[state][mine] += 0.15 * (target - own[state][mine])
-        state = after
-
-    greedy, path = q.argmax(axis=-1), [state]
-    for _ in range(2 * 15**2):
-        path.append(tuple(own[path[-1]] for own in greedy))
-    cycle = tuple(np.transpose(sorted(set(path[15**2 :]))))
-    start = next(pair for pair in path if pair in path[15**2 :])
+    ends = [(p - 1) / (2 + np.exp((p - 2) / 0.25)) for p in (nash, monopoly)]
+    greedy, shares = np.reshape(policy.tables, (2, 15, 15, 15)).argmax(axis=-1), np.zeros((15, 15))
+    for start in np.ndindex(15, 15):
+        path = [start]
+        while path[-1] not in path[:-1]:
+            path.append(tuple(own[path[-1]] for own in greedy))
+        cycle = path[path.index(path[-1]) + 1 :]
+        shares[tuple(np.transpose(cycle))] += 1 / (225 * len(cycle))
     values, one_step_gains, gaps = [], [], []
     for firm in range(2):
         mine, theirs = greedy[firm], greedy[1 - firm]
@@ -94,25 +99,20 @@ def plain_study(seed, steps):
         for _ in range(600):
             obeying = np.take_along_axis(by_price(obeying), mine[..., None], axis=-1)[..., 0]
             best = by_price(best).max(axis=-1)
-        values.append(obeying[start])
-        one_step_gains.append((by_price(obeying).max(axis=-1) - obeying)[cycle].max())
-        gaps.append((best - obeying)[start])
-    labels = prices.round(4)  # The game names its actions by these.
-    return labels[np.array(cycle)].mean(), np.mean(values), max(one_step_gains), max(gaps)
+        values.append((shares * obeying).sum())
+        one_step_gains.append((by_price(obeying).max(axis=-1) - obeying)[shares > 0].max())
+        gaps.append((shares * (best - obeying)).sum())
+    gain = ((shares * (profit + profit.T) / 2).sum() - ends[0]) / (ends[1] - ends[0])
+    return gain, np.mean(values), max(one_step_gains), max(gaps)
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_collusion_is_measured_as_a_plain_version_measures_it(study, seed):
-    assert study(seed, 20_000) == pytest.approx(plain_study(seed, 20_000), abs=1e-7)
-
-
-def test_collusion_has_the_figures_that_the_docs_report(study):
-    prices, values, one_step_gains, gaps = np.transpose([study(seed) for seed in range(20)])
-    assert prices[0] > 1.6
-    assert one_step_gains.min() >= 0
-    content = one_step_gains.round(4) == 0
-    figures = [gaps[content].min(), gaps[content].max(), values[content].mean()]
-    assert (content.sum(), np.round(figures, 1).tolist()) == (6, [0.4, 1.9, 6.4])
+def test_collusion_is_measured_as_a_plain_version_does_and_is_near_the_published_figure(collusion):
+    policies = [collusion["trained"](seed) for seed in range(8)]
+    found = np.array([collusion["study"](policy) for policy in policies])
+    expected = np.array([plain_study(policy) for policy in policies])
+    np.testing.assert_allclose(found[:, 0], expected[:, 0], atol=1e-4)  # Its constants are rounded.
+    np.testing.assert_allclose(found[:, 1:], expected[:, 1:], atol=1e-7)
+    assert found[:, 0].mean() == pytest.approx(0.85, abs=0.12)
 
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -135,7 +135,7 @@ def false_claims(code):
     def print_by_line(*values, **options):
         print(*values, **{"file": printed[inspect.currentframe().f_back.f_lineno], **options})
 
-    exec(code, {"print": print_by_line})
+    exec(code, {"__name__": "__main__", "print": print_by_line})
     assert printed
     # A statement's first line is found by its last, and the innermost statement comes last.
     statements = [node for node in ast.walk(ast.parse(code)) if isinstance(node, ast.stmt)]

@@ -21,7 +21,7 @@ def network(
     to 1/5, so the links can outweigh both. Half the time, a random firm's choice sets the fashion.
     """
     count, rng = whole_number(players, "players", least=2), stream(seed, "network")
-    require_memory(20_000 * count, "This game", "Use fewer players.")
+    require_memory(9000 * count, "This game", "Use fewer players.")
     rings = [rng.permutation(count) for _ in range(2)]
     edges = np.vstack([np.c_[ring, np.roll(ring, shift)] for ring in rings for shift in (1, -1)])
     # A pair that is linked twice feels the same both times, so no two links cancel.

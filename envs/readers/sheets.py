@@ -9,7 +9,7 @@ import unicodedata
 import warnings
 import zipfile
 import zlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -55,17 +55,21 @@ class Sheet(NamedTuple):
 def csv_sheet(path: Path) -> Sheet:
     text = read_text(path)
     require_profiles(text.count("\n") - _TITLE_ROWS)
+    return text_sheet(text, _is_header, _NO_HEADER)
+
+
+def text_sheet(text: str, is_header: Callable[[Iterable[str]], bool], no_header: str) -> Sheet:
     if _END in text:
         number = text.count("\n", 0, text.index(_END)) + 1
         raise ValueError(f"line {number}: There is a NUL character. Save the file as UTF-8 text.")
     lines = io.StringIO(text).readlines()
     for (skipped, line), delimiter in itertools.product(enumerate(lines[:_TITLE_ROWS]), ",;\t|"):
-        if _is_header(cell.strip().strip('"') for cell in line.split(delimiter)):
+        if is_header(cell.strip().strip('"') for cell in line.split(delimiter)):
             header, *rows = _csv_rows(lines, skipped, delimiter)
             if rows and len(rows[-1].cells) < len(header.cells) and not text.endswith("\n"):
                 raise ValueError(f"{rows[-1].place}: The last row is short. Is the file cut short?")
             return Sheet(header, rows, delimiter)
-    raise ValueError(_NO_HEADER)
+    raise ValueError(no_header)
 
 
 def _csv_rows(lines: Sequence[str], skipped: int, delimiter: str) -> list[Row]:

@@ -94,7 +94,10 @@ def solve(
         ),
     ] = None,
     method: Annotated[
-        str, typer.Option(help="self-play, lp, best, backward or v-learning.")
+        str,
+        typer.Option(
+            help="self-play, lp, best, backward, v-learning, correlated-q or independent-q."
+        ),
     ] = "self-play",
     learner: Annotated[
         str | None,

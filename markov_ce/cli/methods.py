@@ -5,6 +5,7 @@ import inspect
 import sys
 from collections.abc import Callable
 from functools import partial
+from pkgutil import resolve_name
 from typing import Any
 
 from markov_ce._support.checks import unknown_name
@@ -135,14 +136,11 @@ def _best(
     return solve
 
 
-def _v_learning(
-    seed: int | None, target_gap: float | None = None, max_iterations: int = 100_000
+def _from_play(
+    name: str, seed: int | None, target_gap: float | None = None, max_iterations: int = 100_000
 ) -> Solver:
-    from markov_ce.solvers.from_play.v_learning import v_learning
-
-    return partial(
-        _watched, v_learning, episodes=max_iterations, target_gap=target_gap, seed=seed or 0
-    )
+    options: Any = {"episodes": max_iterations, "target_gap": target_gap, "seed": seed or 0}
+    return partial(_watched, resolve_name(f"markov_ce.solvers.from_play.{name}:{name}"), **options)
 
 
 _METHODS: dict[str, Callable[..., Solver]] = {
@@ -150,7 +148,9 @@ _METHODS: dict[str, Callable[..., Solver]] = {
     "backward": _backward,
     "lp": _lp,
     "best": _best,
-    "v-learning": _v_learning,
+    "v-learning": partial(_from_play, "v_learning"),
+    "correlated-q": partial(_from_play, "correlated_q"),
+    "independent-q": partial(_from_play, "independent_q"),
 }
 
 

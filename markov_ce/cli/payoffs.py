@@ -10,7 +10,7 @@ from markov_ce.cli.games import game_title
 from markov_ce.cli.messages import INTERRUPTED, interruptible, say
 from markov_ce.cli.pictures import Picture
 from markov_ce.envs.protocol import MarkovGame
-from markov_ce.plots import plot_payoff_set
+from markov_ce.plots.results import plot_payoff_set
 from markov_ce.solvers.whole_game.payoff_set import search_set
 from markov_ce.solvers.whole_game.result import PayoffSet
 

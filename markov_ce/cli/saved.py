@@ -14,7 +14,7 @@ from markov_ce.cli.pictures import Picture
 from markov_ce.cli.solve import policy_lines
 from markov_ce.evaluation.evaluate import evaluate
 from markov_ce.evaluation.forward import joint_play
-from markov_ce.plots import plot_convergence, plot_joint, plot_values
+from markov_ce.plots.results import plot_convergence, plot_joint, plot_values
 from markov_ce.solvers.solution import Solution, load_solution
 
 _MOST_ROWS, _LEAST_CHANCE = 20, 5e-5

@@ -37,7 +37,7 @@ def endless_values(graph: PolicyGraph, players: Sequence[int]) -> list[list[Step
         settled = [cycle.settle(*pair) for pair in zip(own, noise, strict=True)]
         later, errors = [end for end, _ in settled], np.array([error for _, error in settled])
     else:
-        visits, later = _visits(graph, discount), [np.zeros((len(first), 4))] * len(own)
+        visits, later = period_starts(graph, discount), [np.zeros((len(first), 4))] * len(own)
         errors = spec.largest_rewards()[own] / (1 - discount)
     drawn = list(drawn_nodes(graph, visits))
     while True:
@@ -46,7 +46,7 @@ def endless_values(graph: PolicyGraph, players: Sequence[int]) -> list[list[Step
             return found
 
 
-def _visits(graph: PolicyGraph, discount: float) -> Floats:
+def period_starts(graph: PolicyGraph, discount: float) -> Floats:
     """The discounted chances that a period begins at each node of step 0."""
     chances, steps = first_arrivals(graph), graph.spec.steps
     total = np.zeros(len(chances))

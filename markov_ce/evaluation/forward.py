@@ -48,9 +48,16 @@ def occupancy(game: Any, policy: Policy) -> Floats:
     require_memory(8 * math.prod(shape), "This occupancy table", "Estimate it by rollouts.")
     chances = np.zeros(shape)
     for h, drawn in enumerate(drawn_nodes(graph, first_arrivals(graph))):
-        for run, joint in joint_runs(graph, h, np.flatnonzero(drawn)):
-            np.add.at(chances[h], graph.nodes(h).states[run], drawn[run, None] * joint)
+        chances[h] = joint_chances(graph, h, drawn)
     return chances.reshape(*shape[:2], *spec.action_counts)
+
+
+def joint_chances(graph: PolicyGraph, h: int, drawn: Floats) -> Floats:
+    """The chances `[S, J]` of the states and joint actions, given those of drawing the nodes."""
+    chances = np.zeros((graph.spec.num_states, math.prod(graph.spec.action_counts)))
+    for run, joint in joint_runs(graph, h, np.flatnonzero(drawn)):
+        np.add.at(chances, graph.nodes(h).states[run], drawn[run, None] * joint)
+    return chances
 
 
 def joint_play(game: Any, policy: Policy, step: int, state: int) -> Floats:

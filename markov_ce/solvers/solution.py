@@ -6,7 +6,7 @@ from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
 import numpy as np
 
-from markov_ce._support.arrays import Floats, FrozenArrays
+from markov_ce._support.arrays import Floats, FrozenArrays, Ints
 from markov_ce._support.files import PathLike, as_path
 from markov_ce._support.signals import signals_deferred
 from markov_ce._support.text import bound, counted, described, player_table, to_precision
@@ -38,6 +38,8 @@ _ITERATION_OF = {
     "solve_backward": "backward pass",
     "solve_best": "round",
     "v_learning": "episode",
+    "correlated_q": "episode",
+    "independent_q": "episode",
 }
 
 
@@ -71,6 +73,9 @@ class Solution(FrozenArrays, Generic[_Policy]):
         told, `[n]`. The targets are then for these. Otherwise None.
     objective_value, objective_bound
         From `solve_best`: what the policy attains, and what no equilibrium exceeds. Otherwise None.
+    env_steps
+        From a method that learns from play: the steps played by each row of `history`. Otherwise
+        None.
     """
 
     game: MarkovGame
@@ -86,6 +91,7 @@ class Solution(FrozenArrays, Generic[_Policy]):
     cce_gaps: Floats | None = None
     objective_value: float | None = None
     objective_bound: float | None = None
+    env_steps: Ints | None = None
     _policy: _Policy | None
 
     @property

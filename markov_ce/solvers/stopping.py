@@ -98,7 +98,7 @@ def require_period_fits(spec: GameSpec, limits: Limits) -> None:
         )
 
 
-def warn_if_missed(solution: Solution[Any], advice: str) -> None:
+def warn_if_missed(solution: Solution[Any], advice: str, depth: int = 0) -> None:
     """Warn of a run that a limit stopped. `advice` is for one that simply ran out."""
     if solution.stop_reason == "memory_limit":
         advice = "Raise memory_limit, keep the run on disk with checkpoint=, or use solve_lp."
@@ -117,5 +117,5 @@ def warn_if_missed(solution: Solution[Any], advice: str) -> None:
         f"gap of {bound(gaps[worst])} for {solution.game.spec.labels.players[worst]}"
         f" against a target of {solution.targets[worst]:.3g}. {advice}"
         f"{solution.game.spec.caveat}",
-        stacklevel=3,
+        stacklevel=3 + depth,
     )

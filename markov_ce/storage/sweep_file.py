@@ -8,6 +8,11 @@ from typing import Any, Self
 
 from markov_ce._support.files import beside, file_errors, flush, replacing
 from markov_ce._support.signals import signals_deferred
+from markov_ce.envs.readers.numbers import Numbers
+from markov_ce.envs.readers.sheets import text_sheet
+
+_FORMULA_STARTS = tuple("=+-@\t\r\n")
+_NO_HEADER = "No row is a header, with a column method and one of gap, value and welfare."
 
 
 class SweepFile:
@@ -43,6 +48,43 @@ class SweepFile:
             )
 
 
+def read_rows(file: Path, numeric: Sequence[str]) -> list[dict[str, Any]]:
+    """The table's rows, with the `numeric` columns as numbers. Blank cells are left out."""
+    try:
+        sheet = text_sheet(file.read_text("utf-8-sig"), _is_header, _NO_HEADER)
+        names = [str(name).casefold().replace(" ", "_") for name in sheet.header.cells]
+        rows: list[dict[str, Any]] = [
+            {
+                name: _unguarded(str(cell))
+                for name, cell in zip(names, row.cells, strict=False)
+                if cell
+            }
+            for row in sheet.rows
+        ]
+        cells = (row.get(name, "") for row in rows for name in numeric)
+        european = sheet.delimiter == ";"
+        numbers = Numbers(cells, "," if european else ".", is_sure=not european)
+        for row, (place, own) in zip(rows, sheet.rows, strict=True):
+            try:
+                if any(own[len(names) :]):
+                    raise ValueError("This row has more cells than the header.")
+                row |= {name: numbers.read(row[name]) for name in numeric if name in row}
+            except ValueError as error:
+                raise ValueError(f"{place}: {error}") from None
+    except (OSError, ValueError) as error:
+        raise ValueError(f"{file}: {error}") from None
+    return rows
+
+
+def _is_header(cells: Iterable[str]) -> bool:
+    names = {cell.casefold() for cell in cells}
+    return bool(names & {"method", "learner"} and names & {"gap", "value", "welfare"})
+
+
+def _unguarded(cell: str) -> str:
+    return cell[1:] if cell.startswith("'") and _guarded(cell[1:]) == cell else cell
+
+
 def _write(file: Path, mode: str, rows: Iterable[Sequence[Any]]) -> None:
     with file.open(mode, newline="", encoding="utf-8-sig", errors="backslashreplace") as stream:
         csv.writer(stream).writerows(map(_guarded, row) for row in rows)
@@ -50,5 +92,5 @@ def _write(file: Path, mode: str, rows: Iterable[Sequence[Any]]) -> None:
 
 def _guarded(cell: Any) -> Any:
     """A spreadsheet would run text that starts as a formula does."""
-    risky = isinstance(cell, str) and cell.lstrip(" ").startswith(tuple("=+-@\t\r\n"))
+    risky = isinstance(cell, str) and cell.lstrip(" ").startswith(_FORMULA_STARTS)
     return f"'{cell}" if risky else cell

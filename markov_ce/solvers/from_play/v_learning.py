@@ -10,16 +10,14 @@ from markov_ce._support.memory import require_memory
 from markov_ce._support.seeds import stream
 from markov_ce.agents.batch import require_room
 from markov_ce.agents.v_learner import VLearner
-from markov_ce.envs.parallel import game_of, parallel_env
+from markov_ce.envs.parallel import MarkovGameEnv, game_of, parallel_env
 from markov_ce.envs.spec import GameSpec
 from markov_ce.envs.tabular.joint import tables_of
-from markov_ce.evaluation.evaluate import evaluate
-from markov_ce.oracles.rounds import seat_of
+from markov_ce.oracles.rounds import seats_of
 from markov_ce.policies.visits import VisitPolicy
-from markov_ce.solvers.history import History
-from markov_ce.solvers.progress import progress_bar
-from markov_ce.solvers.solution import Certified, Solution, solution_of
-from markov_ce.solvers.stopping import Callback, Limits, targets_of, warn_if_missed
+from markov_ce.solvers.from_play.training import train
+from markov_ce.solvers.solution import Solution
+from markov_ce.solvers.stopping import Callback
 
 
 def v_learning(
@@ -49,44 +47,51 @@ def v_learning(
         As in `solve`, for each row of `history`.
     """
     game = game_of(env)
-    env, spec = parallel_env(game, observation="index") if env is game else env, game.spec
-    spec.require_finite("V-learning", ", or use solve_lp")
+    env = env if isinstance(env, MarkovGameEnv) else parallel_env(game, observation="index")
+    game.spec.require_finite("V-learning", ", or use solve_lp")
     tables_of(game, "V-learning's certificate")
     episodes, seed = (
         whole_number(episodes, "episodes", least=1),
         whole_number(seed, "seed", least=0),
     )
-    targets = targets_of(spec, target_gap)
-    limits = Limits(targets * (target_gap is not None), episodes, np.inf)
-    seats = [seat_of(spec, player) for player in range(spec.num_players)]
-    require_room(spec.policy_shapes)
-    visits, history = _Visits(spec, episodes), History()
-    agents = [
-        VLearner(seat, bounds, stream(seed, "v-learning", seat.player))
-        for seat, bounds in zip(seats, spec.payoff_bounds, strict=True)
-    ]
-
-    with progress_bar(progress, targets, episodes) as show:
-        for episode in range(episodes):
-            _play(env, agents, visits, episode, seed if episode == 0 else None)
-            played = episode + 1
-            if played.bit_count() == 1 or played == episodes:
-                policy = visits.policy()
-                evaluation = evaluate(game, policy, deviations=0)
-                record = history.add(played, evaluation.gaps, evaluation.values)
-                show(record)
-                if reason := limits.reached(record, callback):
-                    break
-
-    assert reason is not None
-    by_state = evaluation.state_values, evaluation.state_gaps
-    found = Certified(policy, evaluation.values, evaluation.gaps, *by_state)
-    solution = solution_of(
-        game, "v_learning", found, targets, reason, history, episodes=episodes, seed=seed
+    trainer = _VLearning(env, episodes, seed)
+    return train(
+        game, "v_learning", trainer, target_gap, progress, callback, episodes=episodes, seed=seed
     )
-    if target_gap is not None:
-        warn_if_missed(solution, "Raise episodes or target_gap, or use solve.")
-    return solution
+
+
+class _VLearning:
+    def __init__(self, env: Any, episodes: int, seed: int) -> None:
+        spec = env.game.spec
+        require_room(spec.policy_shapes)
+        self._env, self._seed, self._visits = env, seed, _Visits(spec, episodes)
+        self._agents = [
+            VLearner(seat, bounds, stream(seed, "v-learning", seat.player))
+            for seat, bounds in zip(seats_of(spec), spec.payoff_bounds, strict=True)
+        ]
+        self._episodes = self._steps = 0
+
+    def play_until(self, episodes: int) -> int:
+        for episode in range(self._episodes, episodes):
+            self._play(episode)
+        self._episodes = episodes
+        return self._steps
+
+    def policy(self) -> VisitPolicy:
+        return self._visits.policy()
+
+    def _play(self, episode: int) -> None:
+        env, agents, names = self._env, self._agents, self._env.possible_agents
+        info = env.reset(seed=None if episode else self._seed)[1][names[0]]
+        while env.agents:
+            h, state = info["step"], info["state"]
+            self._visits.add(episode, h, state, agents)
+            actions = {name: own.act(h, state) for name, own in zip(names, agents, strict=True)}
+            _, rewards, _, _, infos = env.step(actions)
+            info, self._steps = infos[names[0]], self._steps + 1
+            successor = info["state"] if env.agents else None
+            for name, agent in zip(names, agents, strict=True):
+                agent.learn(h, state, actions[name], rewards[name], successor)
 
 
 class _Visits:
@@ -110,19 +115,3 @@ class _Visits:
         states = [self._states[h, when] for h, when in enumerate(episodes)]
         played = [[own[h, when] for own in self._played] for h, when in enumerate(episodes)]
         return VisitPolicy(self._spec, episodes, states, played)
-
-
-def _play(
-    env: Any, agents: Sequence[VLearner], visits: _Visits, episode: int, seed: int | None
-) -> None:
-    names = env.possible_agents
-    info = env.reset(seed=seed)[1][names[0]]
-    while env.agents:
-        h, state = info["step"], info["state"]
-        visits.add(episode, h, state, agents)
-        actions = {name: agent.act(h, state) for name, agent in zip(names, agents, strict=True)}
-        _, rewards, _, _, infos = env.step(actions)
-        info = infos[names[0]]
-        successor = info["state"] if env.agents else None
-        for name, agent in zip(names, agents, strict=True):
-            agent.learn(h, state, actions[name], rewards[name], successor)

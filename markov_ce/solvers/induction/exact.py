@@ -39,9 +39,7 @@ class ExactStages:
             self._local.work = new_workspace(spec.action_counts, weights.shape[1])
         stages = stages._replace(legal=stages.legal.copy())
         scores = stages.q if function is None else stage_scores(function, spec, stages)
-        # Only the differences between the terms' offsets matter, and they keep more digits.
-        constants = weights @ self._offsets[: weights.shape[2], stages.h]
-        constants -= constants.min()
+        constants = self.constants(stages.h)
         twins, statuses = np.zeros((2, len(joint)), np.int64)
         find_twins(stages.q, stages.legal, scores, np.full(2 << len(joint).bit_length(), -1), twins)
         objective = scores, weights, constants, function is None
@@ -51,6 +49,11 @@ class ExactStages:
             self._rescue(stages, k, weights @ scores[k] + constants[..., None], joint[k])
         copies = np.flatnonzero(twins != np.arange(len(twins)))
         joint[copies] = joint[twins[copies]]
+
+    def constants(self, h: int) -> Floats:
+        """What the reward offsets add to each term. Only the differences matter, and are kept."""
+        constants = self._weights @ self._offsets[: self._weights.shape[2], h]
+        return constants - constants.min()
 
     def _rescue(self, stages: Stages, k: int, candidates: Floats, joint: Floats) -> None:
         """Ask HiGHS. If `joint` holds an equilibrium already, keep the better one."""

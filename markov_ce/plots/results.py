@@ -1,4 +1,4 @@
-"""Pictures of results. Each function draws on `ax`, or on a new figure, and returns the axes."""
+"""Pictures of a solution, and of a payoff set."""
 
 import math
 import string
@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from markov_ce._support.checks import import_extra, real_array, whole_number
-from markov_ce._support.text import printable
+from markov_ce._support.checks import real_array, whole_number
 from markov_ce.envs.boards import piece_at
 from markov_ce.evaluation.forward import joint_play
+from markov_ce.plots.axes import axes_or_new, plain_text
 from markov_ce.policies.tables import check_player
 from markov_ce.solvers.solution import Solution, iteration_name
 from markov_ce.solvers.whole_game.result import PayoffSet
@@ -38,11 +38,11 @@ def plot_convergence(solution: Solution[Any], *, ax: Any = None, label: str | No
     if len(names) > _MOST_LEGEND:
         shown = np.argsort(-gaps[-1], kind="stable")[:_WORST]
         low, median, high = np.quantile(gaps, [0, 0.5, 1], axis=1)
-        summary = _text(f"{prefix}median and range of {len(names):,} players")
+        summary = plain_text(f"{prefix}median and range of {len(names):,} players")
         [line] = ax.plot(iterations, median, marker=marker, linewidth=2, label=summary)
         ax.fill_between(iterations, low, high, color=line.get_color(), alpha=0.2, linewidth=0)
     for i in shown:
-        ax.plot(iterations, gaps[:, i], marker=marker, label=_text(prefix + names[i]))
+        ax.plot(iterations, gaps[:, i], marker=marker, label=plain_text(prefix + names[i]))
     if len(names) > _MOST_LEGEND:
         targets = targets[shown]
     for target in np.unique(targets[(targets > 0) & (targets < math.inf)])[:_MOST_LEGEND]:
@@ -66,11 +66,13 @@ def plot_joint(solution: Solution[Any], state: Hashable, *, step: int = 0, ax: A
     _heat_map(ax, table, "Probability", vmin=0, cmap="Blues")
     rows, columns = table.shape
     if rows <= _MOST_TICKS:
-        ax.set_yticks(range(rows), [_text(labels.action(s, 0, a)) for a in range(rows)])
+        ax.set_yticks(range(rows), [plain_text(labels.action(s, 0, a)) for a in range(rows)])
     if columns <= _MOST_TICKS:
-        names = [", ".join(map(_text, labels.joint_action(s, a)[1:])) for a in range(columns)]
+        names = [", ".join(map(plain_text, labels.joint_action(s, a)[1:])) for a in range(columns)]
         ax.set_xticks(range(columns), names, rotation=90 if len("".join(names)) > 40 else 0)
-    ax.set(ylabel=_text(labels.players[0]), xlabel=", ".join(map(_text, labels.players[1:])))
+    ax.set(
+        ylabel=plain_text(labels.players[0]), xlabel=", ".join(map(plain_text, labels.players[1:]))
+    )
     ax.set_title(f"Joint play at {_place(solution, step, s)}")
     return ax
 
@@ -99,10 +101,10 @@ def plot_values(
         if found and (found.carried, found.rest) == (shown.carried, shown.rest):
             grid[found.cell] = values[step, other]
             loose[found.cell] = (gaps[:, other] > solution.targets).any()
-    _heat_map(ax, grid, f"Value of {_text(spec.labels.players[player])}", cmap="viridis")
+    _heat_map(ax, grid, f"Value of {plain_text(spec.labels.players[player])}", cmap="viridis")
     for (row, column), signs in np.ndenumerate(np.array(shown.rest)):
         box = {"facecolor": "white", "edgecolor": "none", "pad": 1}
-        ax.text(column - 0.4, row - 0.4, _text(signs.strip("#")), va="top", bbox=box)
+        ax.text(column - 0.4, row - 0.4, plain_text(signs.strip("#")), va="top", bbox=box)
     for row, column in np.argwhere(loose):
         sides = [column - 0.5, column + 0.5], row - 0.5, row + 0.5
         ax.fill_between(*sides, hatch="//", facecolor="none", edgecolor="white", linewidth=0)
@@ -151,9 +153,16 @@ def plot_payoff_set(
     for k, (label, own) in enumerate(marked.items()):
         look = {"marker": "oDs^vP"[k % 6], "color": f"C{k + 1}", "markeredgecolor": "white"}
         ax.plot(
-            *np.atleast_2d(own)[:, pair].T, linestyle="", markersize=7, label=_text(label), **look
+            *np.atleast_2d(own)[:, pair].T,
+            linestyle="",
+            markersize=7,
+            label=plain_text(label),
+            **look,
         )
-    ax.set(xlabel=f"Value of {_text(names[pair[0]])}", ylabel=f"Value of {_text(names[pair[1]])}")
+    ax.set(
+        xlabel=f"Value of {plain_text(names[pair[0]])}",
+        ylabel=f"Value of {plain_text(names[pair[1]])}",
+    )
     ax.legend(frameon=False)
     return ax
 
@@ -161,9 +170,7 @@ def plot_payoff_set(
 def _axes(drawn: object, ax: Any, kind: type = Solution) -> Any:
     if not isinstance(drawn, kind):
         raise ValueError(f"Give a {kind.__name__}, not a {type(drawn).__name__}.")
-    if ax is not None:
-        return ax
-    return import_extra("matplotlib.pyplot", "plots", "Drawing").subplots(layout="constrained")[1]
+    return axes_or_new(ax)
 
 
 def _heat_map(ax: Any, table: Any, meaning: str, **colours: Any) -> None:
@@ -177,10 +184,4 @@ def _heat_map(ax: Any, table: Any, meaning: str, **colours: Any) -> None:
 
 def _place(solution: Solution[Any], step: int, state: int) -> str:
     when = "" if solution.state_values.ndim == 2 or solution.period == 1 else f"step {step}, "
-    return f"{when}state {_text(solution.game.spec.labels.states[state])}"
-
-
-def _text(name: object) -> str:
-    """matplotlib reads `$` as the start of a formula, and hides a label that starts with `_`."""
-    text = printable(str(name)).replace("$", r"\$")
-    return " " + text if text.startswith("_") else text
+    return f"{when}state {plain_text(solution.game.spec.labels.states[state])}"

@@ -1,0 +1,71 @@
+"""The Markov policy with another policy's occupancy."""
+
+from typing import Any
+
+import numpy as np
+
+from markov_ce._support.arrays import Floats
+from markov_ce._support.memory import require_memory
+from markov_ce.envs.parallel import game_of
+from markov_ce.envs.tabular.joint import played_rows, tables_of
+from markov_ce.evaluation.endless import period_starts
+from markov_ce.evaluation.forward import drawn_nodes, first_arrivals, joint_chances
+from markov_ce.policies.graphs.protocol import PolicyGraph, draw_nodes
+from markov_ce.policies.joint import JointPolicy
+from markov_ce.policies.protocol import Policy, graph_of
+
+
+def to_markov(game: Any, policy: Policy) -> JointPolicy:
+    """The Markov policy with the same occupancy as `policy`, and so with the same values.
+
+    It forgets what `policy` remembers, punishments included, so **its gap may be far larger**.
+    Evaluate it.
+
+    Parameters
+    ----------
+    game
+        A game with tables, or its env with no wrappers.
+    policy
+        Any policy that `evaluate` takes.
+
+    Returns
+    -------
+    JointPolicy
+        In an endless game it is stationary, with the same discounted occupancy. Where obedient
+        play never goes, it plays as `policy` would in an episode that starts there.
+
+    Raises
+    ------
+    ValueError
+        If the game has no tables, or is endless with unequal discounts.
+    """
+    game = game_of(game)
+    played = played_rows(tables_of(game, "to_markov")).reshape(game.spec.num_states, -1)
+    graph = graph_of(policy, game)
+    spec, discount = graph.spec, graph.spec.discounts[0]
+    if spec.endless and np.ptp(spec.discounts):
+        raise ValueError(
+            f"The players' discounts differ ({spec.discounts.tolist()}), so no stationary policy "
+            "need have the same values for all. Give one discount, or a finite horizon."
+        )
+    require_memory(16 * game.spec.steps * played.size, "This policy", "Use a shorter horizon.")
+    if spec.endless:
+        by_step = enumerate(drawn_nodes(graph, period_starts(graph, discount)))
+        chances: Any = sum(discount**h * joint_chances(graph, h, drawn) for h, drawn in by_step)
+        joint = _conditional(graph, 0, chances, played)
+    else:
+        by_step = enumerate(drawn_nodes(graph, first_arrivals(graph)))
+        steps = [_conditional(graph, h, joint_chances(graph, h, own), played) for h, own in by_step]
+        joint = np.array(steps)
+    joint = joint.reshape(*joint.shape[:-1], *spec.action_counts)
+    return JointPolicy(joint, stationary=spec.endless)
+
+
+def _conditional(graph: PolicyGraph, h: int, chances: Floats, played: Any) -> Floats:
+    """Each state's joint play. Where the policy has none at all, it is uniform."""
+    nodes = graph.nodes(h)
+    unreached: Any = ~chances.any(axis=1)
+    chances += joint_chances(graph, h, draw_nodes(nodes, nodes.starts * unreached[nodes.states]))
+    blank: Any = ~chances.any(axis=1)
+    chances[blank] = played[blank] | graph.spec.terminal[blank, None]
+    return chances / chances.sum(axis=1, keepdims=True)
