@@ -20,8 +20,13 @@ class Agent:
     learner
         Such as `LogBarrier()`.
     seed
-        None gives the paper's run. A number perturbs the learner's first prediction, which lets
-        the players of a symmetric game part ways. All agents may be given the same number.
+        None gives the paper's run. A number perturbs the learner's first prediction, so that the
+        players of a symmetric game start differently. All agents may be given the same number.
+
+    Raises
+    ------
+    ValueError
+        If these are no oracle and learner, or the agent cannot fit in memory.
     """
 
     def __init__(self, oracle: Oracle, learner: Learner, *, seed: int | None = None) -> None:
@@ -31,11 +36,28 @@ class Agent:
         self._certificate = self._batch.certificate
 
     def act(self) -> Floats:
-        """Choose this round's policy `[H, S, A]` and hand it to the oracle (lines 4 and 5)."""
+        """Choose this round's policy and hand it to the oracle (Algorithm 1, lines 4 and 5).
+
+        Returns
+        -------
+        numpy.ndarray
+            The probability of each of the player's actions, `[H, S, A]`.
+
+        Raises
+        ------
+        ValueError
+            If it has already acted in this round, or its learner gives no policy.
+        """
         return self._batch.act()
 
     def learn(self) -> None:
-        """Update the values and the certificate (line 7), and pay the learner."""
+        """Update the values and the certificate (Algorithm 1, line 7), and pay the learner.
+
+        Raises
+        ------
+        ValueError
+            If some player has not yet acted in this round.
+        """
         self._batch.learn()
 
     @property

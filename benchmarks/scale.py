@@ -75,7 +75,22 @@ def envs(observation):
     return rates
 
 
+def soccer():
+    """The sides take turns, because a shared host's speed drifts."""
+    with worker(True) as old, worker(False) as new:
+        cases = [(side, {"threads": threads}) for side in (old, new) for threads in (1, 2)]
+        turns = [
+            [side.apply(solving, ("soccer", {}), own)[0] for side, own in cases] for _ in range(7)
+        ]
+    old_one, old_two, one, two = np.min(turns, axis=0)
+    print(
+        f"soccer: {old_one / one:.2f} times as fast as the release on one core, and "
+        f"{old_two / two:.2f} on two. Two cores are {one / two:.2f} times as fast as one."
+    )
+
+
 def main():
+    soccer()
     for observation in ("index", "one_hot"):
         one, theirs, ours = envs(observation)
         print(
@@ -86,8 +101,6 @@ def main():
         case = name, {"players": 1000}, matching
         (old, *_), (new, _, peak) = best(True, 1, *case), best(False, 3, *case)
         print(f"{case}: {new:.2f} s, {old / new:.1f} times as fast as the release, {peak:.0f} MB")
-    old, one, two = (best(k == 0, 5, "soccer", {}, threads=k or 1)[0] for k in range(3))
-    print(f"soccer: {old / one:.2f} times as fast as the release, and {one / two:.2f} on two cores")
     for matching in [True, False][: 1 + ("large" in sys.argv)]:
         small, large = (
             best(False, turns, "network", {"players": count}, matching, keep_iterates=False)

@@ -32,8 +32,26 @@ def game_spec(
 ) -> GameSpec:
     """The `spec` for a `MarkovGame` of your own.
 
-    `reward_bounds` is the least and the greatest reward of a step: one pair, or one a player.
-    The other arguments are as in `TabularGame.from_arrays`.
+    Parameters
+    ----------
+    num_states
+        `S`.
+    action_counts
+        Each player's number of actions, `[n]`.
+    reward_bounds
+        The least and the greatest reward of a step: one pair, or one a player, `[n, 2]`.
+    horizon, initial, legal, terminal, discount, player_names, state_names, action_names
+        As in `TabularGame.from_arrays`.
+
+    Returns
+    -------
+    GameSpec
+        Give it to your game as its member `spec`.
+
+    Raises
+    ------
+    ValueError
+        If an argument has the wrong shape or is out of range.
     """
     states = whole_number(num_states, "num_states", least=1)
     if np.ndim(action_counts) != 1 or not len(action_counts):

@@ -26,6 +26,7 @@ class Game(FrozenArrays, ABC):
 
     @property
     def spec(self) -> GameSpec:
+        """The `GameSpec`: legal actions, terminal states, discounts and the rest."""
         return self._spec
 
     @property
@@ -35,14 +36,17 @@ class Game(FrozenArrays, ABC):
 
     @property
     def num_players(self) -> int:
+        """The number of players, `n`."""
         return self._spec.num_players
 
     @property
     def num_states(self) -> int:
+        """The number of states, `S`."""
         return self._spec.num_states
 
     @property
     def action_counts(self) -> tuple[int, ...]:
+        """Each player's number of actions, `(A_1, ..., A_n)`."""
         return self._spec.action_counts
 
     @property
@@ -71,7 +75,23 @@ class Game(FrozenArrays, ABC):
         return self._spec.estimate
 
     def actions_at(self, state: Hashable) -> tuple[dict[int, Hashable], ...]:
-        """For each player, its legal actions in one of `states`: their labels by their indices."""
+        """The legal actions in a state.
+
+        Parameters
+        ----------
+        state
+            Its label.
+
+        Returns
+        -------
+        tuple
+            For each player, a dict of action indices to labels.
+
+        Raises
+        ------
+        ValueError
+            If the game has no such state.
+        """
         s, labels = self.index(state), self._spec.labels
         return tuple(
             {a: labels.action(s, player, a) for a in np.flatnonzero(legal[s]).tolist()}
@@ -79,7 +99,23 @@ class Game(FrozenArrays, ABC):
         )
 
     def index(self, state: Hashable) -> int:
-        """The index of one of `states`."""
+        """A state's place in `states`, and on the state axis of every array.
+
+        Parameters
+        ----------
+        state
+            Its label.
+
+        Returns
+        -------
+        int
+            From 0 to `S − 1`.
+
+        Raises
+        ------
+        ValueError
+            If the game has no such state.
+        """
         return self._spec.labels.index(state)
 
     def replace(
@@ -89,7 +125,24 @@ class Game(FrozenArrays, ABC):
         initial: Any = None,
         discount: ArrayLike | None = None,
     ) -> Self:
-        """A game with the same rewards and transitions, and another horizon, start or discount."""
+        """A game with the same rewards and transitions, and another horizon, start or discount.
+
+        Parameters
+        ----------
+        horizon, initial, discount
+            As in `TabularGame.from_arrays`. None keeps this game's.
+
+        Returns
+        -------
+        MarkovGame
+            A game of the same class, which shares this one's tables.
+
+        Raises
+        ------
+        ValueError
+            If the horizon cannot change, because the tables vary by step or an import did not
+            explore that far, or if an endless game would have a discount of 1.
+        """
         changes: dict[str, Any] = {}
         if horizon is not None:
             changes |= read_horizon(horizon)
@@ -133,9 +186,18 @@ class Game(FrozenArrays, ABC):
         return game
 
     def to_arrays(self) -> tuple[Floats, Floats]:
-        """Dense expected rewards `[H, S, A_1..A_n, n]` and transitions `[H, S, A_1..A_n, S]`.
+        """The game as dense arrays, in which illegal actions and terminal states have 0.
 
-        Entries for illegal actions and terminal states are 0. An endless game gives one step.
+        Returns
+        -------
+        tuple
+            The expected rewards `[H, S, A_1, ..., A_n, n]` and the transitions
+            `[H, S, A_1, ..., A_n, S]`. An endless game gives one step.
+
+        Raises
+        ------
+        ValueError
+            If they cannot fit in memory.
         """
         states, players = self.num_states, self.num_players
         shape = (self._spec.steps, states, *self.action_counts)
@@ -152,7 +214,29 @@ class Game(FrozenArrays, ABC):
     def sample(
         self, h: int, states: Ints, actions: Ints, rng: np.random.Generator
     ) -> tuple[Ints, Floats]:
-        """Play legal `actions[B, n]` in `states[B]`: next states `[B]` and rewards `[B, n]`."""
+        """Play one step of `B` episodes. A terminal state stays where it is and pays nothing.
+
+        Parameters
+        ----------
+        h
+            The step.
+        states
+            State indices, `[B]`.
+        actions
+            The indices of legal actions, `[B, n]`.
+        rng
+            A `numpy.random.Generator`.
+
+        Returns
+        -------
+        tuple
+            The next states `[B]` and the rewards `[B, n]`.
+
+        Raises
+        ------
+        ValueError
+            If the step, a state or an action is out of range or illegal.
+        """
         states, actions = np.array(states, np.int64), np.array(actions, np.int64, order="C")
         if states.ndim != 1 or actions.shape != (len(states), self.num_players):
             raise ValueError(
@@ -170,7 +254,23 @@ class Game(FrozenArrays, ABC):
         return next_states, rewards
 
     def marginals(self, policies: Sequence[Floats]) -> Marginals:
-        """The expectations that oracles answer with, under one array `[H, S, A_i]` a player."""
+        """Fix one round's policies, to take expectations under them.
+
+        Parameters
+        ----------
+        policies
+            One read-only array `[H, S, A_i]` a player.
+
+        Returns
+        -------
+        Marginals
+            The expectations that oracles answer with.
+
+        Raises
+        ------
+        ValueError
+            If the arrays have other shapes.
+        """
         shapes = self._spec.policy_shapes
         if self._spec.endless and len(policies):
             shapes = tuple((len(policies[0]), *shape[1:]) for shape in shapes)

@@ -33,6 +33,8 @@ def parallel_env(
 
     Parameters
     ----------
+    game
+        Any kind of game.
     observation
         "one_hot" is a flat float32 `Box`: the step from 0 to `H`, then the state. "index" is
         the pair (step, state). "dict" holds the `Box` and the mask, which then leaves the info.
@@ -44,6 +46,16 @@ def parallel_env(
     max_cycles
         Where an endless game is truncated. The default discounts a reward to 1e-4. It has no
         effect on a finite game.
+
+    Returns
+    -------
+    pettingzoo.ParallelEnv
+        Its agents are `player_0`, `player_1` and so on, and its `game` is the game.
+
+    Raises
+    ------
+    ValueError
+        If this is no game, or an option is unknown.
     """
     check_options("parallel_env", game, observation, illegal_action, max_cycles)
     if render_mode not in (None, *render_modes(game.spec)):

@@ -14,22 +14,49 @@ class Marginals(Protocol):
     """A game's expectations over the other players, under one product policy."""
 
     def expect(self, player: int, h: int, values: Floats, *, rewards: bool = True) -> Floats:
-        """`[(r_h + γ P_h V) π_-i](s, a_i)` for each column `V` of `values`: `[S, K] -> [S, A, K]`.
+        """Reward plus later value, by a player's own action: `[(r_h + γ P_h V) π_-i](s, a_i)`.
 
-        `r` is net of the player's `spec.reward_offsets`, and is left out if `rewards` is false.
-        Illegal actions and terminal states get 0. Several threads may ask at once.
+        Several threads may ask at once.
+
+        Parameters
+        ----------
+        player, h
+            The player's index, and the step.
+        values
+            `K` columns `V` of values of the next state, `[S, K]`.
+        rewards
+            Whether to include `r`, which is net of the player's `spec.reward_offsets`.
+
+        Returns
+        -------
+        numpy.ndarray
+            `[S, A, K]`. Illegal actions and terminal states get 0.
         """
 
     def advance(self, h: int, chances: Floats) -> Floats:
-        """The chances `[S]` of the states after step `h`, given those before it.
+        """Move a distribution of states on by one step.
 
-        What is in a terminal state beforehand has left the game, and is dropped.
+        Parameters
+        ----------
+        h
+            The step.
+        chances
+            The chance of each state before it, `[S]`.
+
+        Returns
+        -------
+        numpy.ndarray
+            The chances `[S]` after it. What was in a terminal state has left the game, and is
+            dropped.
         """
 
 
 @runtime_checkable
 class MarkovGame(Protocol):
-    """A general-sum Markov game. Steps `h` count from 0."""
+    """What a game must have: any object with these members is one.
+
+    Steps `h` count from 0.
+    """
 
     @property
     def spec(self) -> GameSpec:
@@ -38,13 +65,38 @@ class MarkovGame(Protocol):
     def sample(
         self, h: int, states: Ints, actions: Ints, rng: np.random.Generator
     ) -> tuple[Ints, Floats]:
-        """Play legal `actions[B, n]` in `states[B]`: next states `[B]` and rewards `[B, n]`.
+        """Play one step of `B` episodes. A terminal state stays where it is and pays nothing.
 
-        A terminal state stays where it is and pays nothing.
+        Parameters
+        ----------
+        h
+            The step.
+        states
+            State indices, `[B]`.
+        actions
+            The indices of legal actions, `[B, n]`.
+        rng
+            A `numpy.random.Generator`.
+
+        Returns
+        -------
+        tuple
+            The next states `[B]` and the rewards `[B, n]`.
         """
 
     def marginals(self, policies: Sequence[Floats]) -> Marginals:
-        """Fix one round's policies: a read-only array `[H, S, A_i]` for each player."""
+        """Fix one round's policies, to take expectations under them.
+
+        Parameters
+        ----------
+        policies
+            One read-only array `[H, S, A_i]` a player.
+
+        Returns
+        -------
+        Marginals
+            The expectations that oracles answer with.
+        """
 
 
 class ManyMarginals(Marginals, Protocol):

@@ -27,13 +27,15 @@ _ESTIMATED = (
 class GameSpec(FrozenArrays):
     """Everything about a game but its rewards and transitions.
 
+    It is `game.spec`. For a game of your own, make it with `game_spec`.
+
     Attributes
     ----------
     steps, endless
         `steps` is the horizon `H`. In an endless game it is the period of the play in question:
         the number of steps after which that starts again.
     labels
-        The names of the players, the states and the actions.
+        Its `players`, `states` and `actions` are their names, in the order of their indices.
     legal
         One boolean array `[S, A_i]` a player. Every row has a legal action.
     terminal
@@ -103,19 +105,29 @@ class GameSpec(FrozenArrays):
 
     @property
     def stationary(self) -> bool:
-        """Whether the play in question has no steps to tell apart."""
+        """Whether the play in question has no steps to tell apart.
+
+        :meta private:
+        """
         return self.endless and self.steps == 1
 
     def with_period(self, period: int) -> Self:
-        """If the game is endless, the spec for play that starts again every `period` steps."""
+        """If the game is endless, the spec for play that starts again every `period` steps.
+
+        :meta private:
+        """
         return replace(self, steps=period) if self.endless else self
 
     @property
     def caveat(self) -> str:
-        """The line that follows any printed gap of an estimated game, or else nothing."""
+        """The line that follows any printed gap of an estimated game, or else nothing.
+
+        :meta private:
+        """
         return _ESTIMATED * bool(self.estimate)
 
     def require_finite(self, method: str, advice: str = "") -> None:
+        """:meta private:"""
         if self.endless:
             raise ValueError(
                 f"{method} needs a finite horizon. Cut it with game.replace(horizon=...){advice}."
@@ -123,18 +135,22 @@ class GameSpec(FrozenArrays):
 
     @property
     def num_players(self) -> int:
+        """The number of players, `n`."""
         return len(self.legal)
 
     @property
     def num_states(self) -> int:
+        """The number of states, `S`."""
         return len(self.terminal)
 
     @cached_property
     def action_counts(self) -> tuple[int, ...]:
+        """Each player's number of actions, `(A_1, ..., A_n)`."""
         return tuple(legal.shape[1] for legal in self.legal)
 
     @cached_property
     def max_actions(self) -> int:
+        """The largest of `action_counts`."""
         return max(self.action_counts)
 
     @cached_property
@@ -148,23 +164,38 @@ class GameSpec(FrozenArrays):
         return [f"player_{i}" for i in range(self.num_players)]
 
     def allowed(self) -> list[Bools]:
-        """Where a policy may put weight: on legal actions, and anywhere once the game is over."""
+        """Where a policy may put weight: on legal actions, and anywhere once the game is over.
+
+        :meta private:
+        """
         return [freeze(legal | self.terminal[:, None]) for legal in self.legal]
 
     def discounted_steps(self) -> Floats:
-        """What a reward of 1 at every step is worth to each player from each step on, `[n, H]`."""
+        """What a reward of 1 at every step is worth to each player from each step on, `[n, H]`.
+
+        :meta private:
+        """
         return discounted_steps(self.discounts[:, None], self.steps, self.endless)
 
     def offset_values(self) -> Floats:
-        """What each player's reward offset is worth from each step on, `[n, H]`."""
+        """What each player's reward offset is worth from each step on, `[n, H]`.
+
+        :meta private:
+        """
         return self.reward_offsets[:, None] * self.discounted_steps()
 
     def largest_rewards(self) -> Floats:
-        """The size of each player's largest reward, net of its offset, `[n]`."""
+        """The size of each player's largest reward, net of its offset, `[n]`.
+
+        :meta private:
+        """
         return abs(self.reward_bounds - self.reward_offsets[:, None]).max(axis=1)
 
     def rounding_allowances(self, rounds: int) -> Floats:
-        """What each player's bound adds for rounding after this many rounds, `[n]`."""
+        """What each player's bound adds for rounding after this many rounds, `[n]`.
+
+        :meta private:
+        """
         length = 1 / (1 - self.discounts) if self.endless else self.steps
         return rounding_allowance(length, self.largest_rewards(), rounds)
 

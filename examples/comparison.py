@@ -1,4 +1,4 @@
-"""The paper's comparison, with two more baselines and bands over ten seeds. It needs matplotlib."""
+"""The paper's method beside four others, with bands over ten seeds. It needs matplotlib."""
 
 from functools import partial
 
@@ -8,9 +8,9 @@ import markov_ce as mc
 def compare(iterations=10_000, episodes=50_000, seeds=range(10), **options):
     solve = partial(mc.solve, target_gap=0, max_iterations=iterations, keep_iterates=False)
     methods = {
-        "Log barrier, adaptive step (default)": solve,
+        "Log barrier (default)": solve,
         "Log barrier, Theorem 2's step": partial(solve, learner=mc.LogBarrier(step_size="theory")),
-        "Optimistic Hedge (promises a CCE only)": partial(solve, learner=mc.OptimisticHedge()),
+        "Optimistic Hedge": partial(solve, learner=mc.OptimisticHedge()),
         "V-learning": partial(mc.v_learning, episodes=episodes),
         "Correlated-Q": partial(mc.correlated_q, episodes=episodes),
         "Independent Q": partial(mc.independent_q, episodes=episodes),

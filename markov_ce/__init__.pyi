@@ -17,10 +17,12 @@ from .envs.parallel import parallel_env as parallel_env
 from .envs.protocol import Marginals as Marginals
 from .envs.protocol import MarkovGame as MarkovGame
 from .envs.readers.load import load_game as load_game
+from .envs.spec import GameSpec as GameSpec
 from .envs.structured.aggregative import AggregativeGame as AggregativeGame
 from .envs.structured.polymatrix import PolymatrixGame as PolymatrixGame
 from .envs.tabular.game import TabularGame as TabularGame
 from .envs.vector import vector_env as vector_env
+from .evaluation.episodes import Rollout as Rollout
 from .evaluation.evaluate import evaluate as evaluate
 from .evaluation.exact import exact_gaps as exact_gaps
 from .evaluation.forward import occupancy as occupancy
@@ -45,9 +47,11 @@ from .policies.product import ProductPolicy as ProductPolicy
 from .policies.protocol import Actor as Actor
 from .policies.protocol import Policy as Policy
 from .policies.tabulate import tabulate as tabulate
+from .policies.visits import VisitPolicy as VisitPolicy
 from .solvers.from_play.correlated_q import correlated_q as correlated_q
 from .solvers.from_play.independent_q import independent_q as independent_q
 from .solvers.from_play.v_learning import v_learning as v_learning
+from .solvers.history import Record as Record
 from .solvers.induction.solve_backward import solve_backward as solve_backward
 from .solvers.induction.solve_lp import solve_lp as solve_lp
 from .solvers.self_play.q_form import q_form as q_form

@@ -14,10 +14,25 @@ from markov_ce.oracles.rounds import Model, ModelOf, Rounds, seats_of
 
 
 def make_oracles(game_or_env: Any, *, period: int | None = None) -> dict[str, "PlayerOracle"]:
-    """One exact oracle a player, keyed like the env's agents. Each call starts a new run.
+    """One exact oracle a player. Each call starts a new run.
 
-    In an endless game, agents learn a policy that starts again every `period` steps. The default
-    is long enough for the default target.
+    Parameters
+    ----------
+    game_or_env
+        A game, or its env with no wrappers.
+    period
+        In an endless game, agents learn a policy that starts again after this many steps. The
+        default is long enough for the default target.
+
+    Returns
+    -------
+    dict
+        The env's agent names to their `Oracle`.
+
+    Raises
+    ------
+    ValueError
+        If the env is wrapped or foreign, or a finite game is given a period.
     """
     game = game_of(game_or_env)
     return player_oracles(periodic(game.spec, period=period), game.marginals)

@@ -71,6 +71,7 @@ class Seat(FrozenArrays):
 
     @cached_property
     def reward_range(self) -> float:
+        """The width of `reward_bounds`, or 1 if that is 0."""
         low, high = self.reward_bounds
         return high - low or 1.0
 
@@ -124,18 +125,51 @@ class BatchOracle(Protocol):
 
 
 class Oracle(Protocol):
-    """One player's window on the game."""
+    """One player's window on the game: it says what each action is worth against the others.
+
+    Those of `make_oracles` also have the two parts of `query`: `reward(t, h)` and
+    `transition(t, h, values)`.
+    """
 
     @property
-    def seat(self) -> Seat: ...
+    def seat(self) -> Seat:
+        """The `Seat`: all that the player is told before play."""
 
     def submit(self, t: int, policy: Floats) -> None:
-        """Play `policy[H, S, A]` in round `t`. In round 0 everyone plays uniformly."""
+        """Play a policy.
+
+        Parameters
+        ----------
+        t
+            The round, from 1. In round 0 everyone plays uniformly.
+        policy
+            The probability of each of the player's actions, `[H, S, A]`.
+
+        Raises
+        ------
+        ValueError
+            If the player is out of step with the others, or this is no policy.
+        """
 
     def query(self, t: int, h: int, values: Floats) -> Floats:
-        """`[(r_h + γ P_h V) π_-i](s, a_i)` for each column `V` of `values`: `[S, K] -> [S, A, K]`.
+        """Reward plus later value, by the player's own action: `[(r_h + γ P_h V) π_-i](s, a_i)`.
 
-        `r` is net of `seat.reward_offset`. Raises unless every player is in round `t`.
+        Parameters
+        ----------
+        t, h
+            The round and the step.
+        values
+            `K` columns `V` of values of the next state, `[S, K]`.
+
+        Returns
+        -------
+        numpy.ndarray
+            `[S, A, K]`. `r` is net of `seat.reward_offset`.
+
+        Raises
+        ------
+        ValueError
+            Unless every player is in round `t`.
         """
 
 

@@ -24,8 +24,27 @@ def make_sampled_oracles(
 ) -> dict[str, PlayerOracle]:
     """Oracles like those of `make_oracles`, which only sample the game and never read its tables.
 
-    Each answer is the mean of `draws` plays of every state and own action. An agent's `gap` on
-    such an oracle is an estimate, and may be too low. `solve(oracles=...)` reports a true bound.
+    An agent's `gap` on such an oracle is an estimate, and may be too low. `solve(oracles=...)`
+    reports a true bound.
+
+    Parameters
+    ----------
+    game_or_env, period
+        As in `make_oracles`.
+    draws
+        Each answer is the mean of this many plays of every state and own action.
+    seed
+        The same seed gives the same answers.
+
+    Returns
+    -------
+    dict
+        The env's agent names to their `Oracle`.
+
+    Raises
+    ------
+    ValueError
+        As `make_oracles` does, or if `draws` is below 1.
     """
     game = game_of(game_or_env)
     draws = whole_number(draws, "draws", least=1)

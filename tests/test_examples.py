@@ -43,6 +43,26 @@ def test_foraging():
     assert played.mean == pytest.approx(solution.values, abs=4 * played.stderr[0])
 
 
+def test_the_papers_algorithms_in_plain_numpy():
+    example = runpy.run_path(str(ROOT / "examples" / "paper.py"))
+    assert example["difference"] < 1e-9 < np.ptp(example["iterates"][-1][0])
+    returns, values = example["returns"], example["values"]
+    assert values == pytest.approx(example["ours"].values, abs=1e-9)
+    assert returns.mean(axis=0) == pytest.approx(
+        values, abs=4 * returns.std() / len(returns) ** 0.5
+    )
+
+
+def test_the_functions_that_the_papers_page_names_are_in_their_files():
+    page = (ROOT / "docs" / "paper.md").read_text("utf-8")
+    rows = re.findall(r"\| `([\w.]+)` \| \[.*\]\(\.\./(.*)\) \|", page)
+    assert len(rows) == page.count(".py) |")
+    for name, file in rows:
+        node = ast.parse((ROOT / file).read_text("utf-8"))
+        for part in name.split("."):
+            [node] = [own for own in node.body if getattr(own, "name", None) == part]
+
+
 def test_comparison():
     path = ROOT / "examples" / "comparison.py"
     with ThreadPoolExecutor(1) as pool:

@@ -3,14 +3,16 @@
 import dataclasses
 import inspect
 import re
-import textwrap
 import tomllib
+from functools import cached_property
 from pathlib import Path
+
+import pytest
 
 import markov_ce as mc
 
+ROOT = Path(__file__).parents[1]
 SNAPSHOT = Path(__file__).parent / "data" / "public_interface.txt"
-REFERENCE = Path(__file__).parents[1] / "docs" / "api.md"
 
 
 def signature(function):
@@ -26,11 +28,15 @@ def describe(name, thing):
         return
     if dataclasses.is_dataclass(thing):
         yield from (f"{name}.{f.name}" for f in dataclasses.fields(thing) if f.name[0] != "_")
-    elif inspect.isfunction(thing.__init__) and not getattr(thing, "_is_protocol", False):
+    elif issubclass(thing, tuple) or (
+        inspect.isfunction(thing.__init__) and not getattr(thing, "_is_protocol", False)
+    ):
         yield f"{name}{signature(thing)}"
     for key, member in inspect.getmembers(thing):
         shown = key[0] != "_" and ":meta private:" not in str(member.__doc__)
-        if shown and (callable(member) or isinstance(member, property)):
+        is_inherited = issubclass(thing, tuple) and hasattr(tuple, key)
+        is_member = callable(member) or isinstance(member, property | cached_property)
+        if shown and is_member and not is_inherited:
             yield f"{name}.{key}{signature(member) if callable(member) else ''}"
 
 
@@ -38,22 +44,34 @@ def interface():
     return [line for name in sorted(mc.__all__) for line in describe(name, getattr(mc, name))]
 
 
-def reference():
-    lines = [
-        "# API reference\n",
-        "Each name is `markov_ce.<name>`. `help()` on it describes every argument.",
-        "This page is written from the source, by `tests/test_public_interface.py`.",
-    ]
-    for name in sorted(mc.__all__, key=str.lower):
-        summary = inspect.getdoc(thing := getattr(mc, name)).partition("\n")[0]
-        wrap = textwrap.TextWrapper(100, subsequent_indent="    ").fill
-        members = (re.sub(r"\(self(, )?", "(", line) for line in describe(name, thing))
-        lines += [f"\n## `{name}`\n", summary, "\n```text", *map(wrap, members), "```"]
-    return "\n".join(lines) + "\n"
+def documented():
+    for name in mc.__all__:
+        yield name, (thing := getattr(mc, name))
+        for key, member in inspect.getmembers(thing) if inspect.isclass(thing) else []:
+            is_ours = inspect.isfunction(member) or inspect.ismethod(member)
+            if key[0] != "_" and is_ours and ":meta private:" not in str(member.__doc__):
+                yield f"{name}.{key}", member
 
 
-def test_the_reference_is_up_to_date():
-    assert reference() == REFERENCE.read_text("utf-8")
+@pytest.mark.parametrize("name", dict(documented()))
+def test_a_docstring_describes_each_argument_the_result_and_the_errors(name):
+    text = inspect.getdoc(thing := dict(documented())[name])
+    assert text
+    parts = re.split(r"\n\n(\w+)\n-+\n", text)
+    sections = dict(zip(parts[1::2], parts[2::2], strict=True))
+    heads = " ".join(re.findall(r"^\S.*", sections.get("Parameters", ""), re.M))
+    described = heads.replace(",", "").split()
+    if inspect.isclass(thing) and not described:
+        return  # Users receive such an object, or it takes no arguments.
+    full = inspect.signature(thing)
+    arguments = [argument for argument in full.parameters if argument != "self"]
+    if "." in name and not described:
+        assert all(f"`{argument}`" in text for argument in arguments)
+    else:
+        assert sorted(described) == sorted(arguments)
+    if inspect.isfunction(thing) and "." not in name:
+        assert "Raises" in sections
+        assert ("Returns" in sections) == (full.return_annotation is not None)
 
 
 def test_the_public_interface_is_the_recorded_one():
@@ -61,10 +79,11 @@ def test_the_public_interface_is_the_recorded_one():
 
 
 def test_the_version_is_the_distributions():
-    project = tomllib.loads((Path(__file__).parents[1] / "pyproject.toml").read_text("utf-8"))
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))
     assert mc.__version__ == project["project"]["version"]
+    assert f"\nversion: {mc.__version__}\n" in (ROOT / "CITATION.cff").read_text("utf-8")
+    assert f"version = {{{mc.__version__}}}" in (ROOT / "docs" / "citing.md").read_text("utf-8")
 
 
 if __name__ == "__main__":
     SNAPSHOT.write_text("\n".join(interface()) + "\n", "utf-8")
-    REFERENCE.write_text(reference(), "utf-8")

@@ -29,6 +29,7 @@ class FixedPlay(FrozenArrays):
         self._table = freeze(real_array(table, "table").astype(np.float64))
 
     def start(self, seat: Seat, prediction: Floats, rng: np.random.Generator) -> LearnerState:
+        """Begin a run. `seat`, `prediction`, `rng` and the result are as in `Learner.start`."""
         table = self._table
         if table.ndim and table.shape == seat.shape[-table.ndim :]:
             table = np.broadcast_to(table, seat.shape)

@@ -26,6 +26,11 @@ class OptimisticHedge:
     ----------
     step_size
         A fixed step, or "adaptive": one over the root of the cell's weighted squared misses.
+
+    Raises
+    ------
+    ValueError
+        If the step size is neither.
     """
 
     step_size: Literal["adaptive"] | float = "adaptive"
@@ -34,6 +39,7 @@ class OptimisticHedge:
         check_step_size(self.step_size, rules=("adaptive",))
 
     def start(self, seat: Seat, prediction: Floats, rng: np.random.Generator) -> LearnerState:
+        """Begin a run. `seat`, `prediction`, `rng` and the result are as in `Learner.start`."""
         return self.start_many(Seats([seat]), prediction)
 
     def start_many(self, seats: Seats, prediction: Floats) -> LearnerState:

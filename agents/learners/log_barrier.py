@@ -28,6 +28,11 @@ class LogBarrier:
     step_size
         "adaptive" gives each sub-learner its own step, from its own prediction errors. "theory"
         is the step of Theorem 2, which is very slow. A number is a fixed step.
+
+    Raises
+    ------
+    ValueError
+        If the step size is none of these.
     """
 
     step_size: Literal["adaptive", "theory"] | float = "adaptive"
@@ -41,6 +46,7 @@ class LogBarrier:
         check_step_size(self.step_size, rules=("adaptive", "theory"))
 
     def start(self, seat: Seat, prediction: Floats, rng: np.random.Generator) -> LearnerState:
+        """Begin a run. `seat`, `prediction`, `rng` and the result are as in `Learner.start`."""
         return self.start_many(Seats([seat]), prediction)
 
     def start_many(self, seats: Seats, prediction: Floats) -> LearnerState:

@@ -22,11 +22,16 @@ class LearnerState(Protocol):
         """This round's policy `[H, S, A]`, with no weight on illegal actions."""
 
     def observe(self, utility: Floats, decay: float) -> None:
-        """Take this round's utilities `[H, S, A]`, once a round.
+        """Learn from this round. It is called once a round.
 
-        They are `q / (H · reward_range)` less their mean under the policy just played, and 0 for
-        illegal actions. `decay` is `w_t / w_{t+1}`: with `total = decay * (total + utility)`,
-        rounds get the paper's weights (equation 3).
+        Parameters
+        ----------
+        utility
+            `[H, S, A]`: the oracle's answers over `H · seat.reward_range`, less their mean under
+            the policy just played, and 0 for illegal actions.
+        decay
+            `w_t / w_{t+1}`. With `total = decay * (total + utility)`, rounds get the paper's
+            weights (equation 3).
         """
 
 
@@ -35,7 +40,22 @@ class Learner(Protocol):
     """A learner's immutable settings. One such object can serve many seats."""
 
     def start(self, seat: Seat, prediction: Floats, rng: np.random.Generator) -> LearnerState:
-        """Begin a run. `prediction[H, S, A]` is the utility against uniform play."""
+        """Begin a run.
+
+        Parameters
+        ----------
+        seat
+            The player's `Seat`.
+        prediction
+            The utilities against uniform play, `[H, S, A]`.
+        rng
+            A `numpy.random.Generator`, for a learner that needs one.
+
+        Returns
+        -------
+        LearnerState
+            A new object for each call.
+        """
 
 
 class StartsMany(Protocol):

@@ -29,6 +29,7 @@ class PredictiveRegretMatching:
     """
 
     def start(self, seat: Seat, prediction: Floats, rng: np.random.Generator) -> LearnerState:
+        """Begin a run. `seat`, `prediction`, `rng` and the result are as in `Learner.start`."""
         return self.start_many(Seats([seat]), prediction)
 
     def start_many(self, seats: Seats, prediction: Floats) -> LearnerState:

@@ -35,7 +35,26 @@ _REGISTERED: dict[str, Callable[..., Any]] = {}
 
 
 def make_game(name: str, /, **options: Any) -> Any:
-    """Make a game of the catalogue. Every built-in game takes `horizon` and `discount`."""
+    """Make a game of the catalogue.
+
+    Parameters
+    ----------
+    name
+        Such as "soccer". The command `markov-ce games` lists them.
+    options
+        Every built-in game takes `horizon` and `discount`, and some take more.
+
+    Returns
+    -------
+    MarkovGame
+        A `TabularGame`, or a structured game for "network" and "commons".
+
+    Raises
+    ------
+    ValueError
+        If the name or an option is unknown, an option is out of range, or the game cannot fit in
+        memory.
+    """
     parameters = inspect.signature(maker_of(name)).parameters
     if all(parameter.kind != parameter.VAR_KEYWORD for parameter in parameters.values()):
         for option in options:
@@ -45,7 +64,20 @@ def make_game(name: str, /, **options: Any) -> Any:
 
 
 def register_game(name: str, make: Callable[..., Any]) -> None:
-    """Add a game to `make_game` and to PettingZoo's registry. `make(**options)` returns it."""
+    """Add a game to `make_game` and to PettingZoo's registry, for this process.
+
+    Parameters
+    ----------
+    name
+        Of letters, digits, `_` and `-`.
+    make
+        `make(**options)` returns the game.
+
+    Raises
+    ------
+    ValueError
+        If the name has other signs or is a built-in game's, or `make` is no function.
+    """
     if not isinstance(name, str) or not re.fullmatch(r"\w[\w-]*", name) or not callable(make):
         raise ValueError(
             "Give a name of letters, digits, _ and -, and a function that makes a game."

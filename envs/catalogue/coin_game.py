@@ -13,9 +13,19 @@ CELLS = list(itertools.product(range(3), range(3)))
 def coin_game(*, horizon: float = 10, discount: float = 1.0) -> TabularGame:
     """The coin game on a 3×3 torus (Lerer and Peysakhovich 2017).
 
-    Taking the coin pays 1, and costs its owner 2 if the taker is the other player. Both may take
-    it at once. The next coin lands on a free cell, with either owner. Players who take every coin
-    earn 0 on average. They start on any two cells.
+    Two players start on any two cells and move N, S, E or W, wrapping round the edges. One coin
+    lies on the board, and belongs to one of them. Taking it pays 1, and costs its owner 2 if the
+    taker is the other player. Both may take it at once. The next coin lands on a free cell, with
+    either owner. A state is `(A's cell, B's cell, the coin's cell, its owner)`.
+
+    Known values: players who take every coin earn 0 on average.
+
+    Parameters
+    ----------
+    horizon
+        The number of steps, or `math.inf` with a discount below 1.
+    discount
+        One number from 0 to 1, or one a player.
     """
     starts = [state for a, b in itertools.permutations(CELLS, 2) for state in _with_coin(a, b)]
     return TabularGame.from_rule(

@@ -14,7 +14,19 @@ def commons(*, players: int = 10, horizon: float = 5, discount: float = 1.0) -> 
 
     With a stock `s` from 1 to 10 and a share `e` of all boats out, a boat earns
     `(1 − e)·s/10 − 0.04`. So fishing alone always pays, and fishing in a full sea never does. The
-    stock then gains 0.4 of what it lacks and loses `0.6·e·s`, rounded up or down at random.
+    stock starts at 10. After each step it gains 0.4 of what it lacks and loses `0.6·e·s`, rounded
+    up or down at random.
+
+    It is this project's own example of an `AggregativeGame`, and has no published values.
+
+    Parameters
+    ----------
+    players
+        How many fishers, from 2.
+    horizon
+        The number of steps, or `math.inf` with a discount below 1.
+    discount
+        One number from 0 to 1, or one a player.
     """
     count = whole_number(players, "players", least=2)
     require_memory(100 * LEVELS**2 * count, "This game", "Use fewer players.")

@@ -13,8 +13,21 @@ PENALTY = 100
 def distancing(*, players: int = 8, horizon: float = 5, discount: float = 1.0) -> TabularGame:
     """Crowds pay, but bring on costly distancing (Leonardos et al. 2021).
 
-    A player gets its site's weight times the site's head count, less 100 under distancing. That
-    begins when a site holds over half the players, and ends when none holds over a quarter.
+    Each player picks one of four sites, whose weights are 1, 2, 4 and 6. It gets its site's weight
+    times the site's head count, less 100 in the state `"distancing"`. That state begins when a site
+    holds over half the players, and ends when none holds over a quarter. Play starts in the state
+    `"safe"`.
+
+    Known values: in a game of one step, 8 players do best to crowd the best site, for 48 each.
+
+    Parameters
+    ----------
+    players
+        How many. The tables grow fourfold with each.
+    horizon
+        The number of steps, or `math.inf` with a discount below 1.
+    discount
+        One number from 0 to 1, or one a player.
     """
     players = whole_number(players, "players", least=1)
     require_table_room(2, [len(WEIGHTS)] * min(players, MOST_PLAYERS + 1))

@@ -25,9 +25,26 @@ def garnet(
 ) -> TabularGame:
     """A random game, with rewards uniform on [0, 1].
 
-    Each state and joint action has `branching` distinct successors (3, or all if there are
-    fewer), with probabilities from uniform cuts of [0, 1]. `actions` is one count for all
-    `players` (2), or one a player.
+    Each state and joint action leads to a few distinct states, with probabilities from uniform cuts
+    of [0, 1]. Play starts in state 0. "Garnet" is the usual name for such random test problems.
+    They have no published values, and `solve_lp` gives those of an exact equilibrium.
+
+    Parameters
+    ----------
+    players
+        How many. The default is 2, or the length of `actions`.
+    states
+        How many.
+    actions
+        One count for all players, or one a player.
+    branching
+        How many states can follow. The default is 3, or all if there are fewer.
+    horizon
+        The number of steps, or `math.inf` with a discount below 1.
+    discount
+        One number from 0 to 1, or one a player.
+    seed
+        The same seed gives the same game. At the command it is `--game-seed`.
     """
     states = whole_number(states, "states", least=1)
     counts = _action_counts(players, actions)

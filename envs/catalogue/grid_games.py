@@ -21,7 +21,18 @@ OPENING = "opening"  # The corners, on the first step of a game that pays for th
 def grid_game_1(*, horizon: float = 10, discount: float = 0.99) -> TabularGame:
     """A race to opposite top corners, on paths that cross (Hu and Wellman 2003).
 
-    The best equilibrium pays 97.0 each.
+    A and B start in the bottom corners of a 3×3 board, and move N, S, E or W, never off it. Players
+    who enter the same cell, unless it is a goal, bounce back and lose 1 each. They may swap cells.
+    Reaching one's goal pays 100 and ends the game, and both may score at once.
+
+    Known values: the best equilibrium pays 97.03 each.
+
+    Parameters
+    ----------
+    horizon
+        The number of steps, or `math.inf` with a discount below 1.
+    discount
+        One number from 0 to 1, or one a player.
     """
     return _Race(goals=((0, 2), (0, 0))).game(horizon, discount)
 
@@ -29,7 +40,20 @@ def grid_game_1(*, horizon: float = 10, discount: float = 0.99) -> TabularGame:
 def grid_game_2(*, horizon: float = 10, discount: float = 0.99) -> TabularGame:
     """A race to one goal, past barriers that favour the centre (Hu and Wellman 2003).
 
-    Going up from a start corner fails half the time. The pure equilibria pay (98, 49) and (49, 98).
+    A and B start in the bottom corners of a 3×3 board, and move N, S, E or W, never off it. The
+    goal of both is the top centre, and going up from a start corner fails half the time. Players
+    who enter the same cell, unless it is a goal, bounce back and lose 1 each. They may swap cells.
+    Reaching one's goal pays 100 and ends the game, and both may score at once.
+
+    Known values: in the pure equilibria one takes the centre and gets 98.01, and the other gets
+    half as much.
+
+    Parameters
+    ----------
+    horizon
+        The number of steps, or `math.inf` with a discount below 1.
+    discount
+        One number from 0 to 1, or one a player.
     """
     return _Race(goals=((0, 1), (0, 1)), barrier=0.5).game(horizon, discount)
 
@@ -37,8 +61,20 @@ def grid_game_2(*, horizon: float = 10, discount: float = 0.99) -> TabularGame:
 def grid_chicken(*, horizon: float = 10, discount: float = 0.99) -> TabularGame:
     """A race to one goal that opens with a game of chicken (Greenwald and Hall 2005).
 
-    A collision costs 50. On the first step, going up the sides together pays 20 each, and choosing
-    the centre pays 25. The best equilibrium pays 115.93 each.
+    A and B start in the bottom corners of a 3×3 board, and move N, S, E or W, never off it. The
+    goal of both is the top centre. Players who enter the same cell, unless it is a goal, bounce
+    back and lose 50 each. They may swap cells. Reaching one's goal pays 100 and ends the game, and
+    both may score at once. On the first step only, going up the sides together pays 20 each, and
+    choosing the centre pays 25.
+
+    Known values: the equilibrium that `solve_lp` selects for its welfare pays 115.93 each.
+
+    Parameters
+    ----------
+    horizon
+        The number of steps, or `math.inf` with a discount below 1.
+    discount
+        One number from 0 to 1, or one a player.
     """
     return _Race(goals=((0, 1), (0, 1)), collision=50, start=OPENING).game(horizon, discount)
 

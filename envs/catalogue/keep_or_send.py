@@ -10,8 +10,18 @@ REWARDS = {(0, "keep"): (1, 0), (0, "send"): (0, 3), (1, "keep"): (3, 1), (1, "s
 def keep_or_send(*, horizon: float = math.inf, discount: float = 0.75) -> TabularGame:
     """Whoever has the turn keeps it or sends it on (Zinkevich, Greenwald and Littman 2005).
 
-    Sending with probabilities 2/3 and 5/12 is a stationary equilibrium, worth (4, 16/3) from
-    state 0. No pure one holds in both states, and backward induction cycles.
+    The state is the player who has the turn, and player 0 has it first. In state 0, keeping pays
+    (1, 0) and sending pays (0, 3). In state 1, keeping pays (3, 1) and sending pays (0, 0).
+
+    Known values: sending with probabilities 2/3 and 5/12 is a stationary equilibrium, worth (4,
+    16/3) from state 0. No pure one holds in both states, and backward induction cycles.
+
+    Parameters
+    ----------
+    horizon
+        The number of steps, or `math.inf` with a discount below 1.
+    discount
+        One number from 0 to 1, or one a player.
     """
 
     def step(turn: int, joint: tuple[str, str]) -> list[tuple[float, int, tuple[int, int]]]:

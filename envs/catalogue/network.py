@@ -15,10 +15,24 @@ def network(
 ) -> PolymatrixGame:
     """Firms on a random graph copy their partners' technology and shun their rivals'.
 
-    The graph is two random rings, so a firm has four links. Each is a partner or, one time in
-    three, a rival, and the other end may see it differently. Matching it gains or loses from 1/8
-    to 1/4. The state is the technology in fashion, which pays 1/4, and a firm's own taste adds up
-    to 1/5, so the links can outweigh both. Half the time, a random firm's choice sets the fashion.
+    Each firm picks one of three technologies. The graph is two random rings, so a firm has four
+    links. Each is a partner or, one time in three, a rival, and the other end may see it
+    differently. Matching it gains or loses from 1/8 to 1/4. The state is the technology in fashion,
+    which pays 1/4, and a firm's own taste adds up to 1/5, so the links can outweigh both. Half the
+    time, a random firm's choice sets the fashion.
+
+    It is this project's own example of a `PolymatrixGame`, and has no published values.
+
+    Parameters
+    ----------
+    players
+        How many firms, from 2.
+    horizon
+        The number of steps, or `math.inf` with a discount below 1.
+    discount
+        One number from 0 to 1, or one a player.
+    seed
+        For the graph, the stakes and the tastes.
     """
     count, rng = whole_number(players, "players", least=2), stream(seed, "network")
     require_memory(9000 * count, "This game", "Use fewer players.")

@@ -17,9 +17,23 @@ QUALITY, COST, DIFFERENTIATION = 2.0, 1.0, 0.25
 def pricing(*, prices: int = 15, horizon: float = 10, discount: float = 0.95) -> TabularGame:
     """Bertrand competition with logit demand (Calvano et al. 2020).
 
-    The state is the last pair of prices, and any pair may start. The `prices` are evenly spaced,
-    and pass the one-shot Nash price, 1.47293, and the monopoly price, 1.92498, by a tenth of the
-    distance between them.
+    Two firms set prices at once. Firm `i` sells `e_i / (1 + e_1 + e_2)`, where
+    `e_i = exp((2 − p_i)/0.25)`, and earns `p_i − 1` on each unit. The state is the last pair of
+    prices, and any pair may start.
+
+    Known values: if prices could be any numbers, the one-shot Nash equilibrium would charge 1.47293
+    and earn 0.22293 a step. A monopolist who owned both firms would charge 1.92498, and earn
+    0.33749 from each.
+
+    Parameters
+    ----------
+    prices
+        How many a firm may choose from. They are evenly spaced, and pass the Nash and the monopoly
+        price by a tenth of the distance between those.
+    horizon
+        The number of steps, or `math.inf` with a discount below 1.
+    discount
+        One number from 0 to 1, or one a player.
     """
     count = whole_number(prices, "prices", least=2)
     require_table_room(count**2, [count, count])

@@ -14,9 +14,19 @@ GOALS = {0: (100, -100), 3: (-100, 100)}  # What the ball pays in each end colum
 def small_soccer(*, horizon: float = 10, discount: float = 0.9) -> TabularGame:
     """Soccer on a 2×4 pitch (Greenwald and Hall 2003).
 
-    Moves are carried out in random order. A blocked move loses the ball if the mover holds it.
-    The game ends when the ball enters an end column: the left pays A and the right pays B, own
-    goals included. B starts with the ball and with A in the way, so both must randomise.
+    Each player moves N, S, E or W, or stands, and the two moves are carried out in random order. A
+    blocked move loses the ball if the mover holds it. The game ends when the ball enters an end
+    column: the left pays A 100 and the right pays B 100, own goals included, and the other loses as
+    much. B starts with the ball and with A in the way, so both must randomise.
+
+    Known values: the game is zero-sum. With no horizon, it is worth 26.91 to B.
+
+    Parameters
+    ----------
+    horizon
+        The number of steps, or `math.inf` with a discount below 1.
+    discount
+        One number from 0 to 1, or one a player.
     """
     return TabularGame.from_rule(
         ((0, 2), (0, 1), "B"),

@@ -17,10 +17,20 @@ KICK_OFFS: list[State] = [((1, 3), (2, 1), holder) for holder in "AB"]
 def soccer(*, horizon: float = 10, discount: float = 1.0) -> TabularGame:
     """Soccer on a 4×5 pitch (Littman 1994).
 
-    Moves are carried out in random order. A move onto the other player fails and hands them the
-    ball. Carrying the ball off the middle rows, A to the left or B to the right, pays +1 and −1
-    and restarts play with the ball drawn evenly. With the ball at kick-off, its holder is worth
-    0.43638 over 10 steps.
+    Each player moves N, S, E or W, or stands, and the two moves are carried out in random order. A
+    move onto the other player fails and hands them the ball. Carrying the ball off the middle rows,
+    A to the left or B to the right, pays the scorer 1 and the other −1. Play then restarts, with
+    the ball drawn evenly. A state is `(A's cell, B's cell, who has the ball)`.
+
+    Known values: the game is zero-sum and its start is fair, so it is worth 0. With the ball at
+    kick-off, its holder is worth 0.43638 over 10 steps.
+
+    Parameters
+    ----------
+    horizon
+        The number of steps, or `math.inf` with a discount below 1.
+    discount
+        One number from 0 to 1, or one a player.
     """
     return TabularGame.from_rule(
         dict.fromkeys(KICK_OFFS, 0.5),

@@ -35,11 +35,28 @@ READERS: dict[str, tuple[Callable[[Path, Any], TabularGame], float | None]] = {
 def load_game(
     path: str | os.PathLike[str], *, horizon: float | None = None, discount: ArrayLike | None = None
 ) -> TabularGame:
-    """Read a Gambit `.nfg`, a sGameSolver table or a NumPy `.npz` file.
+    """Read a Gambit ``.nfg``, a sGameSolver table or a NumPy ``.npz`` file.
 
-    A table is `.csv`, `.tsv`, `.txt`, `.xlsx` or `.dta`.
-    Unless `horizon` is given, a `.nfg` game is played once and a table is endless. `horizon` and
-    `discount` take the place of the file's own.
+    Parameters
+    ----------
+    path
+        Its suffix tells the format. A table is ``.csv``, ``.tsv``, ``.txt``, ``.xlsx`` or ``.dta``.
+    horizon
+        The number of steps, or `math.inf`. By default a ``.nfg`` game is played once, a table is
+        endless, and an ``.npz`` file has its own.
+    discount
+        One number from 0 to 1, or one a player, in place of the file's own.
+
+    Returns
+    -------
+    TabularGame
+        With the file's names for players, states and actions.
+
+    Raises
+    ------
+    ValueError
+        If the file cannot be read, is too large, or is malformed or ambiguous. The message names
+        the place.
     """
     if not isinstance(path, str | os.PathLike):
         raise ValueError(f"load_game takes a path, not {path!r}.")

@@ -32,9 +32,16 @@ class AggregativeGame(base.StructuredGame):
         `[n, S, A, L + 1]`, by the total of all loads, one's own included. Leading axes may be left
         out.
     transitions
-        `[S, L + 1, S]`.
+        `[S, L + 1, S]`: the next state's distribution, by the state and the total.
+    horizon
+        The number of steps, or `math.inf`.
     options
-        `horizon`, and the other options of `TabularGame.from_arrays`.
+        The other options of `TabularGame.from_arrays`.
+
+    Raises
+    ------
+    ValueError
+        If the shapes disagree, a reward is not finite, or a row of transitions is no distribution.
     """
 
     def __init__(

@@ -33,12 +33,19 @@ class PolymatrixGame(base.StructuredGame):
         `[E, S, A, A]`, by the action of `i` and then of `j`. Leading axes may be left out.
     transitions
         `[n, S, A, S]`: where the state goes if this player is drawn, given its action.
+    horizon
+        The number of steps, or `math.inf`.
     rewards
         `[n, S, A]`, for a player's own action alone. Leading axes may be left out.
     weights
         `[S, n]` or `[n]`: the chance that each player is drawn. The default is even.
     options
-        `horizon`, and the other options of `TabularGame.from_arrays`.
+        The other options of `TabularGame.from_arrays`.
+
+    Raises
+    ------
+    ValueError
+        If the shapes disagree, a reward is not finite, or a row of transitions is no distribution.
     """
 
     def __init__(

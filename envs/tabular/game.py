@@ -26,7 +26,10 @@ from markov_ce.envs.tabular.tables import Outcomes, Successors, Tables
 
 
 class TabularGame(Game):
-    """An immutable game, made by `from_arrays` or `from_rule`."""
+    """A game with a reward and a transition for each state and joint action.
+
+    Make one with `from_arrays` or `from_rule`. It is immutable.
+    """
 
     def __init__(self, _spec: GameSpec, _tables: Tables, /) -> None:
         if not isinstance(_spec, GameSpec):
@@ -72,6 +75,17 @@ class TabularGame(Game):
             One number from 0 to 1, or one a player.
         player_names, state_names, action_names
             For reports and messages. `action_names` holds one list a player.
+
+        Returns
+        -------
+        TabularGame
+            Tables that are the same at every step are stored once, and sparse ones stay sparse.
+
+        Raises
+        ------
+        ValueError
+            If the shapes disagree, a reward is not within ±1e150, a row of transitions is no
+            distribution, or the game cannot fit in memory. The message names the entry.
         """
         return cls(
             *read_arrays(
@@ -120,6 +134,16 @@ class TabularGame(Game):
             The search stops with an error beyond this many states.
         board
             For rendering a game on a grid: `board(state)` gives rows of cells, each a short string.
+
+        Returns
+        -------
+        TabularGame
+            Its `states` and `actions` are the rule's own objects.
+
+        Raises
+        ------
+        ValueError
+            If the rule gives something malformed, or reaches more than `max_states` states.
         """
         return cls(
             *read_rule(

@@ -42,7 +42,9 @@ class Rollout(FrozenArrays):
     returns
         The discounted returns, `[episodes, n]`.
     trajectories
-        Every step, or None unless they were asked for.
+        None unless they were asked for. Then it is a named tuple of `states`
+        `[episodes, steps + 1]`, `actions` and undiscounted `rewards` `[episodes, steps, n]`, and
+        `lengths` `[episodes]`. Past an episode's end, indices are −1 and rewards are 0.
     cut_errors
         A bound on how far cutting the episodes short moves each mean, `[n]`.
     """
@@ -54,17 +56,18 @@ class Rollout(FrozenArrays):
 
     @property
     def episodes(self) -> int:
+        """How many were played."""
         return len(self.returns)
 
     @property
     def mean(self) -> Floats:
-        """An estimate of each player's value."""
+        """An estimate of each player's value, `[n]`."""
         # Summing differences keeps the digits of returns like 10⁹ + small.
         return self.returns[0] + (self.returns - self.returns[0]).mean(axis=0)
 
     @property
     def stderr(self) -> Floats:
-        """The standard error of `mean`. It is NaN after one episode."""
+        """The standard error of `mean`, `[n]`. It is NaN after one episode."""
         if self.episodes == 1:
             return np.full(len(self.players), math.nan)
         differences = self.returns - self.returns[0]
@@ -72,14 +75,20 @@ class Rollout(FrozenArrays):
         return units * (differences / units).std(axis=0, ddof=1) / math.sqrt(self.episodes)
 
     def cells(self) -> list[str]:
-        """Each player's mean and error, as text."""
+        """Each player's mean and error, as text.
+
+        :meta private:
+        """
         return [
             to_precision(mean, error) + (f" ± {to_precision(error, error)}" if error >= 0 else "")
             for mean, error in zip(self.mean, self.stderr, strict=True)
         ]
 
     def cut_note(self) -> str:
-        """A further line of text, if the episodes were cut."""
+        """A further line of text, if the episodes were cut.
+
+        :meta private:
+        """
         error = self.cut_errors.max()
         return f"\nCutting the episodes moves a mean by at most {bound(error)}." if error else ""
 

@@ -39,6 +39,17 @@ def evaluate(game: Any, policy: Policy, *, deviations: int = 5, resamples: int =
         How many of the most gainful deviations to list.
     resamples
         For an estimated game, how many resampled tables `gaps_95` is taken over.
+
+    Returns
+    -------
+    Evaluation
+        The `values` and `gaps`, each `[n]`, their forms by step and state, and the best deviations.
+
+    Raises
+    ------
+    ValueError
+        If the policy does not fit the game, is of a kind that cannot be evaluated, or needs more
+        than the free memory.
     """
     listed = whole_number(deviations, "deviations", least=0)
     resamples, game = whole_number(resamples, "resamples", least=1), game_of(game)

@@ -28,10 +28,27 @@ _MOST_STEPS = 100
 
 
 def exact_gaps(game: Any, policy: Policy) -> Floats:
-    """Each player's exact gain from its best deviation, `[n]`.
+    """Each player's exact gain from its best deviation.
 
-    Unless the policy is Markov or an automaton, the work is exponential in the horizon, and a game
-    that is not tiny is refused at once. `evaluate` gives bounds at any size.
+    Unless the policy is Markov or an automaton, the work is exponential in the horizon. `evaluate`
+    gives bounds at any size.
+
+    Parameters
+    ----------
+    game
+        A game, or its env with no wrappers.
+    policy
+        Any policy that `evaluate` takes.
+
+    Returns
+    -------
+    numpy.ndarray
+        The gaps, `[n]`.
+
+    Raises
+    ------
+    ValueError
+        If the policy does not fit the game, or the work would pass 100 steps or 2e8 operations.
     """
     game = game_of(game)
     graph = graph_of(policy, game)

@@ -35,10 +35,26 @@ def drawn_nodes(graph: PolicyGraph, arrivals: Floats) -> Iterator[Floats]:
 
 
 def occupancy(game: Any, policy: Policy) -> Floats:
-    """The exact chance of each step, state and joint action: `[H, S, A_1, ..., A_n]`.
+    """The exact chance of each step, state and joint action, when all obey `policy`.
 
-    It is not discounted. Nothing is played in a terminal state, so a step's entries sum to the
-    chance that the game is still going.
+    Parameters
+    ----------
+    game
+        A game with a finite horizon, or its env with no wrappers.
+    policy
+        Any policy that `evaluate` takes.
+
+    Returns
+    -------
+    numpy.ndarray
+        `[H, S, A_1, ..., A_n]`, not discounted. Nothing is played in a terminal state, so a step's
+        entries sum to the chance that the game is still going.
+
+    Raises
+    ------
+    ValueError
+        If the policy does not fit the game, the game is endless, or the result cannot fit in
+        memory.
     """
     game = game_of(game)
     spec, graph = game.spec, graph_of(policy, game)

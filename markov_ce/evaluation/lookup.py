@@ -31,11 +31,28 @@ class NodeRow(NamedTuple):
 
 
 def lookup_table(game: Any, policy: Policy) -> list[Row] | list[NodeRow]:
-    """A row `(step, state, actions, probability)`, by name, for each joint action that is played.
+    """List by name each joint action that a policy plays, with its probability.
 
-    An automaton's rows also have the `node`, after the state, and cover all that some play reaches.
-    Terminal states have no rows. For a stationary policy or an automaton in an endless game, the
-    step is None. `pandas.DataFrame` takes the list as it is.
+    Parameters
+    ----------
+    game
+        A game, or its env with no wrappers.
+    policy
+        A Markov policy or an automaton.
+
+    Returns
+    -------
+    list
+        Named tuples `(step, state, actions, probability)`, which `pandas.DataFrame` takes as they
+        are. An automaton's also have the `node`, after the state, and cover all that some play
+        reaches. Terminal states have no rows. For a stationary policy or an automaton in an endless
+        game, the step is None.
+
+    Raises
+    ------
+    ValueError
+        If the policy does not fit the game, is of another kind, or has too many rows to fit in
+        memory.
     """
     graph = graph_of(policy, game_of(game))
     spec, labels, rows = graph.spec, graph.spec.labels, list[Any]()

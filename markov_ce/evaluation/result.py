@@ -63,7 +63,8 @@ class Evaluation(FrozenArrays):
         `values` and `gaps` for play that starts at each step and state, `[n, H, S]`. They are NaN
         where an automaton cannot start.
     deviations
-        The entries that gain most, best first.
+        The changes of action that gain most, best first. Each has `player`, `step`, `state`,
+        `told`, `better` and `gain`, and an automaton's has `node` too.
     one_step_gains
         The gain from deviating at one step and state and then obeying, `[n, H, S]`. It can be 0
         wherever play goes while the gap is large. None unless the policy is Markov.

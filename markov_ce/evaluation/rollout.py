@@ -38,10 +38,27 @@ def rollout(
         An env from `parallel_env` or `indexed_env` is played through its `reset` and `step`, in any
         wrappers that keep its agents, actions and infos. A *game* is played from its tables, many
         episodes at once, which has the same distribution and is far faster.
+    policy
+        Any `Policy`. One of your own class is always played through the env.
+    episodes
+        How many to play.
+    seed
+        For the env and for the policy's draws.
     trajectories
         Keep every state, action and reward.
     max_cycles
         Where to cut an endless game's episodes. The default is the env's own.
+
+    Returns
+    -------
+    Rollout
+        The `returns` `[episodes, n]`, with their `mean` and `stderr`, each `[n]`.
+
+    Raises
+    ------
+    ValueError
+        If the policy does not fit the game, an option is out of range, or an indexed env reaches a
+        state that the game lacks.
     """
     if isinstance(env, AECEnv):
         raise ValueError(

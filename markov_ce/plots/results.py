@@ -28,8 +28,26 @@ _SETS: dict[str, dict[str, Any]] = {
 def plot_convergence(solution: Solution[Any], *, ax: Any = None, label: str | None = None) -> Any:
     """Each player's certified gap against the iterations, on log axes, with its target.
 
-    To compare runs, draw each on the same `ax`, with a `label` for the legend. Of many players,
-    it draws the median, the range, and the three whose last gaps are largest.
+    Of many players, it draws the median, the range, and the three whose last gaps are largest.
+
+    Parameters
+    ----------
+    solution
+        Any `Solution`.
+    ax
+        The matplotlib axes to draw on. The default is a new figure.
+    label
+        For the legend, to tell apart several runs on the same `ax`.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Raises
+    ------
+    ValueError
+        If this is no solution, or matplotlib is not installed.
     """
     ax, history, names = _axes(solution, ax), solution.history, solution.game.spec.labels.players
     iterations, gaps, targets = history["iteration"], history["gaps"], solution.targets
@@ -57,7 +75,28 @@ def plot_convergence(solution: Solution[Any], *, ax: Any = None, label: str | No
 
 
 def plot_joint(solution: Solution[Any], state: Hashable, *, step: int = 0, ax: Any = None) -> Any:
-    """The chance of each joint action in a state: the first player's actions by the others'."""
+    """The chance of each joint action in a state: the first player's actions by the others'.
+
+    Parameters
+    ----------
+    solution
+        A `Solution` that has its policy.
+    state, step
+        The state's label, and the step.
+    ax
+        The matplotlib axes to draw on. The default is a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Raises
+    ------
+    ValueError
+        If there is no such state or step, there are too many joint actions to draw, or matplotlib
+        is not installed.
+    """
     ax, labels = _axes(solution, ax), solution.game.spec.labels
     s, counts = labels.index(state), solution.game.spec.action_counts
     if math.prod(counts) > _MOST_CELLS:
@@ -84,6 +123,28 @@ def plot_values(
 
     A cell is hatched if some player's gap from there is over its target. Play from there is then
     not known to be near an equilibrium.
+
+    Parameters
+    ----------
+    solution
+        A `Solution` of a game with a board.
+    state
+        The label of the state that places the other pieces.
+    player, step
+        The player's index, and the step.
+    ax
+        The matplotlib axes to draw on. The default is a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Raises
+    ------
+    ValueError
+        If the state has no board with that player on it, there is no such step, or matplotlib is
+        not installed.
     """
     ax, spec = _axes(solution, ax), solution.game.spec
     check_player(player, spec.num_players)
@@ -124,7 +185,26 @@ def plot_payoff_set(
 ) -> Any:
     """Two players' equilibrium values, as an inner and an outer set, over all that any play gives.
 
-    `points` has values to mark, by label: one `[n]`, or several `[m, n]`.
+    Parameters
+    ----------
+    found
+        A `PayoffSet`.
+    points
+        A dict of labels to values to mark: one point `[n]`, or several `[m, n]`.
+    players
+        The indices of the players on the two axes.
+    ax
+        The matplotlib axes to draw on. The default is a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Raises
+    ------
+    ValueError
+        If `players` or `points` does not fit the game, or matplotlib is not installed.
     """
     ax, names = _axes(found, ax, PayoffSet), found.game.spec.labels.players
     pair = list(players) if np.shape(players) == (2,) else []

@@ -29,6 +29,11 @@ class JointPolicy(FrozenArrays):
     stationary
         Whether there is no step axis. The sums tell, unless the second axis has length 1. Then the
         default is that there is one.
+
+    Raises
+    ------
+    ValueError
+        If the array is no probability distribution over the joint actions of each state.
     """
 
     def __init__(self, joint: ArrayLike, *, stationary: bool | None = None) -> None:
@@ -56,6 +61,7 @@ class JointPolicy(FrozenArrays):
 
     @property
     def joint(self) -> Floats:
+        """The read-only probabilities `[H, S, A_1, ..., A_n]`, with no step axis if stationary."""
         return freeze(self._flat.reshape(self._shape[self._stationary :]))
 
     @property
@@ -64,13 +70,16 @@ class JointPolicy(FrozenArrays):
         return self._stationary
 
     def actor(self, player: int, seed: int) -> Actor:
-        """One player's part. It holds the whole table, and repeats the mediator's draws."""
+        """One player's part. It holds the whole table, and repeats the mediator's draws.
+
+        `player`, `seed` and the result are as in `Policy.actor`.
+        """
         tables.check_player(player, len(self._shape) - 2)
         own = np.indices(self._shape[2:], sparse=True)[player]
         return JointActor(self._flat, np.broadcast_to(own, self._shape[2:]).ravel(), seed)
 
     def check(self, spec: GameSpec) -> None:
-        """Raise unless this policy can play the game."""
+        """Raise `ValueError` unless this policy can play the game with this `spec`."""
         shapes = [(*self._shape[:2], count) for count in self._shape[2:]]
         if self._shape == (spec.num_states, *spec.action_counts):
             raise ValueError("joint was read as having a step axis. Pass stationary=True.")

@@ -31,6 +31,11 @@ class MixturePolicy(FrozenArrays):
     ----------
     iterates
         For each round in order, one array `[H, S, A_i]` a player, as the agents' `act` gave them.
+
+    Raises
+    ------
+    ValueError
+        If the shapes disagree, or a row is no probability distribution.
     """
 
     def __init__(self, iterates: Iterable[Sequence[ArrayLike]]) -> None:
@@ -55,12 +60,15 @@ class MixturePolicy(FrozenArrays):
         return self._iterates
 
     def actor(self, player: int, seed: int) -> Actor:
-        """One player's part, which holds only that player's iterates."""
+        """One player's part, which holds only that player's iterates.
+
+        `player`, `seed` and the result are as in `Policy.actor`.
+        """
         tables.check_player(player, len(self._shapes))
         return MixtureActor(self._iterates.of_player(player), self._log_totals, player, seed)
 
     def check(self, spec: GameSpec) -> None:
-        """Raise unless this policy can play the game."""
+        """Raise `ValueError` unless this policy can play the game with this `spec`."""
         tables.check_shapes(self._shapes, spec)
         tables.check_fingerprint(self._fingerprint, spec, "MixturePolicy(policy.iterates)")
         if self._fingerprint is None:

@@ -26,6 +26,11 @@ class ProductPolicy(FrozenArrays):
     ----------
     tables
         One array of probabilities `[H, S, A_i]` a player, or `[S, A_i]` for a stationary policy.
+
+    Raises
+    ------
+    ValueError
+        If the shapes disagree, or a row is no probability distribution.
     """
 
     def __init__(self, tables: Sequence[ArrayLike]) -> None:
@@ -38,6 +43,7 @@ class ProductPolicy(FrozenArrays):
 
     @property
     def tables(self) -> Sequence[Floats]:
+        """One read-only array `[H, S, A_i]` a player, with no step axis if stationary."""
         return tuple(own[0] for own in self._tables) if self._stationary else self._tables
 
     @property
@@ -46,12 +52,15 @@ class ProductPolicy(FrozenArrays):
         return self._stationary
 
     def actor(self, player: int, seed: int) -> Actor:
-        """One player's part, which holds only that player's table."""
+        """One player's part, which holds only that player's table.
+
+        `player`, `seed` and the result are as in `Policy.actor`.
+        """
         checks.check_player(player, len(self._tables))
         return ProductActor(self._tables[player], stream(seed, "actions", player))
 
     def check(self, spec: GameSpec) -> None:
-        """Raise unless this policy can play the game."""
+        """Raise `ValueError` unless this policy can play the game with this `spec`."""
         checks.check_shapes(self._shapes, spec, stationary=self._stationary)
         checks.player_tables(self._tables, "tables", self._shapes, spec.allowed())
 

@@ -25,14 +25,45 @@ class Actor(Protocol):
         """Begin an episode. All players' actors must be reset equally often."""
 
     def act(self, h: int, state: int) -> int:
-        """The player's action at step `h` in the state of that index."""
+        """Choose an action.
+
+        Parameters
+        ----------
+        h
+            The step.
+        state
+            The state's index, as in the env's info.
+
+        Returns
+        -------
+        int
+            The action's index.
+        """
 
 
 class Policy(Protocol):
     """A joint policy. It may also have `check(spec)`, which raises if it cannot play that game."""
 
     def actor(self, player: int, seed: int) -> Actor:
-        """One player's part. Actors made with the same seed play the joint policy."""
+        """One player's part. Actors made with the same seed play the joint policy.
+
+        Parameters
+        ----------
+        player
+            The player's index.
+        seed
+            For the draws that all players share, and for this player's own.
+
+        Returns
+        -------
+        Actor
+            Reset it before each episode.
+
+        Raises
+        ------
+        ValueError
+            If there is no such player.
+        """
 
 
 @runtime_checkable

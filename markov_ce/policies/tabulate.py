@@ -27,6 +27,16 @@ def tabulate(env: Any, fn: Callable[[int, Any, Any], Any]) -> ProductPolicy:
         `fn(player, observations, masks)` gives probabilities `[B, max A]` for a batch of `B`
         observations, in the env's form, and their `int8` masks `[B, max A]`. `player` is an index.
         Weight on a padded or masked action goes to the action that the env would really play.
+
+    Returns
+    -------
+    ProductPolicy
+        With one table `[H, S, A_i]` a player, or `[S, A_i]` in an endless game.
+
+    Raises
+    ------
+    ValueError
+        If the env is wrapped, or `fn` gives anything but probabilities of that shape.
     """
     env = env if type(env) is MarkovVectorEnv else env_of(env)
     spec = env.game.spec

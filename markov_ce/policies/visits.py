@@ -26,8 +26,7 @@ from markov_ce.policies.protocol import Actor, ManyEpisodes
 class VisitPolicy(FrozenArrays):
     """V-learning's correlated policy. It is not Markov: the shared episode has a memory.
 
-    It is made by `v_learning`, from each step's visits in the order of their episodes: their
-    `episodes[h][C]`, their `states[h][C]` and the mixed actions `played[h][i][C, A_i]`.
+    `v_learning` makes it, and `evaluate` and `rollout` take it.
     """
 
     def __init__(
@@ -37,6 +36,10 @@ class VisitPolicy(FrozenArrays):
         states: Sequence[Ints],
         played: Sequence[Sequence[Floats]],
     ) -> None:
+        """Take each step's visits, in the order of their episodes.
+
+        They are `episodes[h][C]`, `states[h][C]` and the mixed actions `played[h][i][C, A_i]`.
+        """
         self._shapes = spec.policy_shapes
         self._fingerprint = spec.fingerprint
         self._count = len(episodes[0])
@@ -48,21 +51,26 @@ class VisitPolicy(FrozenArrays):
         self._played = [list(map(np.vstack, zip(uniform, step, strict=True))) for step in played]
 
     def actor(self, player: int, seed: int) -> Actor:
-        """One player's part, which holds only that player's mixed actions."""
+        """One player's part, which holds only that player's mixed actions.
+
+        `player`, `seed` and the result are as in `Policy.actor`.
+        """
         tables.check_player(player, len(self._shapes))
         played = [step[player] for step in self._played]
         return VisitActor(self._index, played, self._shapes[player], player, seed)
 
     def check(self, spec: GameSpec) -> None:
-        """Raise unless this policy can play the game."""
+        """Raise `ValueError` unless this policy can play the game with this `spec`."""
         spec.require_finite("V-learning's policy")
         tables.check_shapes(self._shapes, spec)
         tables.check_fingerprint(self._fingerprint, spec, None)
 
     def graph(self, game: MarkovGame) -> PolicyGraph:
+        """:meta private:"""
         return VisitsGraph(game, self._count, self._episodes, self._states, self._played)
 
     def to_tree(self) -> Tree:
+        """:meta private:"""
         real = slice(self._shapes[0][1], None)  # The opening visits are not stored.
         steps = [
             {"episodes": when[real], "states": where[real], "played": [x[real] for x in played]}
@@ -72,6 +80,7 @@ class VisitPolicy(FrozenArrays):
 
     @classmethod
     def from_tree(cls, tree: Tree, game: MarkovGame) -> Self:
+        """:meta private:"""
         spec, steps = game.spec, listed(tree["steps"])
         episodes, states = ([step[name] for step in steps] for name in ("episodes", "states"))
         played = [listed(step["played"]) for step in steps]
@@ -84,6 +93,7 @@ class VisitPolicy(FrozenArrays):
         return policy
 
     def play_many(self, episodes: int, rng: np.random.Generator) -> ManyEpisodes:
+        """:meta private:"""
         shared = rng.integers(self._count, size=episodes)
 
         def act(h: int, states: Ints) -> Ints:

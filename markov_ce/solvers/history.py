@@ -13,7 +13,17 @@ _MOST_BYTES, _GROWTH = 10**8, 1.1
 
 
 class Record(NamedTuple):
-    """One row of `Solution.history`, as a callback gets it."""
+    """One row of `Solution.history`, as a callback gets it.
+
+    Attributes
+    ----------
+    iteration
+        The iterations or episodes so far.
+    seconds
+        The time since the run began.
+    gaps, values
+        Each player's certified gap and value at that point, `[n]`.
+    """
 
     iteration: int
     seconds: float

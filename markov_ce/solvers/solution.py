@@ -54,7 +54,8 @@ class Solution(FrozenArrays, Generic[_Policy]):
     method
         The name of the function that solved it.
     values
-        Each player's expected return under the policy, `[n]`.
+        Each player's expected return under the policy, `[n]`. A small gap does not make them near
+        the values of any exact equilibrium. `payoff_set` finds those.
     gaps
         For each player, an upper bound on its gain from any deviation, `[n]`.
     targets
@@ -65,7 +66,8 @@ class Solution(FrozenArrays, Generic[_Policy]):
     stop_reason
         "target", "max_iterations", "memory_limit", "callback", "interrupted" or "solved".
     history
-        A NumPy record array with the columns `iteration`, `seconds`, `gaps` and `values`.
+        A NumPy record array with a row for each recorded point of the run, and the columns of
+        `Record`.
     settings
         What the method was asked to do, as numbers and text.
     cce_gaps
@@ -107,6 +109,7 @@ class Solution(FrozenArrays, Generic[_Policy]):
 
     @property
     def iterations(self) -> int:
+        """The rounds of `solve`, the episodes of a method that learns from play, or the passes."""
         return int(self.history["iteration"][-1])
 
     @property
@@ -121,6 +124,7 @@ class Solution(FrozenArrays, Generic[_Policy]):
 
     @property
     def policy(self) -> _Policy:
+        """The policy that is certified. It raises `ValueError` if the run kept no iterates."""
         if self._policy is None:
             raise ValueError("This run kept no policy. Solve again with keep_iterates=True.")
         return self._policy
@@ -130,6 +134,16 @@ class Solution(FrozenArrays, Generic[_Policy]):
 
         A file that is already there is replaced only once the new one is whole. Ctrl-C and
         a request to terminate wait until then.
+
+        Parameters
+        ----------
+        path
+            The file to write, usually ending in ``.h5``.
+
+        Raises
+        ------
+        ValueError
+            If the file cannot be written, or the game is of a class of your own.
         """
         with signals_deferred():
             from markov_ce.storage.solutions import save_fields
@@ -141,7 +155,23 @@ class Solution(FrozenArrays, Generic[_Policy]):
 
 
 def load_solution(path: PathLike) -> Solution[Any]:
-    """Read what `Solution.save` wrote. Nothing is unpickled, and large iterates stay on disk."""
+    """Read what `Solution.save` wrote. Nothing is unpickled, and large iterates stay on disk.
+
+    Parameters
+    ----------
+    path
+        The HDF5 file, of any format version up to this release's.
+
+    Returns
+    -------
+    Solution
+        With its game, its policy and its history.
+
+    Raises
+    ------
+    ValueError
+        If the file cannot be read, is no saved solution, is damaged, or comes from a later release.
+    """
     from markov_ce.storage.solutions import load_fields
 
     return Solution(**load_fields(as_path(path, "path")))

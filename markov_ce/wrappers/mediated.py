@@ -24,6 +24,18 @@ def mediated_env(env: Any, policy: Policy) -> "MediatedEnv":
     env
         An env from `parallel_env` or `indexed_env` with no wrappers, or a game. Put other wrappers
         outside.
+    policy
+        Any `Policy` for the env's game.
+
+    Returns
+    -------
+    pettingzoo.ParallelEnv
+        Its actions and rewards are those of `env`.
+
+    Raises
+    ------
+    ValueError
+        If the policy does not fit the game, or the env is wrapped.
     """
     return MediatedEnv(env if isinstance(env, GameEnv) else env_of(env), policy)
 

@@ -22,12 +22,24 @@ def seat_env(
     ----------
     game
         A game, or a bare env whose options are copied.
+    policy
+        Any `Policy` for the game.
     player
         The index of your seat.
     recommendation
         Whether you see your own recommendation, as in `mediated_env`.
     options
         Those of `parallel_env`.
+
+    Returns
+    -------
+    gymnasium.Env
+        It has your player's observations, actions and undiscounted rewards.
+
+    Raises
+    ------
+    ValueError
+        If the policy does not fit the game, there is no such player, or an option is unknown.
     """
     env = env_like(game, **options)
     check_player(player, env.game.spec.num_players)

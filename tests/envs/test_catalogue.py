@@ -79,6 +79,7 @@ def test_small_soccer():
     assert solution.values[1] == pytest.approx(-solution.values[0])
     assert 0.2 < first[1].sum() < 0.8  # Both go south only some of the time.
     assert 0.2 < first[:, 1].sum() < 0.8
+    assert mc.solve_lp(game.replace(horizon=np.inf)).values[1] == pytest.approx(26.91, abs=0.005)
 
 
 @pytest.mark.parametrize(

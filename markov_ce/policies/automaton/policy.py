@@ -42,6 +42,12 @@ class AutomatonPolicy(FrozenArrays):
         `recommend(h, state, node)` gives a joint action, as a tuple with one action a player.
     update
         `update(h, state, node, told, played)` gives the next node, from two joint actions.
+
+    Raises
+    ------
+    ValueError
+        If the game has no tables, a rule gives an illegal action or no distribution, or there are
+        too many nodes.
     """
 
     def __init__(
@@ -78,22 +84,49 @@ class AutomatonPolicy(FrozenArrays):
         return {names[k]: float(chances[k]) for k in np.flatnonzero(chances).tolist()}
 
     def recommend(self, h: int, state: Hashable, node: Hashable) -> dict[Joint, float]:
-        """The probability of each joint action that is told."""
+        """What the mediator tells the players.
+
+        Parameters
+        ----------
+        h, state, node
+            The step, and the labels of the state and the node.
+
+        Returns
+        -------
+        dict
+            Joint actions, as tuples of labels, to their probabilities.
+        """
         return self._rules().recommend(h, state, node)
 
     def update(
         self, h: int, state: Hashable, node: Hashable, told: Joint, played: Joint
     ) -> dict[Hashable, float]:
-        """The probability of each next node."""
+        """What the mediator remembers next.
+
+        Parameters
+        ----------
+        h, state, node
+            As in `recommend`.
+        told, played
+            Two joint actions, as tuples of labels.
+
+        Returns
+        -------
+        dict
+            Nodes to their probabilities.
+        """
         return self._rules().update(h, state, node, told, played)
 
     def actor(self, player: int, seed: int) -> Actor:
-        """One player's part. Unless it is given `observe(joint_action)`, it assumes obedience."""
+        """One player's part. Unless it is given `observe(joint_action)`, it assumes obedience.
+
+        `player`, `seed` and the result are as in `Policy.actor`.
+        """
         tables.check_player(player, self._game.spec.num_players)
         return actor.AutomatonActor(self._automaton, self._game.spec, player, seed)
 
     def check(self, spec: GameSpec) -> None:
-        """Raise unless this policy can play the game."""
+        """Raise `ValueError` unless this policy can play the game with this `spec`."""
         own, automaton = self._game.spec, self._automaton
         if not automaton.endless:
             spec.require_finite("An automaton that was made for a finite game")

@@ -40,11 +40,23 @@ def v_learning(
         An env from `parallel_env` with no wrappers, or a game.
     episodes
         How many to play. They are the solution's `iterations`.
+    seed
+        The same seed gives the same run.
     target_gap
         Stop at the first row within this, and warn if there is none. With None, all episodes are
         played, and `converged` refers to the default target.
     progress, callback
         As in `solve`, for each row of `history`.
+
+    Returns
+    -------
+    Solution
+        Its policy is a `VisitPolicy`. `env_steps` has the steps played by each row of `history`.
+
+    Raises
+    ------
+    ValueError
+        If the game is endless or has no tables, the env is wrapped, or an option is out of range.
     """
     game = game_of(env)
     env = env if isinstance(env, MarkovGameEnv) else parallel_env(game, observation="index")

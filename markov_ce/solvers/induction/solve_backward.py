@@ -45,11 +45,24 @@ def solve_backward(
 
     Parameters
     ----------
+    game_or_env
+        A game with tables, or its env with no wrappers.
     target_gap, learner, seed, threads
         As in `solve`. The target is for the initial distribution, and `state_gaps` has the gaps
         from elsewhere.
     max_rounds
         The most rounds that a stage is played in one pass.
+
+    Returns
+    -------
+    Solution
+        Its policy is a `JointPolicy`, and its `gaps` `[n]` are computed from that policy.
+        `iterations` counts the passes.
+
+    Raises
+    ------
+    ValueError
+        If the game has no tables or cannot fit in memory, or an option is out of range.
     """
     game = game_of(game_or_env)
     spec, history, _ = game.spec, History(), tables_of(game, "solve_backward")

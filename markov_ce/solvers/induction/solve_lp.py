@@ -41,6 +41,8 @@ def solve_lp(
 
     Parameters
     ----------
+    game_or_env
+        A game with tables, or its env with no wrappers.
     objective
         "welfare" (or "utilitarian") maximises the sum of the players' values, "egalitarian" the
         least of them and "republican" the greatest. A list holds a weight for each player. A
@@ -57,6 +59,17 @@ def solve_lp(
         function. Results do not depend on it.
     progress
         Show a progress bar on standard error.
+
+    Returns
+    -------
+    Solution
+        Its policy is a `JointPolicy`, and its `gaps` `[n]` are computed from that policy.
+
+    Raises
+    ------
+    ValueError
+        If the game has no tables or cannot fit in memory, the objective is unknown or has the wrong
+        shape, or a stage cannot be solved.
     """
     game = game_of(game_or_env)
     spec, history, _ = game.spec, History(), tables_of(game, "solve_lp")

@@ -25,6 +25,27 @@ def q_form(game: Any, *, iterations: int, learner: Learner = _ADAPTIVE) -> QForm
     """Run Algorithm 3, whose iterates are those of `solve` (Proposition 1).
 
     It keeps `Q` over the joint actions, on dense tables, so it is no agent and suits small games.
+
+    Parameters
+    ----------
+    game
+        A game with a finite horizon, or its env with no wrappers.
+    iterations
+        How many rounds to run, `T`.
+    learner
+        One learner, for all players.
+
+    Returns
+    -------
+    tuple
+        It has three named members. `iterates[k][i]` is player `i`'s policy `[H, S, A_i]` in round
+        `k + 1`. `q` is the last Q-values, `[n, H, S, A_1, ..., A_n]`. `regrets` is the per-state
+        regrets of equation (4), `[T, n, H, S]`.
+
+    Raises
+    ------
+    ValueError
+        If the game is endless, or its dense tables cannot fit in memory.
     """
     game = game_of(game)
     game.spec.require_finite("q_form")

@@ -71,7 +71,7 @@ def solve(
         One learner, or one a player.
     seed
         None gives the paper's run, with no randomness. A number perturbs each learner's first
-        prediction, which lets the players of a symmetric game part ways.
+        prediction, so that the players of a symmetric game start differently.
     oracles
         Unused oracles for the agents, keyed as `make_oracles` keys them. The solution's values
         and gaps then come from exact oracles that follow the run.
@@ -92,6 +92,18 @@ def solve(
         Show a progress bar on standard error.
     callback
         Called after each iteration with its row of `history`. Return True to stop.
+
+    Returns
+    -------
+    Solution
+        Its policy is a `MixturePolicy`, and its `gaps` `[n]` are the agents' certificates.
+        `history` has a row for each iteration.
+
+    Raises
+    ------
+    ValueError
+        If an option is out of range, the env is wrapped or foreign, the run cannot fit in memory,
+        or the checkpoint folder is in use or holds another run.
     """
     game = game_of(game_or_env)
     targets = targets_of(game.spec, target_gap)

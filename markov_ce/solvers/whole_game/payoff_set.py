@@ -54,10 +54,16 @@ def payoff_set(
         For the result's `error` and `gap`, from every state. The default is 0.1% of the largest
         reward scale times the discounted number of steps.
 
+    Returns
+    -------
+    PayoffSet
+        The inner set's `vertices` `[m, n]`, and the outer set's `directions` `[K, n]` and `bounds`
+        `[K]`.
+
     Raises
     ------
     ValueError
-        If the game cannot fit in memory.
+        If the game has no tables or cannot fit in memory, or an option is unknown.
     """
     options = threats, recommendations, tolerance, threads, progress
     return search_set(game_of(game_or_env), *options, stop=lambda: False)

@@ -87,12 +87,44 @@ class PayoffSet(FrozenArrays):
         self.__post_init__()
 
     def at(self, state: Hashable) -> "PayoffSet":
-        """The set for play that starts in one of the game's `states`."""
+        """The set for play that starts in one of the game's `states`.
+
+        Parameters
+        ----------
+        state
+            Its label.
+
+        Returns
+        -------
+        PayoffSet
+            It shares this one's work, so nothing is solved again.
+
+        Raises
+        ------
+        ValueError
+            If the game has no such state.
+        """
         spec = self.game.spec
         return PayoffSet(self._solved, np.eye(1, spec.num_states, spec.labels.index(state))[0])
 
     def contains(self, values: ArrayLike) -> bool | None:
-        """True within the inner set, False outside the outer one, and None between the two."""
+        """Whether some equilibrium has these values.
+
+        Parameters
+        ----------
+        values
+            One number a player, `[n]`.
+
+        Returns
+        -------
+        bool or None
+            True within the inner set, False outside the outer one, and None between the two.
+
+        Raises
+        ------
+        ValueError
+            If `values` is not `n` finite numbers.
+        """
         point = self._checked(values)
         if (
             len(self._points)
@@ -103,7 +135,23 @@ class PayoffSet(FrozenArrays):
         return None if is_within.all() else False
 
     def policy(self, values: ArrayLike) -> AutomatonPolicy:
-        """An equilibrium with these values `[n]`, which must be in the inner set."""
+        """An equilibrium with these values.
+
+        Parameters
+        ----------
+        values
+            A point of the inner set, `[n]`.
+
+        Returns
+        -------
+        AutomatonPolicy
+            Its gaps are at most `gap`.
+
+        Raises
+        ------
+        ValueError
+            If the point is outside the inner set. The message names the nearest one inside.
+        """
         point, solved = self._checked(values), self._solved
         if not len(self._points):
             raise ValueError("This set has no vertices. Use private recommendations.")

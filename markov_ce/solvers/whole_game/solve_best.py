@@ -65,8 +65,9 @@ def solve_best(
         least of them and "republican" the greatest. A list holds a weight for each player, and
         negative weights give the worst equilibrium.
     threats
-        With "credible", obeying is best after every history, so that punishments would really be
-        carried out. With "any", only a lone deviator must lose, and those who punish it may too.
+        With "credible", only equilibria count in which obeying is best after every history, so that
+        punishments would really be carried out. With "any", every correlated equilibrium counts,
+        even if its punishments hurt those who carry them out.
     recommendations
         With "private", each player hears only its own action. With "public", all hear the whole
         joint action, as with pure strategies and a public coin. There may then be no equilibrium.
@@ -81,10 +82,17 @@ def solve_best(
     progress
         Show a progress bar on standard error.
 
+    Returns
+    -------
+    Solution
+        Its policy is an `AutomatonPolicy`. It has `values` and `gaps`, each `[n]`, and the numbers
+        `objective_value` and `objective_bound`.
+
     Raises
     ------
     ValueError
-        If the game cannot fit in memory, or has no equilibrium with public recommendations.
+        If the game has no tables or cannot fit in memory, an option is unknown, or no equilibrium
+        with public recommendations is found.
     """
     options = objective, threats, recommendations, tolerance, target_gap, threads, progress
     return search_best(game_of(game_or_env), *options, stop=lambda: False)
