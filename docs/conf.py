@@ -30,7 +30,6 @@ add_module_names = False
 autodoc_typehints = "none"
 autosummary_generate = False
 napoleon_custom_sections = [("Attributes", "params_style")]
-napoleon_preprocess_types = True
 napoleon_use_param = False
 napoleon_use_rtype = False
 toc_object_entries_show_parents = "hide"

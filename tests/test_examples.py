@@ -35,6 +35,7 @@ def test_rollout(capsys):
     assert "step 0, stock 3" in capsys.readouterr().out
 
 
+@pytest.mark.slow
 def test_foraging():
     ran = example("foraging.py")
     solution, played = ran["solution"], ran["played"]
@@ -73,6 +74,7 @@ def test_comparison():
     assert len(path.read_text("utf-8").splitlines()) < 30
 
 
+@pytest.mark.slow
 def test_correlated_q_settles_on_small_soccer_and_independent_q_does_not():
     errors = runpy.run_path(str(ROOT / "examples" / "correlated_q.py"))["errors"]
     (_, ours, our_gaps), (_, theirs, their_gaps) = (
@@ -126,6 +128,7 @@ def plain_study(policy):
     return gain, np.mean(values), max(one_step_gains), max(gaps)
 
 
+@pytest.mark.slow
 def test_collusion_is_measured_as_a_plain_version_does_and_is_near_the_published_figure(collusion):
     policies = [collusion["trained"](seed) for seed in range(8)]
     found = np.array([collusion["study"](policy) for policy in policies])

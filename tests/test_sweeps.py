@@ -43,12 +43,14 @@ def test_the_table_has_each_runs_result_or_its_error(tmp_path):
     assert float(written[0]["value"]) == rows[0].value < 0
 
 
+@pytest.mark.slow
 def test_a_local_process_that_dies_fails_its_own_run_alone():
     rows = mc.sweep({"dies": dying.always, "lives": matrix_game(CHICKEN)}, method=mc.solve_backward)
     assert [(row.game, row.converged) for row in rows] == [("dies", False), *[("lives", True)] * 2]
     assert rows[0].error.startswith("BrokenProcessPool")
 
 
+@pytest.mark.slow
 def test_a_dask_cluster_survives_a_killed_worker(tmp_path):
     here = {
         "host": "127.0.0.1",

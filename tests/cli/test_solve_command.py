@@ -119,6 +119,7 @@ def test_version_loads_no_compiler():
     assert "scipy" not in done.stderr
 
 
+@pytest.mark.slow
 def test_only_the_first_run_says_that_it_is_compiling(tmp_path):
     first, second = (
         subprocess.run(

@@ -72,6 +72,7 @@ FAMILIES = {
 
 
 @pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.slow
 def test_the_default_gap_falls_at_least_about_as_one_over_t(family):
     # T times the gap wanders by a factor of 3 or so, so a fit needs two decades.
     history = run(FAMILIES[family](), 3000, keep_iterates=False).history[29:]

@@ -177,6 +177,7 @@ mc.sweep(["chicken", killer], executor=concurrent.futures.ThreadPoolExecutor(1),
 
 
 @pytest.mark.parametrize("older", [False, True])
+@pytest.mark.slow
 def test_a_killed_sweep_keeps_its_finished_rows_and_any_older_table(older, tmp_path):
     if older:
         (tmp_path / "t.csv").write_text("older\n")

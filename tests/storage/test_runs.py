@@ -107,6 +107,7 @@ print(json.dumps(rounds))
 """
 
 
+@pytest.mark.slow
 def test_twenty_kills_lose_no_finished_checkpoint(tmp_path):
     printed = subprocess.run(
         [sys.executable, "-c", KILLER, tmp_path], capture_output=True, check=True
