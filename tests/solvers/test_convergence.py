@@ -75,9 +75,14 @@ FAMILIES = {
 @pytest.mark.slow
 def test_the_default_gap_falls_at_least_about_as_one_over_t(family):
     # T times the gap wanders by a factor of 3 or so, so a fit needs two decades.
-    history = run(FAMILIES[family](), 3000, keep_iterates=False).history[29:]
-    slope = np.polyfit(np.log(history.iteration), np.log(history.gaps.max(axis=1)), 1)[0]
-    assert slope < -0.85
+    def slope(seed):
+        history = run(FAMILIES[family](), 3000, keep_iterates=False, seed=seed).history[29:]
+        return np.polyfit(np.log(history.iteration), np.log(history.gaps.max(axis=1)), 1)[0]
+
+    # With three players a long run amplifies rounding. One run's slope lands anywhere from −0.7 to
+    # −1.2, by the seed and the machine, so the claim is about their mean.
+    seeds = [None, *range(15 if family == "three players" else 0)]
+    assert np.mean([slope(seed) for seed in seeds]) < -0.85
 
 
 def test_soccer_is_solved_to_its_known_value():
