@@ -45,10 +45,10 @@ def test_foraging():
 
 
 def test_the_papers_algorithms_in_plain_numpy():
-    example = runpy.run_path(str(ROOT / "examples" / "paper.py"))
-    assert example["difference"] < 1e-9 < np.ptp(example["iterates"][-1][0])
-    returns, values = example["returns"], example["values"]
-    assert values == pytest.approx(example["ours"].values, abs=1e-9)
+    ran = example("paper.py")
+    assert ran["difference"] < 1e-9 < np.ptp(ran["iterates"][-1][0])
+    returns, values = ran["returns"], ran["values"]
+    assert values == pytest.approx(ran["ours"].values, abs=1e-9)
     assert returns.mean(axis=0) == pytest.approx(
         values, abs=4 * returns.std() / len(returns) ** 0.5
     )

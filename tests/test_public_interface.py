@@ -53,9 +53,12 @@ def documented():
                 yield f"{name}.{key}", member
 
 
-@pytest.mark.parametrize("name", dict(documented()))
+DOCUMENTED = dict(documented())
+
+
+@pytest.mark.parametrize("name", DOCUMENTED)
 def test_a_docstring_describes_each_argument_the_result_and_the_errors(name):
-    text = inspect.getdoc(thing := dict(documented())[name])
+    text = inspect.getdoc(thing := DOCUMENTED[name])
     assert text
     parts = re.split(r"\n\n(\w+)\n-+\n", text)
     sections = dict(zip(parts[1::2], parts[2::2], strict=True))

@@ -61,9 +61,8 @@ def player_table(
     """A row for each player. Of many, only a few with the largest `gaps`, and a summary."""
     if len(values) <= _MOST_ROWS:
         return text_table(columns)
-    rows = (np.arange(len(values)) if gaps is None else np.argsort(-gaps, kind="stable"))[
-        : _MOST_ROWS // 2
-    ]
+    order = np.arange(len(values)) if gaps is None else np.argsort(-gaps, kind="stable")
+    rows = order[: _MOST_ROWS // 2]
     table = text_table({heading: [cells[i] for i in rows] for heading, cells in columns.items()})
     rest = f"and {len(values) - len(rows):,} more players"
     low, high, mean = values.min(), values.max(), values.mean()
