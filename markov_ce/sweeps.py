@@ -81,6 +81,13 @@ class MethodRow(NamedTuple):
     env_steps: int | None = None
 
 
+class _Outcome(NamedTuple):
+    """A run's rows, and the caveat of its game, which only the worker may have made."""
+
+    rows: list[MethodRow]
+    caveat: str = ""
+
+
 def sweep(
     games: Iterable[Any] | Mapping[str, Any],
     *,
@@ -153,6 +160,7 @@ def sweep(
     ]
 
     results: dict[int, list[Any]] = {}
+    caveats: dict[str, str] = {}
     with ExitStack() as stack:
         table = file and stack.enter_context(SweepFile(file, kind._fields))
         pool = executor or stack.enter_context(_LocalPool(None))
@@ -165,13 +173,18 @@ def sweep(
                 # One dead process breaks the whole pool, so find out whose it was.
                 with _LocalPool(1) as alone:
                     future = _submitted(alone, runs[k])
-            results[k] = [kind._make(row[: len(kind._fields)]) for row in _rows(runs[k][0], future)]
+            outcome = _outcome(runs[k][0], future)
+            results[k] = [kind._make(row[: len(kind._fields)]) for row in outcome.rows]
+            if outcome.caveat:
+                caveats[runs[k][0].game] = outcome.caveat
             if table:
                 table.add(results[k])
             show(len(results) / len(runs), f"{len(results):,} of {len(runs):,} runs")
         rows = [row for k in sorted(results) for row in results[k]]
         if table:
             table.finish(rows)
+    for name, caveat in sorted(caveats.items()):
+        warnings.warn(f"The sweep's game {name!r} is an estimate.{caveat}", stacklevel=2)
     return rows
 
 
@@ -205,12 +218,12 @@ def _calls_of_methods(
         yield MethodRow("", "", seed, method=str(name)), call
 
 
-def _submitted(pool: Executor, run: tuple[Any, ...]) -> Future[list[MethodRow]]:
+def _submitted(pool: Executor, run: tuple[Any, ...]) -> Future[_Outcome]:
     """An executor may refuse a run at once, as Dask does one that cannot be pickled."""
     try:
         return pool.submit(_run, *run)
     except Exception as error:
-        failed: Future[list[MethodRow]] = Future()
+        failed: Future[_Outcome] = Future()
         failed.set_exception(error)
         return failed
 
@@ -237,7 +250,7 @@ def _unpickled_call(pickled: bytes) -> Any:
     return cloudpickle.loads(pickled)()
 
 
-def _run(row: MethodRow, method: Callable[..., Any], game: Any, curves: bool) -> list[MethodRow]:
+def _run(row: MethodRow, method: Callable[..., Any], game: Any, curves: bool) -> _Outcome:
     game = make_game(game) if isinstance(game, str) else game() if callable(game) else game
     began = time.perf_counter()
     with warnings.catch_warnings():
@@ -246,8 +259,9 @@ def _run(row: MethodRow, method: Callable[..., Any], game: Any, curves: bool) ->
         result = method(game)
     if not hasattr(result, "history"):
         row, found = row._replace(seconds=time.perf_counter() - began), evaluate(game, result)
-        converged = bool((found.gaps <= default_targets(game_of(game).spec)).all())
-        return _by_player(row._replace(converged=converged), found.players, found)
+        spec = game_of(game).spec
+        row = row._replace(converged=bool((found.gaps <= default_targets(spec)).all()))
+        return _Outcome(_by_player(row, found.players, found), spec.caveat)
     players, history, rows = result.game.spec.labels.players, result.history, []
     steps = getattr(result, "env_steps", None)
     for k in range(0 if curves else len(history) - 1, len(history)):
@@ -261,7 +275,7 @@ def _run(row: MethodRow, method: Callable[..., Any], game: Any, curves: bool) ->
             env_steps=None if steps is None else int(steps[k]),
         )
         rows += _by_player(point, players, result if is_last else history[k])
-    return rows
+    return _Outcome(rows, result.game.spec.caveat)
 
 
 def _by_player(row: MethodRow, players: Iterable[str], found: Any) -> list[MethodRow]:
@@ -269,10 +283,10 @@ def _by_player(row: MethodRow, players: Iterable[str], found: Any) -> list[Metho
     return [row._replace(player=player, value=value, gap=gap) for player, value, gap in own]
 
 
-def _rows(row: MethodRow, future: Future[list[MethodRow]]) -> list[MethodRow]:
+def _outcome(row: MethodRow, future: Future[_Outcome]) -> _Outcome:
     error = future.exception()
     return (
         future.result()
         if error is None
-        else [row._replace(error=f"{type(error).__name__}: {error}")]
+        else _Outcome([row._replace(error=f"{type(error).__name__}: {error}")])
     )

@@ -2,6 +2,7 @@ import itertools
 import json
 import math
 import pickle
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -149,6 +150,16 @@ def test_every_kind_of_policy_has_gaps_95_and_every_printed_gap_its_caveat(tmp_p
         game.estimate.resets,
         0,
     )
+
+
+@pytest.mark.parametrize("method", [mc.solve_lp, lambda game: mc.solve_lp(game).policy])
+def test_a_sweep_gives_the_caveat_once_for_each_estimated_game(method):
+    games = {"sampled": lambda: estimated(Tables()), "exact": "chicken"}
+    with ThreadPoolExecutor(1) as pool, pytest.warns(UserWarning, match="'sampled'") as caught:
+        rows = mc.sweep(games, methods={"LP": method}, seeds=[0, 1], executor=pool)
+    assert [row.error for row in rows] == [None] * 8
+    (message,) = [str(warning.message) for warning in caught]
+    assert "for the estimated tables only" in message
 
 
 @pytest.mark.filterwarnings("ignore:The observation of pursuer")
