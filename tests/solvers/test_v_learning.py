@@ -8,6 +8,7 @@ import referee
 from games import CHICKEN, awkward_game, matrix_game, random_arrays, random_game
 
 
+@pytest.mark.slow
 def test_it_leaves_under_a_third_of_the_uniform_policys_gap():
     game = random_game(0, states=3, counts=(3, 2), horizon=2)
     uniform = mc.ProductPolicy([oracle.seat.uniform() for oracle in mc.make_oracles(game).values()])

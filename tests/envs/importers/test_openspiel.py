@@ -30,7 +30,10 @@ def past_chance(state, rng):
         state.apply_action(rng.choice(actions, p=chances))
 
 
-@pytest.mark.parametrize("name", GAMES)
+@pytest.mark.parametrize(
+    "name",
+    [pytest.param(name, marks=[pytest.mark.slow] * (name == "laser_tag")) for name in GAMES],
+)
 def test_a_solved_policy_earns_its_value_in_openspiels_own_engine(name):
     parameters, key, live_states = GAMES[name]
     spiel, horizon = pyspiel.load_game(name, parameters), 3 if name == "laser_tag" else 6

@@ -163,6 +163,7 @@ def test_a_sweep_gives_the_caveat_once_for_each_estimated_game(method):
 
 
 @pytest.mark.filterwarnings("ignore:The observation of pursuer")
+@pytest.mark.slow
 def test_pursuit_earns_its_value_in_the_real_env():
     env = pursuit.parallel_env(x_size=3, y_size=2, n_pursuers=1, n_evaders=1, obs_range=3)
     layers = env.unwrapped.env

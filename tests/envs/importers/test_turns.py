@@ -18,6 +18,7 @@ class Counted(BaseWrapper):
         super().step(action)
 
 
+@pytest.mark.slow
 def test_tic_tac_toe_is_a_draw_and_its_solution_never_loses_in_the_env():
     env = Counted(tictactoe.env())
     game = mc.from_pettingzoo(env, horizon=9)
