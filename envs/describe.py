@@ -10,9 +10,10 @@ from numpy.typing import ArrayLike
 
 from markov_ce._support.arrays import Floats
 from markov_ce._support.checks import LARGEST_REWARD, real_array, whole_number
-from markov_ce._support.units import reward_offsets, without_penalties
+from markov_ce._support.units import reward_offsets
 from markov_ce.envs.labels import Labels
 from markov_ce.envs.masks import boolean_mask, legal_actions
+from markov_ce.envs.penalties import above_penalties
 from markov_ce.envs.spec import GameSpec, initial_distribution, player_discounts, read_horizon
 
 
@@ -22,7 +23,7 @@ def game_spec(
     reward_bounds: ArrayLike,
     *,
     horizon: float,
-    initial: Any = 0,
+    initial: Any = None,
     legal: Sequence[ArrayLike] | None = None,
     terminal: ArrayLike | None = None,
     discount: ArrayLike = 1.0,
@@ -76,17 +77,22 @@ def game_spec(
 
 
 def with_rewards(
-    spec: GameSpec, reward_bounds: ArrayLike, terms: Floats, fingerprint: str
+    spec: GameSpec, reward_bounds: ArrayLike, caps: Floats, fingerprint: str
 ) -> GameSpec:
     """Set the bounds `[n, 2]` of a game whose marginals take off an offset where one is needed.
 
-    `terms` are the numbers that its rewards are made of, which tell of any penalties.
+    `caps` has each player's `scale_cap`.
     """
     units = _units(reward_bounds, spec.num_players, bool(spec.terminal.any()))
-    if len(usual := without_penalties(terms)) < len(terms):
-        units["reward_scales"] = np.minimum(units["reward_scales"], np.ptp(usual))
+    units["reward_scales"] = np.minimum(units["reward_scales"], caps)
     offsets = reward_offsets(*units["reward_bounds"].T)
     return replace(spec, **units, reward_offsets=offsets, fingerprint=fingerprint)
+
+
+def scale_cap(terms: Floats) -> float:
+    """The range of the numbers that a player's rewards are made of, if it leaves out penalties."""
+    usual = above_penalties(terms)
+    return float(np.ptp(usual)) if len(usual) < len(terms) else np.inf
 
 
 def _units(reward_bounds: ArrayLike, players: int, can_end: bool) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 import operator
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from numpy.typing import NDArray
 from pettingzoo import ParallelEnv
 
 from markov_ce._support.checks import unknown_name, whole_number
+from markov_ce._support.seeds import stream
 from markov_ce.envs.observations import OBSERVERS
 from markov_ce.envs.protocol import MarkovGame
 from markov_ce.envs.spec import GameSpec
@@ -75,6 +77,17 @@ class GameEnv(ParallelEnv[Any, Any, Any], ABC):
         self.action_spaces = {agent: spaces.Discrete(self.masks[0].shape[1]) for agent in agents}
         self.played: list[int] = []
         self._state = 0
+        self._seed: int | None = None
+
+    @cached_property
+    def np_random(self) -> np.random.Generator:
+        """For wrappers, such as SuperSuit's frame skip. A seeded reset renews it."""
+        return stream(self._seed, "wrappers")
+
+    def seed_wrappers(self, seed: int | None) -> None:
+        if seed is not None:
+            self._seed = seed
+            vars(self).pop("np_random", None)
 
     def observation_space(self, agent: Any) -> spaces.Space[Any]:
         return self.observation_spaces[agent]

@@ -14,6 +14,7 @@ from markov_ce.envs.observations import OBSERVERS, ObservationForm, Observer, On
 from markov_ce.envs.periods import default_cycles
 from markov_ce.envs.protocol import MarkovGame
 from markov_ce.envs.rendering import render_modes, state_image, state_text
+from markov_ce.envs.spec import MOST_STEPS
 from markov_ce.envs.vector import MarkovVectorEnv
 
 
@@ -79,7 +80,17 @@ def env_like(game_or_env: Any, **changes: Any) -> "MarkovGameEnv":
 
 
 def game_of(game_or_env: Any) -> MarkovGame:
-    """The game itself, or the game of a bare env."""
+    """The game itself, or the game of a bare env, if it is short enough to work on."""
+    game = _bare_game(game_or_env)
+    if game.spec.steps > MOST_STEPS:
+        raise ValueError(
+            f"The horizon is {game.spec.steps:,}, and the limit is {MOST_STEPS:,}. For a game "
+            "that hardly ends, give math.inf and a discount."
+        )
+    return game
+
+
+def _bare_game(game_or_env: Any) -> MarkovGame:
     if type(game_or_env) in (MarkovGameEnv, MarkovVectorEnv):
         return game_or_env.game
     # Wrappers forward unknown attributes, so rule them out before asking if this is a game.
@@ -142,6 +153,7 @@ class MarkovGameEnv(GameEnv):
             chosen = self.game.spec.labels.locate(options["state"])
         if seed is not None or self._rng is None:
             self._rng = stream(seed, "env")
+        self.seed_wrappers(seed)
         if chosen is None:
             chosen = int(self._starts[self._start_cuts.searchsorted(self._rng.random(), "right")])
         self._step, self._state = 0, chosen

@@ -8,7 +8,7 @@ import numpy as np
 
 from markov_ce._support.arrays import Floats
 from markov_ce._support.checks import whole_number
-from markov_ce.envs.spec import GameSpec
+from markov_ce.envs.spec import MOST_STEPS, GameSpec
 
 # The share of a target that is set aside for the tail. The period grows only with its logarithm.
 _TAIL_SHARE = 0.2
@@ -32,7 +32,12 @@ def periodic(spec: GameSpec, targets: Floats | None = None, period: int | None =
             period = _steps_until(spec, _TAIL_SHARE * aims / tails(spec.with_period(0)))
     elif period is not None and not spec.endless:
         raise ValueError("period is for endless games. To change a horizon, use game.replace.")
-    return spec if period is None else spec.with_period(whole_number(period, "period", least=1))
+    if period is not None and whole_number(period, "period", least=1) > MOST_STEPS:
+        raise ValueError(
+            f"This needs a period of {period:,} steps, and the limit is {MOST_STEPS:,}. "
+            "Lower the discount, or raise target_gap."
+        )
+    return spec if period is None else spec.with_period(int(period))
 
 
 def tails(spec: GameSpec) -> Floats:

@@ -17,6 +17,8 @@ from markov_ce.envs.estimate import Estimate
 from markov_ce.envs.labels import Labels
 from markov_ce.envs.origin import Origin
 
+# Any work on a longer game would take hours, however small the game.
+MOST_STEPS = 10**7
 _ESTIMATED = (
     "\nThe gaps are certified for the estimated tables only, and may be far larger in the env. "
     "evaluate's gaps_95 allows for the sampling."
@@ -220,13 +222,14 @@ def read_horizon(horizon: object) -> dict[str, Any]:
 def initial_distribution(initial: Any, labels: Labels) -> Floats:
     """Read `initial`: a state, a mapping of states to probabilities, or a distribution `[S]`."""
     size = len(labels.states)
-    if isinstance(initial, Integral) and 0 <= int(initial) < size:
-        if labels.find(initial) not in (None, int(initial)):
-            raise ValueError(
-                f"initial={initial} is the name of one state and the index of another. "
-                "Give a dict of a state's name to 1, or a distribution."
-            )
-        initial = labels.states[int(initial)]
+    if initial is None:
+        initial = {labels.states[0]: 1.0}
+    is_index = isinstance(initial, Integral) and 0 <= int(initial) < size
+    if is_index and labels.find(initial) not in (None, initial):
+        raise ValueError(
+            f"initial={initial} is the name of one state and the index of another. "
+            "Give a dict of a state's name to 1, or a distribution."
+        )
     if labels.find(initial) is not None or np.isscalar(initial):
         initial = {initial: 1.0}
     if isinstance(initial, Mapping):

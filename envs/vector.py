@@ -12,6 +12,7 @@ from markov_ce._support.arrays import Bools, Floats, Ints
 from markov_ce._support.checks import whole_number
 from markov_ce._support.memory import require_memory
 from markov_ce._support.seeds import stream
+from markov_ce.envs.episode_statistics import mend_episode_statistics
 from markov_ce.envs.game_env import action_masks, bad_action, check_options, masked_action
 from markov_ce.envs.observations import OBSERVERS, ObservationForm, Observer
 from markov_ce.envs.periods import default_cycles
@@ -63,6 +64,7 @@ def vector_env(
     observer = OBSERVERS[observation](game.spec, game.spec.num_players * bool(agent_indicator))
     needed = copies * game.spec.num_players * (5 * observer.nbytes + 100)
     require_memory(needed, "This env", "Use fewer copies, or observation='index'.")
+    mend_episode_statistics(MarkovVectorEnv)
     return MarkovVectorEnv(game, copies, observer, illegal_action, max_cycles)
 
 

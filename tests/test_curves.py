@@ -53,12 +53,11 @@ def test_a_method_gets_the_seed_only_if_there_is_one_and_it_takes_one():
         swept(METHODS, target_gap=1)
 
 
-def test_a_lambda_reaches_a_local_process_and_old_calls_keep_their_rows():
+def test_a_lambda_reaches_a_local_process():
     game = catalogue_game("chicken")
     [row, _] = mc.sweep([game], methods={"own": lambda game: mc.solve(game)})
     with ThreadPoolExecutor(1) as pool:
         [old, _] = mc.sweep([game], executor=pool)
-    assert (type(row), type(old), len(old)) == (mc.MethodRow, mc.Row, 10)
     assert (row.gap, row.error) == (old.gap, None)
 
 

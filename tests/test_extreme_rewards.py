@@ -20,6 +20,80 @@ def test_the_default_target_follows_the_payoffs_that_matter(penalty, both):
     assert 1 < penalised(penalty, both).spec.reward_scales.min() <= 7
 
 
+DILEMMA = np.array([[(3, 3), (0, 5)], [(5, 0), (1, 1)]], float)
+
+
+def crashing(penalties, victims="both", base=DILEMMA):
+    """The base game, and for each penalty a further move that costs that much."""
+    costs = np.append([0, 0], penalties)
+    rewards = np.zeros((len(costs), len(costs), 2))
+    rewards[:2, :2] = base
+    first, second = costs[:, None], costs[None]
+    paid = {
+        "both": (np.maximum(first, second),) * 2,
+        "mover": (first, second),
+        "forfeit": (first - second, second - first),
+    }
+    return rewards - np.stack(np.broadcast_arrays(*paid[victims]), axis=-1)
+
+
+@pytest.mark.parametrize("victims", ["both", "mover", "forfeit"])
+@pytest.mark.parametrize("base", [DILEMMA, DILEMMA - 5, DILEMMA / 1000])
+@pytest.mark.parametrize(
+    "penalties", [[30], [1e4], [1e4] * 9, [1e3, 1e6, 1e9], np.geomspace(25, 1e4, 30)]
+)
+def test_penalties_of_any_size_and_share_leave_the_scale(penalties, base, victims):
+    scales = matrix_game(crashing(penalties, victims, base)).spec.reward_scales
+    assert np.ptp(base) / 2 <= scales.min() <= scales.max() <= 2 * np.ptp(base)
+
+
+@pytest.mark.parametrize("shift", [1e4, 1e9])
+def test_a_shift_hides_no_penalty(shift):
+    assert matrix_game(crashing([1e4] * 3) + shift).spec.reward_scales.tolist() == [5, 5]
+
+
+@pytest.mark.parametrize("base", [DILEMMA, np.ones((2, 2, 2)) * np.eye(2)[..., None] * 5])
+def test_states_that_a_penalty_forbids_leave_the_scale(base):
+    rewards = np.array([crashing([200], base=base), *[np.full((3, 3, 2), -1e4)] * 9])
+    game = mc.TabularGame.from_arrays(rewards, np.full((10, 3, 3, 10), 0.1), horizon=2)
+    assert game.spec.reward_scales.tolist() == [5, 5]
+
+
+def test_self_play_beside_a_crash_meets_the_target_of_the_dilemma():
+    solution = mc.solve(matrix_game(crashing([1e4]), 2, discount=0.8))
+    assert solution.gap <= 0.05
+    assert solution.values == pytest.approx([1.8, 1.8], abs=0.2)
+
+
+@pytest.mark.parametrize("step_cost", [0, 0.01])
+@pytest.mark.parametrize("goal", [(1e6, 1e6), (1e6, -1e6)])
+def test_a_sparse_reward_is_no_penalty(goal, step_cost):
+    rewards = np.full((9, 2, 2, 2), -step_cost)
+    rewards[8, 0, 0] = rewards[8, 1, 1] = goal
+    game = mc.TabularGame.from_arrays(rewards, np.full((9, 2, 2, 9), 1 / 9), horizon=2)
+    assert game.spec.reward_scales == pytest.approx([1e6, 1e6])
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_costs_that_are_spread_evenly_are_no_penalties(seed):
+    costs = np.random.default_rng(seed).random((10, 3, 3, 2))
+    game = mc.TabularGame.from_arrays(-costs, np.full((10, 3, 3, 10), 0.1), horizon=2)
+    assert game.spec.reward_scales.min() > 0.5
+
+
+@pytest.mark.parametrize("unit", [1e3, 1e6])
+def test_a_large_player_does_not_set_the_tolerance_of_the_others(unit):
+    game = matrix_game(DILEMMA * [unit, 1], 2)
+    assert mc.solve_best(game).settings["tolerance"] == pytest.approx(0.01)
+
+
+@pytest.mark.parametrize("penalty", [100, 1e4])
+def test_each_player_of_a_structured_game_has_its_own_penalties(penalty):
+    pairs = np.array([crashing([penalty])[..., 0], 1e3 * crashing([1])[..., 0]])
+    game = mc.PolymatrixGame([[0, 1], [1, 0]], pairs[:, None], np.ones((2, 1, 3, 1)), horizon=1)
+    assert game.spec.reward_scales.tolist() == [5, 6000]
+
+
 def test_a_probability_of_one_in_a_penalty_is_kept():
     game = matrix_game([[(6, 6), (2, 7)], [(7, 2), (-1e20, -1e20)]])
     policy = mc.solve_lp(game, target_gap=1e6).policy

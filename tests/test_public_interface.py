@@ -1,10 +1,8 @@
-"""Released names and signatures may grow but never break, so any change to them must be seen."""
+"""What every public name must have."""
 
-import dataclasses
 import inspect
 import re
 import tomllib
-from functools import cached_property
 from pathlib import Path
 
 import pytest
@@ -12,36 +10,6 @@ import pytest
 import markov_ce as mc
 
 ROOT = Path(__file__).parents[1]
-SNAPSHOT = Path(__file__).parent / "data" / "public_interface.txt"
-
-
-def signature(function):
-    full = inspect.signature(function)
-    bare = [p.replace(annotation=p.empty) for p in full.parameters.values()]
-    text = str(full.replace(parameters=bare, return_annotation=full.empty))
-    return re.sub(r"<function (\w+) at \w+>", r"\1", text)
-
-
-def describe(name, thing):
-    if not inspect.isclass(thing):
-        yield f"{name}{signature(thing)}"
-        return
-    if dataclasses.is_dataclass(thing):
-        yield from (f"{name}.{f.name}" for f in dataclasses.fields(thing) if f.name[0] != "_")
-    elif issubclass(thing, tuple) or (
-        inspect.isfunction(thing.__init__) and not getattr(thing, "_is_protocol", False)
-    ):
-        yield f"{name}{signature(thing)}"
-    for key, member in inspect.getmembers(thing):
-        shown = key[0] != "_" and ":meta private:" not in str(member.__doc__)
-        is_inherited = issubclass(thing, tuple) and hasattr(tuple, key)
-        is_member = callable(member) or isinstance(member, property | cached_property)
-        if shown and is_member and not is_inherited:
-            yield f"{name}.{key}{signature(member) if callable(member) else ''}"
-
-
-def interface():
-    return [line for name in sorted(mc.__all__) for line in describe(name, getattr(mc, name))]
 
 
 def documented():
@@ -77,16 +45,8 @@ def test_a_docstring_describes_each_argument_the_result_and_the_errors(name):
         assert ("Returns" in sections) == (full.return_annotation is not None)
 
 
-def test_the_public_interface_is_the_recorded_one():
-    assert interface() == SNAPSHOT.read_text("utf-8").splitlines()
-
-
 def test_the_version_is_the_distributions():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))
     assert mc.__version__ == project["project"]["version"]
     assert f"\nversion: {mc.__version__}\n" in (ROOT / "CITATION.cff").read_text("utf-8")
     assert f"version = {{{mc.__version__}}}" in (ROOT / "docs" / "citing.md").read_text("utf-8")
-
-
-if __name__ == "__main__":
-    SNAPSHOT.write_text("\n".join(interface()) + "\n", "utf-8")

@@ -1,7 +1,10 @@
 import csv
-from concurrent.futures import ThreadPoolExecutor
+import threading
+import warnings
+from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 
+import numpy as np
 import psutil
 import pytest
 from distributed import Client, LocalCluster
@@ -47,7 +50,7 @@ def test_the_table_has_each_runs_result_or_its_error(tmp_path):
 def test_a_local_process_that_dies_fails_its_own_run_alone():
     rows = mc.sweep({"dies": dying.always, "lives": matrix_game(CHICKEN)}, method=mc.solve_backward)
     assert [(row.game, row.converged) for row in rows] == [("dies", False), *[("lives", True)] * 2]
-    assert rows[0].error.startswith("BrokenProcessPool")
+    assert rows[0].error.startswith("TerminatedWorkerError")
 
 
 @pytest.mark.slow
@@ -87,10 +90,10 @@ def test_bad_arguments_are_refused_before_any_run(tmp_path):
 
 def test_a_run_that_the_executor_refuses_fails_alone():
     class Choosy(ThreadPoolExecutor):
-        def submit(self, run, row, *rest):
-            if row.game == "aumann":
+        def submit(self, call, run, arguments, token):
+            if arguments[0].game == "aumann":
                 raise TypeError("cannot pickle it")
-            return super().submit(run, row, *rest)
+            return super().submit(call, run, arguments, token)
 
     rows = mc.sweep(["aumann", "chicken"], executor=Choosy(1))
     assert [row.error for row in rows] == ["TypeError: cannot pickle it", None, None]
@@ -106,3 +109,42 @@ def test_methods_with_no_learner_and_a_table_that_is_there_already(tmp_path):
     assert (len(file.read_text().splitlines()), list(tmp_path.iterdir())) == (3, [file])
     with pytest.raises(ValueError, match="no option 'learner'"):
         mc.sweep(["chicken"], method=mc.solve_lp, learners=[mc.LogBarrier()])
+
+
+def test_a_cancelled_run_loses_no_other():
+    class Cancelling(ThreadPoolExecutor):
+        def submit(self, call, run, arguments, token):
+            if arguments[0].game != "shapley":
+                return super().submit(call, run, arguments, token)
+            (future := Future()).cancel()
+            return future
+
+    rows = mc.sweep(["chicken", "shapley"], method=mc.solve_lp, executor=Cancelling(1))
+    assert [(row.error or "")[:14] for row in rows] == ["", "", "CancelledError"]
+
+
+def random_game():
+    return matrix_game(np.random.default_rng().random((2, 2, 2)))
+
+
+def test_equal_runs_on_dask_are_all_made_and_named_apart():
+    options = {"processes": False, "n_workers": 1, "dashboard_address": "127.0.0.1:0"}
+    with Client(host="127.0.0.1", protocol="tcp", **options) as client:
+        rows = mc.sweep([random_game] * 3, method=mc.solve_lp, executor=client.get_executor())
+    assert len({row.value for row in rows}) == 6
+    assert [row.game[-3:] for row in rows[::2]] == ["me>", " #2", " #3"]
+
+
+def test_runs_on_threads_are_quiet_and_leave_the_warnings_as_they_were():
+    both, filters = threading.Barrier(2, timeout=60), list(warnings.filters)
+
+    def missing(game, seed):
+        both.wait()
+        return mc.solve(game, target_gap=1e-9, max_iterations=2)
+
+    with ThreadPoolExecutor(2) as pool:
+        rows = mc.sweep(["chicken"], methods={"a": missing}, seeds=[0, 1], executor=pool)
+    assert [(row.converged, row.error) for row in rows] == [(False, None)] * 4
+    assert warnings.filters == filters
+    with pytest.warns(mc.ConvergenceWarning):
+        mc.solve(mc.make_game("chicken"), target_gap=1e-9, max_iterations=2)

@@ -10,9 +10,9 @@ from sphinx.application import Sphinx
 
 ROOT = DOCS.parent
 # A link from a page up to the root, and from there to a file.
-OUTWARD = re.compile(r"\]\(((?:\.\./)+)((?:[\w/]+\.(?:py|cff))|LICENSE)\)")
+OUTWARD = re.compile(r"\]\(((?:\.\./)+)((?:[\w/]+\.(?:py|cff))|LICENSE|CHANGELOG\.md)\)")
 GAME = re.compile(r"\[`(\w+)`\]\(\.\./envs/catalogue/\w+\.py\)")
-LANGUAGES = {".py": "python", ".cff": "yaml", "": "text"}
+LANGUAGES = {".py": "python", ".cff": "yaml", ".md": "markdown", "": "text"}
 
 
 def setup(app: Sphinx) -> None:

@@ -1,5 +1,6 @@
 """The columns of a sGameSolver table, which are matched by name."""
 
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Self
@@ -8,19 +9,24 @@ from markov_ce.envs.readers.sheets import Value
 
 
 class Names:
-    """Finds a name as it is written or, if that leaves no doubt, in another letter case."""
+    """Finds a name as it is written or, if that leaves no doubt, in another spelling."""
 
     def __init__(self, names: Iterable[str]) -> None:
         self._exact = dict.fromkeys(names)
         self._folded: dict[str, str | None] = {}
         for name in self._exact:
-            self._folded[name.casefold()] = None if name.casefold() in self._folded else name
+            self._folded[folded(name)] = None if folded(name) in self._folded else name
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._exact)
 
     def find(self, name: str) -> str | None:
-        return name if name in self._exact else self._folded.get(name.casefold())
+        return name if name in self._exact else self._folded.get(folded(name))
+
+
+def folded(name: str) -> str:
+    """What all spellings of a name share. pandas saves the number 1 as 1.0 if a cell is blank."""
+    return re.sub(r"^(-?\d+)\.0+$", r"\1", name.casefold())
 
 
 def label(cell: Value) -> str:

@@ -6,7 +6,6 @@ import itertools
 import re
 import struct
 import unicodedata
-import warnings
 import zipfile
 import zlib
 from collections.abc import Callable, Iterable, Sequence
@@ -25,6 +24,8 @@ _NO_HEADER = (
     f"None of the first {_TITLE_ROWS} rows is a header. "
     "It needs the columns state, a_<player>, u_<player>, and phi_<state> or to_state."
 )
+# A library that writes formulas without working them out marks its workbooks so.
+_NOT_CALCULATED = re.compile(rb'fullCalcOnLoad="(1|true)"|calcOnSave="(0|false)"')
 # What the zip and XML libraries raise for a damaged workbook.
 _BROKEN = (
     zipfile.BadZipFile,
@@ -97,10 +98,11 @@ def xlsx_sheet(path: Path) -> Sheet:
     try:
         with zipfile.ZipFile(path) as archive:
             require_size(sum(member.file_size for member in archive.infolist()), "Unpacked, it has")
-        with warnings.catch_warnings(action="ignore"):  # They are about styles, which we skip.
-            rows = _xlsx_rows(openpyxl, path, data_only=False)
-            if any(str(cell).startswith("=") for row in rows for cell in row.cells):
-                rows = _computed(rows, _xlsx_rows(openpyxl, path, data_only=True))
+            settings = archive.read("xl/workbook.xml")
+        rows = _xlsx_rows(openpyxl, path, data_only=False)
+        if any(str(cell).startswith("=") for row in rows for cell in row.cells):
+            values = _xlsx_rows(openpyxl, path, data_only=True)
+            rows = _computed(rows, values, is_stale=bool(_NOT_CALCULATED.search(settings)))
     except _BROKEN as error:
         raise ValueError(f"This is no whole .xlsx workbook ({error}). Save it again.") from None
     return _filled(rows)
@@ -156,8 +158,8 @@ def _fill_merged(openpyxl: Any, sheet: Any, rows: list[Row], first: int) -> None
                 row.cells[column] = covered[0].cells[left - 1]
 
 
-def _computed(formulas: list[Row], values: list[Row]) -> list[Row]:
-    """The values, unless a formula has none. It would pass for a blank, which can mean 0."""
+def _computed(formulas: list[Row], values: list[Row], *, is_stale: bool) -> list[Row]:
+    """The values, unless a formula was never calculated. It then has a blank, or a 0."""
     cells = [
         (written.place, str(formula), value)
         for written, computed in zip(formulas, values, strict=True)
@@ -166,10 +168,11 @@ def _computed(formulas: list[Row], values: list[Row]) -> list[Row]:
     ]
     ever_computed = any(value != "" for *_, value in cells)
     for place, formula, value in cells:
-        if value == "" and not (ever_computed and '""' in formula):
+        is_missing = value == "" and not (ever_computed and '""' in formula)
+        if is_missing or (is_stale and value in (0, "0")):
             raise ValueError(
-                f"{place}: The formula {formula} has no stored value. "
-                "Open the workbook in a spreadsheet program and save it."
+                f"{place}: The formula {formula} has no calculated value. "
+                "Open the workbook in a spreadsheet program, recalculate it and save it."
             )
     return values
 

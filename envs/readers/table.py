@@ -1,8 +1,6 @@
 """sGameSolver's tables: one row for each state and action profile, and one of discounts."""
 
 import math
-import warnings
-from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import chain, product
@@ -12,9 +10,14 @@ import numpy as np
 from markov_ce._support.arrays import Floats
 from markov_ce._support.checks import LARGEST_REWARD, SUM_TOLERANCE
 from markov_ce.envs.readers.columns import Columns, Names, label
-from markov_ce.envs.readers.doubts import dropped_cells, seems_rounded
-from markov_ce.envs.readers.numbers import Numbers
-from markov_ce.envs.readers.sheets import Row, Sheet
+from markov_ce.envs.readers.doubts import (
+    refuse_rounded,
+    refuse_split_numbers,
+    refuse_stray_cells,
+    refuse_unreached,
+)
+from markov_ce.envs.readers.numbers import Numbers, is_number
+from markov_ce.envs.readers.sheets import Row, Sheet, Value
 from markov_ce.envs.readers.transitions import read_moves, starts_with_move, state_named
 from markov_ce.envs.tabular.game import TabularGame
 from markov_ce.envs.tabular.listing import Listing, read_listing
@@ -26,43 +29,14 @@ Moves = list[tuple[float, int]]
 
 def read_table(sheet: Sheet, horizon: int) -> TabularGame:
     table = _Table(sheet)
-    discounts = table.discounts()
-    listing = table.listing()
-    reached = {listing.states[s] for s in np.unique(listing.successors) if s >= 0}
-    _check_unreached(table.rows, reached)
     profiles = [row for rows in table.rows.values() for row in rows.values()]
-    for doubt in filter(
-        None, [next(dropped_cells(sheet.rows, profiles, table.columns), None), table.rounded]
-    ):
-        warnings.warn(doubt, stacklevel=4)
+    discounts, listing = table.discounts(), table.listing()
+    refuse_stray_cells(sheet.rows, profiles, table.columns)
+    refuse_unreached(table.rows, table.named, has_columns=bool(table.columns.chances))
     start, players = {listing.states[0]: 1.0}, table.columns.actions
     return TabularGame(
         *read_listing(listing, start, horizon=horizon, discount=discounts, player_names=players)
     )
-
-
-def _check_unreached(states: dict[str, dict[Profile, Row]], reached: set[Hashable]) -> None:
-    """A state that nothing leads to may be meant as another start, or be a slip."""
-    spellings = Counter(state.casefold() for state in states)
-    lone = []
-    for state, rows in list(states.items())[1:]:
-        if state in reached:
-            continue
-        fault = f"{_first_place(rows)}: State {state!r}"
-        if not any(map(any, rows)):
-            raise ValueError(
-                f"{fault} has no actions, and nothing leads to it. "
-                "If this row is a total or a note, remove it. If not, name an action."
-            )
-        if spellings[state.casefold()] > 1:
-            raise ValueError(
-                f"{fault} differs from another only in letter case, and nothing leads to it. "
-                "Spell them alike, or rename one."
-            )
-        if len(rows) == 1:
-            lone.append(f"{fault} has one row, and nothing leads to it. Is it misspelt?")
-    if lone:
-        warnings.warn(lone[0], stacklevel=5)
 
 
 def _first_place(rows: dict[Profile, Row]) -> str:
@@ -84,7 +58,10 @@ class _Table:
         self.rows: dict[str, dict[Profile, Row]] = {}
         self._discount_rows: list[Row] = []
         self._moves: dict[Hashable, Moves] = {}
-        self._is_text, self.rounded = sheet.delimiter is not None, ""
+        self._is_text = sheet.delimiter is not None
+        self.named: set[str] = set()  # The states that a transition names.
+        if sheet.delimiter == ",":
+            refuse_split_numbers(sheet.rows, self.columns)
         try:
             for row in sheet.rows:
                 self._file(row)
@@ -152,6 +129,13 @@ class _Table:
             discounts = [self._number(row, column) for column in self.columns.payoffs]
             if not all(0 <= discount <= 1 for discount in discounts):
                 raise ValueError(f"The discounts are {discounts}. Each must be from 0 to 1.")
+            for column in filter(None, [*self._chances.values(), self.columns.to_state]):
+                if row.cells[column] not in ("", "0", "0.0", 0) and is_number(row.cells[column]):
+                    raise ValueError(
+                        f"The row of discounts has {row.cells[column]!r} in column "
+                        f"{self.columns.names[column]}. Leave that blank, and write a discount "
+                        "with a decimal point."
+                    )
         return discounts
 
     def _actions(self, state: str) -> list[list[str]]:
@@ -203,11 +187,11 @@ class _Table:
             if self.columns.to_state is None:
                 cells = tuple(map(row.cells.__getitem__, self._chances.values()))
                 if cells not in self._moves:
-                    self._moves[cells] = self._checked(row, self._listed(row))
+                    self._moves[cells] = self._checked(self._listed(row), cells)
                 return self._moves[cells]
             cell, *later = row.cells[self.columns.to_state : self.columns.to_state + 2]
             if cell not in self._moves:
-                self._moves[cell] = self._checked(row, read_moves(label(cell), self._states))
+                self._moves[cell] = self._checked(read_moves(label(cell), self._states), [cell])
             # The rest of an unquoted list would pass for a note, and its chance for the end.
             if later and starts_with_move(label(later[0]), self._states):
                 raise ValueError(
@@ -224,7 +208,8 @@ class _Table:
             if row.cells[column] not in ("", "0", 0)
         ]
 
-    def _checked(self, row: Row, named: Sequence[tuple[float, str]]) -> Moves:
+    def _checked(self, named: Sequence[tuple[float, str]], cells: Sequence[Value]) -> Moves:
+        self.named.update(state for _, state in named)
         moves = [(chance, self._indices[state]) for chance, state in named if chance]
         chances = [chance for chance, _ in moves]
         if (total := sum(chances)) > 1 + SUM_TOLERANCE or min(chances, default=0) < 0:
@@ -232,10 +217,6 @@ class _Table:
                 f"The probabilities are {chances[:10]}, with a sum of {total:.9g}. "
                 "None may be negative, and the sum may not exceed 1."
             )
-        if not self.rounded and seems_rounded(chances):
-            self.rounded = (
-                f"{row.place}: The probabilities {chances[:10]} sum to {total:.9g}, so the game "
-                f"ends there with probability {1 - total:.3g}. If they are rounded, write "
-                "fractions such as 1/3."
-            )
+        if sum(str(cell).count("/") for cell in cells) < len(chances):
+            refuse_rounded(chances)
         return [*moves, (1 - total, -1)] if total < 1 - SUM_TOLERANCE else moves

@@ -15,7 +15,7 @@ from markov_ce._support.checks import real_array
 from markov_ce._support.distributions import draw_each
 from markov_ce._support.memory import require_memory
 from markov_ce._support.trees import Tree
-from markov_ce.envs.describe import game_spec, with_rewards
+from markov_ce.envs.describe import game_spec, scale_cap, with_rewards
 from markov_ce.envs.structured import base
 from markov_ce.envs.structured.load_chain import LoadChain
 from markov_ce.envs.structured.load_tree import LoadTree
@@ -84,14 +84,16 @@ class AggregativeGame(base.StructuredGame):
             np.c_[traits], axis=0, return_index=True, return_inverse=True
         )
         bounds, ends = np.zeros((players, 2)), [(end.sum(axis=0), end) for end in (least, most)]
+        caps = np.zeros(players)
         for i in examples:
             low, high = ((total - end[i])[:, None] + self._loads[i] for total, end in ends)
             possible, table = _within(low, high, totals) & self._played[i, ..., None], self._of(i)
             base.require_finite(np.where(possible, table, 0.0), "rewards", "state, action, total")
             bounds[i] = np.quantile(table[possible] if possible.any() else 0.0, [0, 1])
-        bounds = bounds[examples[kinds.ravel()]]
+            caps[i] = scale_cap(table[possible])
+        alike = examples[kinds.ravel()]
         arrays = self._loads, self._paid, self._moves, self._played
-        self._spec = with_rewards(spec, bounds, paid[np.isfinite(paid)], base.fingerprint(*arrays))
+        self._spec = with_rewards(spec, bounds[alike], caps[alike], base.fingerprint(*arrays))
         method = LoadTree if LoadTree.suits(self._spec, self._paid, self._moves) else LoadChain
         self._method = method(*arrays)
         require_memory(

@@ -17,7 +17,7 @@ from markov_ce._support.distributions import draw_each
 from markov_ce._support.kernels import kernel
 from markov_ce._support.memory import require_memory
 from markov_ce._support.trees import Tree
-from markov_ce.envs.describe import game_spec, with_rewards
+from markov_ce.envs.describe import game_spec, scale_cap, with_rewards
 from markov_ce.envs.structured import base
 from markov_ce.envs.structured.neighbours import Graph, PolymatrixAnswers
 
@@ -93,11 +93,15 @@ class PolymatrixGame(base.StructuredGame):
         np.add.at(high, payees, np.where(both.any(3), most, 0.0))
         bounds = constants[:, None] + np.c_[_least(low, played), -_least(-high, played)]
         arrays = self._edges, self._pairs, own, self._moves, self._weights, played
-        terms = np.append(own[played], self._pairs[both])
-        self._spec = with_rewards(spec, bounds, terms, base.fingerprint(*arrays))
+        firsts = payees.searchsorted(np.arange(players + 1))
+        caps = np.empty(players)
+        for i, edges_of in enumerate(map(slice, firsts, firsts[1:])):
+            terms = own[i, played[i]], self._pairs[edges_of][both[edges_of]]
+            caps[i] = scale_cap(np.concatenate(terms))
+        self._spec = with_rewards(spec, bounds, caps, base.fingerprint(*arrays))
         net_own += (constants - self._spec.reward_offsets)[:, None, None] * played
         self._graph = Graph(
-            payees.searchsorted(np.arange(players + 1)),
+            firsts,
             others.copy(),
             np.ascontiguousarray(net_own),
             np.ascontiguousarray(net_pairs),

@@ -71,12 +71,6 @@ def read_arrays(
             "An endless game must be the same at every step, and these tables vary by step. "
             "Give one step's tables, or leave out horizon."
         )
-    units = np.array(
-        [
-            reward_units(np.concatenate([r[i, played] for r in tables.rewards]), terminal.any())
-            for i in range(len(counts))
-        ]
-    )
     spec = GameSpec(
         **length,
         labels=labels,
@@ -84,10 +78,7 @@ def read_arrays(
         terminal=terminal,
         initial=initial_distribution(initial, labels),
         discounts=player_discounts(discount, len(counts)),
-        reward_bounds=units[:, :2].copy(),
-        payoff_bounds=units[:, :2].copy(),
-        reward_scales=units[:, 2].copy(),
-        reward_offsets=units[:, 3].copy(),
+        **reward_units(tables.rewards, played, counts, bool(terminal.any())),
         fingerprint=tables.fingerprint(counts),
         query_size=len(played),
     )

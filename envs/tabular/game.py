@@ -45,7 +45,7 @@ class TabularGame(Game):
         transitions: Any,
         *,
         horizon: float | None = None,
-        initial: Any = 0,
+        initial: Any = None,
         legal: Sequence[ArrayLike] | None = None,
         terminal: ArrayLike | None = None,
         discount: ArrayLike = 1.0,
@@ -66,7 +66,8 @@ class TabularGame(Game):
         horizon
             The number of steps, or `math.inf`. It may be left out if a table has a step axis.
         initial
-            A state's index or name, a distribution `[S]`, or a dict of states to probabilities.
+            A state, a distribution `[S]`, or a dict of states to probabilities. A state is its
+            name, or its index if no name is a number. The default is the first state.
         legal
             One boolean array `[S, A_i]` a player. Entries for illegal actions are never read.
         terminal

@@ -1,13 +1,16 @@
 """The options that every compiled kernel shares."""
 
 import inspect
+import pickle
 import zlib
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
+from numba.core.caching import FunctionCache
 from numba.extending import is_jitted
 
 _Function = TypeVar("_Function", bound=Callable[..., object])
@@ -50,10 +53,21 @@ def _compiled(function: Any, **options: bool) -> Any:
     imported = [own for own in names if is_jitted(own) and own.__module__ != function.__module__]
     if imported:
         function.__qualname__ += f"_{sum(map(_checksum, imported)):x}"
-    try:
-        return numba.njit(cache=True, **options, **_OPTIONS)(function)
-    except RuntimeError:  # No folder can be written, as in a read-only install with no home.
-        return numba.njit(**options, **_OPTIONS)(function)
+    dispatcher = numba.njit(**options, **_OPTIONS)(function)
+    with suppress(RuntimeError):  # No folder can be written, as in a read-only install.
+        dispatcher._cache = _Cache(function)  # noqa: SLF001  (numba has no public way to set it.)
+    return dispatcher
+
+
+class _Cache(FunctionCache):  # type: ignore[misc]
+    """A crash can leave numba's files empty or cut short. The kernel is then compiled again."""
+
+    def load_overload(self, *signature: Any) -> Any:
+        try:
+            return super().load_overload(*signature)
+        except (EOFError, pickle.UnpicklingError):
+            self.flush()
+            return None
 
 
 @cache

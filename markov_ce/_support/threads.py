@@ -4,14 +4,18 @@ A global pool would stall in a forked worker, and numba's own threading layers a
 forks or under users' threads. Outside `thread_pool`, everything here runs in the calling thread.
 """
 
+import math
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
-from contextvars import ContextVar
-from typing import Any, TypeVar
+from contextvars import ContextVar, copy_context
+from typing import Any, NamedTuple, TypeVar
 
 import numba
+import numpy as np
 
+from markov_ce._support.arrays import Bools
 from markov_ce._support.checks import whole_number
 
 _Item = TypeVar("_Item")
@@ -20,18 +24,30 @@ _Result = TypeVar("_Result")
 # The multiply-adds that repay handing a piece of a kernel to another thread.
 _LEAST_PIECE = 200_000
 
+# Less work than this is over before anyone would miss a Ctrl-C.
+_WORTH_HALTING = 100_000
+
 # With a smaller `GameSpec.query_size`, threads lose more to the GIL than they gain.
 _QUERY_WORTH_THREADS = 8_000
 
-# The pool, and how many threads the current task may keep busy, its own included.
-_allowance: ContextVar[tuple[ThreadPoolExecutor | None, int]] = ContextVar(
-    "allowance", default=(None, 1)
-)
+
+class HaltedError(Exception):
+    """The call's `halt_flag` is set, so its work is dropped."""
+
+
+class _Allowance(NamedTuple):
+    pool: ThreadPoolExecutor | None
+    threads: int  # How many the current task may keep busy, its own included.
+    halt: Bools
+
+
+_NO_POOL = _Allowance(None, 1, np.zeros(1, bool))
+_allowance = ContextVar("allowance", default=_NO_POOL)
 
 
 @contextmanager
-def _allowing(pool: ThreadPoolExecutor | None, threads: int) -> Iterator[None]:
-    token = _allowance.set((pool, threads))
+def _allowing(allowance: _Allowance) -> Iterator[None]:
+    token = _allowance.set(allowance)
     try:
         yield
     finally:
@@ -41,8 +57,42 @@ def _allowing(pool: ThreadPoolExecutor | None, threads: int) -> Iterator[None]:
 @contextmanager
 def thread_pool(threads: int) -> Iterator[None]:
     """Let `spread` and `split` use this many threads, the caller's included."""
-    with ThreadPoolExecutor(max(threads - 1, 1), "markov-ce") as pool, _allowing(pool, threads):
+    with (
+        ThreadPoolExecutor(threads, "markov-ce") as pool,
+        _allowing(_Allowance(pool, threads, np.zeros(1, bool))),
+    ):
         yield
+
+
+def halt_flag() -> Bools:
+    """One boolean for the whole pool, which a long kernel watches in order to give up."""
+    return _allowance.get().halt
+
+
+def haltable(function: Callable[..., _Result], *args: Any, work: float = math.inf) -> _Result:
+    """Call a kernel that watches `halt_flag`. `work` is roughly its multiply-adds.
+
+    Python hears Ctrl-C only in the main thread, and only outside kernels. So that thread waits.
+    """
+    pool, _, halt = _allowance.get()
+    is_main = threading.current_thread() is threading.main_thread()
+    if pool is None or work < _WORTH_HALTING or not is_main:
+        result = function(*args)
+    else:
+        with _halting_on_interrupt(halt):
+            result = pool.submit(copy_context().run, function, *args).result()
+    if halt[0]:
+        raise HaltedError
+    return result
+
+
+@contextmanager
+def _halting_on_interrupt(halt: Bools) -> Iterator[None]:
+    try:
+        yield
+    except (KeyboardInterrupt, SystemExit):
+        halt[0] = True
+        raise
 
 
 def threads_for(query_size: int, asked: int | None = None) -> int:
@@ -54,21 +104,26 @@ def threads_for(query_size: int, asked: int | None = None) -> int:
 
 def spread(function: Callable[[_Item], _Result], items: Sequence[_Item]) -> list[_Result]:
     """Map `function` over `items`. Threads beyond one an item are passed on to the calls."""
-    pool, threads = _allowance.get()
+    pool, threads, halt = _allowance.get()
     ways = min(threads, len(items))
     if pool is None or ways <= 1:
         return [function(item) for item in items]
 
     def run(way: int) -> list[_Result]:
         share = items[len(items) * way // ways : len(items) * (way + 1) // ways]
-        with _allowing(pool, threads // ways):
-            return [function(item) for item in share]
+        with _allowing(_Allowance(pool, threads // ways, halt)):
+            return [function(item) for item in share if not halt[0]]
 
-    others = [pool.submit(run, way) for way in range(1, ways)]
+    others = []
     try:
-        first = run(0)
+        with _halting_on_interrupt(halt):
+            others += [pool.submit(run, way) for way in range(1, ways)]
+            first = run(0)
+            wait(others)
     finally:
         wait(others)
+    if halt[0]:
+        raise HaltedError
     return first + [result for other in others for result in other.result()]
 
 
@@ -78,7 +133,9 @@ def split(kernel: Callable[..., _Result], count: int, work: int, *args: Any) -> 
     `work` is roughly the multiply-adds of the whole range. The kernel must treat each index
     alone, so that its result does not depend on where the cuts fall.
     """
-    ways = 1 if work < 2 * _LEAST_PIECE else min(_allowance.get()[1], count, work // _LEAST_PIECE)
+    ways = (
+        1 if work < 2 * _LEAST_PIECE else min(_allowance.get().threads, count, work // _LEAST_PIECE)
+    )
     if ways <= 1:
         return [kernel(0, count, *args)]
     cuts = [count * way // ways for way in range(ways + 1)]

@@ -8,22 +8,7 @@ import numpy as np
 from markov_ce._support.arrays import Floats
 
 # If rewards lie further from 0 than this many times their range, `W − V` loses over ten bits.
-_FAR_FROM_ZERO = 1024
-# A penalty is at least this large, and this many times the size of every other reward.
-_DWARFING = 1e5
-
-
-def without_penalties(rewards: Floats) -> Floats:
-    """The rewards that matter: all but the huge ones with which a user forbids or forces a move.
-
-    Those are large in themselves, and dwarf other rewards that differ among themselves.
-    """
-    if abs(rewards).max(initial=0.0) < _DWARFING:
-        return rewards
-    distinct = np.unique(rewards)
-    sizes = np.sort(abs(distinct))
-    jumps = np.flatnonzero(sizes[2:] >= _DWARFING * np.maximum(sizes[1:-1], 1.0))
-    return rewards[abs(rewards) < sizes[jumps[0] + 2]] if len(jumps) else rewards
+FAR_FROM_ZERO = 1024
 
 
 def discounted_steps(discount: Any, horizon: int, endless: bool = False) -> Floats:
@@ -47,4 +32,4 @@ def reward_offsets(low: Any, high: Any) -> Floats:
 
     A shift would change a game that can end early. There 0 is within the bounds, so it gets none.
     """
-    return np.where(abs(low) > _FAR_FROM_ZERO * (high - low), low, 0.0)
+    return np.where(abs(low) > FAR_FROM_ZERO * (high - low), low, 0.0)

@@ -120,6 +120,7 @@ def _as_json(name: str, solution: Solution[Any], played: Rollout | None) -> str:
         "values": solution.values.tolist(),
         "objective_value": solution.objective_value,
         "objective_bound": solution.objective_bound,
+        **{name: solution.settings.get(name) for name in ("threats", "recommendations")},
         "iterations": solution.iterations,
         "seconds": float(solution.history["seconds"][-1]),
         "converged": solution.converged,

@@ -35,15 +35,21 @@ class StepValues(NamedTuple):
     regrets: Floats | None  # [S]: the gain from deviating at this step alone, if Markov.
     rule: Ints  # [group, told]: φ.
     gains: Floats  # [group, told]: the terms of D − V at the start of the game.
+    gains_alone: Floats  # [group, told]: the same if the player obeys at all other times.
 
 
 def backward_values(
-    graph: PolicyGraph, drawn: Sequence[Floats], players: Sequence[int], later: list[Floats]
+    graph: PolicyGraph,
+    drawn: Sequence[Floats],
+    players: Sequence[int],
+    later: list[Floats],
+    rules: Sequence[Ints] | None = None,
 ) -> list[list[StepValues]]:
     """Each player's results by step.
 
     `later` has each player's values `[C, 4]` after the last step, and is left with those before
     the first. The players go through the nodes together, so that a game can share work among them.
+    `rules` has a `φ` for each step, to follow in place of the best.
     """
     spec, found = graph.spec, [list[StepValues]() for _ in players]
     for h in reversed(range(spec.steps)):
@@ -57,7 +63,7 @@ def backward_values(
                 step.add(x, q)
         starting, reached = np.flatnonzero(nodes.starts), graph.reached(h)
         for k, (i, step, (x, q)) in enumerate(zip(players, steps, runs, strict=True)):
-            later[k], rule, gains = step.finish(drawn[h])
+            later[k], rule, gains = step.finish(drawn[h], rules[h] if rules else None)
             values = np.full((spec.num_states, 4), np.nan)
             values[nodes.states[starting]] = 0.0
             at_start = nodes.starts[starting, None] * later[k][starting]
@@ -66,7 +72,7 @@ def backward_values(
             largest = (later[k][:, W] - later[k][:, V]).max(where=reached, initial=0.0)
             known = later[k][:, :2] if graph.known and not graph.markov and h == 0 else None
             gains *= spec.discounts[i] ** h
-            found[k].append(StepValues(values, known, largest, regrets, rule, gains))
+            found[k].append(StepValues(values, known, largest, regrets, rule, *gains))
     return [own[::-1] for own in found]
 
 
@@ -88,12 +94,12 @@ class _Step:
             *(nodes.groups[run], nodes.rates[run], self._weights[run], x, q, self._legal),
             *(self._obeying, self._swaps, self._coarse, self._scores, self._values[run]),
         )
-        self._runs.append((run, x, q[..., D].copy()))
+        self._runs.append((run, x, q[..., ::D].copy()))  # That is V and D.
 
-    def finish(self, drawn: Floats) -> tuple[Floats, Ints, Floats]:
-        """The values `[C, 4]` of arriving at each node, `φ`, and what each entry of `φ` gains."""
-        nodes, rule = self._nodes, _best_rule(self._scores, self._legal)
-        deviating, gains = np.zeros(len(rule)), np.zeros(rule.shape)
+    def finish(self, drawn: Floats, given: Ints | None) -> tuple[Floats, Ints, Floats]:
+        """The values `[C, 4]` of arriving at each node, `φ`, and the two gains of each entry."""
+        nodes, rule = self._nodes, _best_rule(self._scores, self._legal) if given is None else given
+        deviating, gains = np.zeros(len(rule)), np.zeros((2, *rule.shape))
         for run, x, q in self._runs:
             own = (nodes.groups[run], nodes.rates[run], drawn[run], x, q)
             _follow(*own, rule, deviating, gains, self._values[run])
@@ -168,8 +174,9 @@ def _follow(
         s, mean = np.uint64(groups[c]), 0.0
         for a in range(x.shape[1]):
             told = np.uint64(min(a, q.shape[1] - 1))
-            better = q[c, told, np.uint64(rule[s, a])]
-            mean += x[c, a] * better
-            gains[s, a] += drawn[c] * x[c, a] * (better - q[c, told, a])
+            b, weight = np.uint64(rule[s, a]), drawn[c] * x[c, a]
+            mean += x[c, a] * q[c, told, b, 1]
+            gains[0, s, a] += weight * (q[c, told, b, 1] - q[c, told, a, 1])
+            gains[1, s, a] += weight * (q[c, told, b, 0] - q[c, told, a, 0])
         deviating[s] = (1.0 - rates[c]) * deviating[s] + rates[c] * mean
         values[c, D] = deviating[s]

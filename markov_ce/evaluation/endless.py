@@ -23,6 +23,8 @@ _MOST_DIRECT = 1000
 _QUICK = 0.1
 # Periods that are discounted below this are left out of the deviations' weights.
 _UNWEIGHED = 1e-12
+# The gain of one rule is only reported, so it leaves out rewards below this share of the scale.
+_SHOWN = 1e-7
 
 
 def endless_values(graph: PolicyGraph, players: Sequence[int]) -> list[list[StepValues]]:
@@ -44,6 +46,20 @@ def endless_values(graph: PolicyGraph, players: Sequence[int]) -> list[list[Step
         found, errors = backward_values(graph, drawn, own, later), errors * discount**spec.steps
         if (errors <= noise / 2).all():
             return found
+
+
+def gain_of_rule(graph: PolicyGraph, player: int, rules: Sequence[Ints]) -> float:
+    """What the player gains by playing `rules[step][group, told]` in every period."""
+    spec, first = graph.spec, first_arrivals(graph)
+    shrinking = spec.discounts[player] ** spec.steps
+    if isinstance(graph, HasMoves) and (spec.steps == 1 or shrinking > _QUICK):
+        return float(first @ _Cycle(graph).gains(player, np.concatenate(rules))[: len(first)])
+    later, drawn = [np.zeros((len(first), 4))], list(drawn_nodes(graph, first))
+    error = spec.largest_rewards()[player]
+    while error > _SHOWN * spec.reward_scales[player]:
+        backward_values(graph, drawn, [player], later, rules)
+        error *= shrinking
+    return float(first @ (later[0][:, D] - later[0][:, V]))
 
 
 def period_starts(graph: PolicyGraph, discount: float) -> Floats:
@@ -86,6 +102,14 @@ class _Cycle:
         values[:, D] = values[:, W]
         return values[: self._ends[0]], max(residuals) / (1 - discount)
 
+    def gains(self, player: int, rule: Ints) -> Floats:
+        """What following `rule[node, told]` gains over obeying, from each node."""
+        tolerance = self._spec.rounding_allowances(0)[player] * (1 - self._spec.discounts[player])
+        obeying = self._improved(player, np.zeros(len(self._states)), V, tolerance)[0]
+        swaps = self._swaps(player, obeying)
+        changed = np.take_along_axis(swaps, rule[..., None], 2)[..., 0]
+        return _solve(self.moves(player, rule), (changed - swaps.diagonal(0, 1, 2)).sum(axis=1))
+
     def _improved(
         self, player: int, values: Floats, column: int, tolerance: float
     ) -> tuple[Floats, float]:
@@ -115,6 +139,6 @@ def _solve(moves: Any, right: Floats) -> Floats:
     system = sparse.eye_array(len(right)) - moves
     if len(right) <= _MOST_DIRECT:
         return spsolve(system.tocsc(), right)
-    scale = abs(right).max()
+    scale = abs(right).max() or 1.0
     found, trouble = bicgstab(system, right / scale, rtol=1e-12, maxiter=1000)
     return spsolve(system.tocsc(), right) if trouble else found * scale

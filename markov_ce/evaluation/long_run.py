@@ -5,24 +5,22 @@ over the first `t` periods has a limit, even if the chain is periodic or has sev
 """
 
 import math
-from functools import reduce
-from operator import matmul
 from typing import Any
 
 import numpy as np
 from scipy import sparse
+from scipy.sparse.csgraph import dijkstra
 
 from markov_ce._support.arrays import Floats, Ints
-from markov_ce._support.kernels import kernel
 from markov_ce._support.memory import require_memory
 from markov_ce.envs.parallel import game_of
+from markov_ce.evaluation.chains import limit
 from markov_ce.evaluation.forward import drawn_nodes, first_arrivals, joint_chances
 from markov_ce.policies.graphs.protocol import HasMoves, PolicyGraph
 from markov_ce.policies.protocol import Policy, graph_of
 
 # A row of chances that falls short of 1 by less than this is taken to be rounded, not to end.
 _ROUNDING = 1e-12
-_MOST_NODES = 20_000
 
 
 def long_run(game: Any, policy: Policy) -> Floats:
@@ -44,7 +42,7 @@ def long_run(game: Any, policy: Policy) -> Floats:
     Raises
     ------
     ValueError
-        If the game is finite, or if play reaches over 20,000 states or nodes of an automaton.
+        If the game is finite, or the work cannot fit in memory.
     """
     game = game_of(game)
     if not game.spec.endless:
@@ -53,76 +51,48 @@ def long_run(game: Any, policy: Policy) -> Floats:
     spec, arrivals = graph.spec, first_arrivals(graph)
     size = spec.num_states * math.prod(spec.action_counts)
     require_memory(24 * size, "This table of joint actions", "Estimate it by rollouts.")
-    nodes, chain = _reached(graph, arrivals)
-    # The last node of the chain is the end of the game.
-    leaks = 1 - chain.sum(axis=1)
-    chain[:-1, -1] = np.where(leaks > _ROUNDING, leaks, 0.0)[:-1]
-    arrivals[nodes] = _limit(chain, np.append(arrivals[nodes], 0.0))[:-1]
+    if not arrivals.any():  # An automaton has no node in a terminal state.
+        return np.zeros((spec.num_states, *spec.action_counts))
+    nodes, steps = (_listed if isinstance(graph, HasMoves) else _played)(graph, arrivals)
+    steps, start = list(map(_with_end, steps)), np.append(arrivals[nodes], 1 - arrivals.sum())
+    start[-1] *= start[-1] > _ROUNDING
+    if not (start[-1] or any(step[:-1, [-1]].nnz for step in steps)):  # The end is never reached.
+        steps, start = [step[:-1, :-1] for step in steps], start[:-1]
+    arrivals[nodes] = limit(steps, start)[: len(nodes)]
     by_step = enumerate(drawn_nodes(graph, arrivals))
     total: Any = sum(joint_chances(graph, h, drawn) for h, drawn in by_step)
     return total.reshape(spec.num_states, *spec.action_counts) / spec.steps
 
 
-def _reached(graph: PolicyGraph, first: Floats) -> tuple[Ints, Floats]:
-    """The nodes at which a period can begin, and the chain among them, with room for one more."""
-    steps, actions = graph.spec.steps, np.arange(graph.spec.action_counts[0])
-    if isinstance(graph, HasMoves):
-        rules = (np.tile(actions, (len(graph.nodes(h).states), 1)) for h in range(steps))
-        moves = [graph.moves(h, 0, rule) for h, rule in enumerate(rules)]
-
-        def onward(nodes: Ints) -> Any:
-            return reduce(matmul, moves[1:], moves[0][nodes])
-    else:
-
-        def onward(nodes: Ints) -> Any:
-            units = (1.0 * (np.arange(len(first)) == node) for node in nodes)
-            lasts = (list(drawn_nodes(graph, unit))[-1] for unit in units)
-            return sparse.vstack(
-                [sparse.csr_array(graph.advance(steps - 1, own)[None]) for own in lasts]
-            )
-
-    fresh, nodes, rows = np.flatnonzero(first), np.empty(0, int), []
-    while len(fresh):
-        if len(nodes := np.append(nodes, fresh)) > _MOST_NODES:
-            raise ValueError(f"long_run takes up to {_MOST_NODES:,} nodes. Use a rollout instead.")
-        rows.append(onward(fresh))
-        fresh = np.setdiff1d(rows[-1].nonzero()[1], nodes)
-    require_memory(16 * len(nodes) ** 2, "This chain", "Estimate it by rollouts.")
-    return nodes, np.pad(sparse.vstack(rows, "csr")[:, nodes].toarray(), (0, 1))
+def _listed(graph: Any, first: Floats) -> tuple[Ints, list[Any]]:
+    """The nodes at which a period can begin, and each step's moves among those that are reached."""
+    actions, period = np.arange(graph.spec.action_counts[0]), range(graph.spec.steps)
+    steps = [graph.moves(h, 0, np.tile(actions, (len(graph.nodes(h).states), 1))) for h in period]
+    moves = sparse.block_diag(steps, "coo")
+    moves.eliminate_zeros()
+    ends = np.cumsum([step.shape[0] for step in steps])
+    cycle = sparse.csr_matrix(
+        (moves.data, (moves.row, (moves.col + ends[0]) % ends[-1])), moves.shape
+    )
+    distances = dijkstra(cycle, indices=np.flatnonzero(first), unweighted=True, min_only=True)
+    reached = list(map(np.flatnonzero, np.split(distances < np.inf, ends[:-1])))
+    return reached[0], [steps[h][reached[h]][:, reached[(h + 1) % len(steps)]] for h in period]
 
 
-@kernel
-def _limit(chain: Floats, start: Floats) -> Floats:
-    """The limit from `start`, by the elimination of Grassmann, Taksar and Heyman (1985).
+def _played(graph: PolicyGraph, first: Floats) -> tuple[Ints, list[Any]]:
+    """The same for a graph that cannot list its moves. A whole period is played from each node."""
+    nodes, rows, is_known = np.flatnonzero(first).tolist(), [], first > 0
+    for node in nodes:  # The list grows as nodes are found.
+        *_, last = drawn_nodes(graph, 1.0 * (np.arange(len(first)) == node))
+        after = graph.advance(graph.spec.steps - 1, last)
+        rows.append(sparse.csr_array(after[None]))
+        nodes += np.flatnonzero((after > 0) & ~is_known).tolist()
+        is_known |= after > 0
+    return np.array(nodes), [sparse.vstack(rows, "csr")[:, nodes]]
 
-    Each node in turn is cut out of the chain, unless it leads to no other that is left. Such a node
-    is the last of its closed class. Nothing is subtracted, so rare moves keep their digits.
-    """
-    size = len(start)
-    left, leaving = np.ones(size), np.zeros(size)
-    for k in range(size - 1, -1, -1):
-        left[k] = 0.0
-        row = chain[k] * left
-        leaving[k] = row.sum()
-        if leaving[k] == 0.0:
-            left[k] = 1.0
-            continue
-        row /= leaving[k]
-        start += start[k] * row
-        for i in range(k):
-            weight = chain[i, k]
-            for j in range(size if weight > 0.0 else 0):
-                chain[i, j] += weight * row[j]
 
-    # Put the nodes back, each with its visits between two returns to its class's last node.
-    visits, classes, totals = left.copy(), np.arange(size), left.copy()
-    for k in range(size):
-        for i in range(k if leaving[k] > 0.0 else 0):
-            if visits[i] * chain[i, k] > 0.0:
-                visits[k], classes[k] = visits[k] + visits[i] * chain[i, k] / leaving[k], classes[i]
-        totals[classes[k]] += visits[k] * (1.0 - left[k])
-    shares = np.zeros(size)
-    for k in range(size):
-        if visits[k] > 0.0:
-            shares[k] = start[classes[k]] * visits[k] / totals[classes[k]]
-    return shares
+def _with_end(moves: Any) -> Any:
+    """One more node is the end of the game, which takes what a row lacks."""
+    leaks = 1 - moves.sum(axis=1)
+    ending = sparse.csr_array(np.where(leaks > _ROUNDING, leaks, 0.0)[:, None])
+    return sparse.block_array([[moves, ending], [None, sparse.eye_array(1)]], format="csr")

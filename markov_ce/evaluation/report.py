@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from markov_ce.evaluation.backward import C, D, StepValues, V, W
-from markov_ce.evaluation.result import Deviation, Evaluation, NodeDeviation
+from markov_ce.evaluation.endless import gain_of_rule
+from markov_ce.evaluation.result import Deviation, Evaluation
 from markov_ce.policies.graphs.protocol import HasMemories, PolicyGraph
 
 
@@ -20,9 +21,8 @@ def report(graph: PolicyGraph, found: Sequence[Sequence[StepValues]], listed: in
     gaps = at_start[:, W] + allowances
     offsets, steps = spec.offset_values(), 0 if spec.stationary else slice(None)
     noise = spec.rounding_allowances(0)
-    deviations = [
-        d for i, own in enumerate(found) for d in _most_gainful(graph, i, own, listed, noise[i])
-    ]
+    entries = [e for i, own in enumerate(found) for e in _most_gainful(i, own, listed, noise[i])]
+    entries = sorted(entries, key=lambda entry: -entry[0])[:listed]
     largest = np.max([[step.largest_gain for step in own] for own in found], axis=1)
     regrets = np.array([[step.regrets for step in own] for own in found])
     rules = (np.array([step.rule for step in own])[steps] for own in found)
@@ -36,7 +36,7 @@ def report(graph: PolicyGraph, found: Sequence[Sequence[StepValues]], listed: in
         subgame_gaps=np.maximum(largest + allowances, gaps),
         state_values=(by_state[..., V] + offsets[..., None])[:, steps],
         state_gaps=(np.maximum(gains[..., W], 0.0) + allowances[:, None, None])[:, steps],
-        deviations=tuple(sorted(deviations, key=lambda entry: -entry.gain)[:listed]),
+        deviations=tuple(_deviation(graph, found[entry[1]], *entry) for entry in entries),
         one_step_gains=regrets[:, steps] if markov else None,
         best_responses=tuple(rules) if markov else None,
         nash_conv=float(gaps.sum()) if markov and graph.independent else None,
@@ -44,20 +44,41 @@ def report(graph: PolicyGraph, found: Sequence[Sequence[StepValues]], listed: in
 
 
 def _most_gainful(
-    graph: PolicyGraph, player: int, steps: Sequence[StepValues], count: int, noise: float
-) -> Iterator[Deviation | NodeDeviation]:
-    spec, labels = graph.spec, graph.spec.labels
+    player: int, steps: Sequence[StepValues], count: int, noise: float
+) -> Iterator[tuple[float, int, int, int, int]]:
+    """The gain, the player, the step, the group and the action told."""
     gains = np.concatenate([step.gains.ravel() for step in steps])
     firsts = np.cumsum([0, *(step.gains.size for step in steps)])
     gainful = np.flatnonzero(gains > noise)
     for entry in gainful[np.argsort(-gains[gainful], kind="stable")[:count]]:
         h = int(firsts.searchsorted(entry, "right")) - 1
-        group, a = divmod(int(entry - firsts[h]), spec.action_counts[player])
-        s = int(graph.nodes(h).states[group])
-        told, better = (labels.action(s, player, b) for b in (a, int(steps[h].rule[group, a])))
-        gain, step = float(gains[entry]), None if spec.stationary else h
-        where = labels.players[player], step, labels.states[s]
-        if isinstance(graph, HasMemories):
-            yield NodeDeviation(*where, graph.memories(h)[group], told, better, gain)
-        else:
-            yield Deviation(*where, told, better, gain)
+        group, told = divmod(int(entry - firsts[h]), steps[h].rule.shape[1])
+        yield float(gains[entry]), player, h, group, told
+
+
+def _deviation(
+    graph: PolicyGraph,
+    steps: Sequence[StepValues],
+    gain: float,
+    player: int,
+    h: int,
+    group: int,
+    told: int,
+) -> Deviation:
+    spec, labels, better = graph.spec, graph.spec.labels, int(steps[h].rule[group, told])
+    alone = float(steps[h].gains_alone[group, told])
+    if spec.endless:  # The change also moves how often play comes back to it.
+        rules = [np.indices(step.rule.shape)[1] for step in steps]
+        rules[h][group, told] = better
+        alone = gain_of_rule(graph, player, rules)
+    s = int(graph.nodes(h).states[group])
+    return Deviation(
+        labels.players[player],
+        None if spec.stationary else h,
+        labels.states[s],
+        labels.action(s, player, told),
+        labels.action(s, player, better),
+        gain,
+        alone,
+        graph.memories(h)[group] if isinstance(graph, HasMemories) else None,
+    )

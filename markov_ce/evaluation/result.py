@@ -1,7 +1,7 @@
 """What `evaluate` returns."""
 
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
@@ -12,10 +12,11 @@ from markov_ce._support.text import bound, player_table, printable, to_precision
 
 
 class Deviation(NamedTuple):
-    """When `player` is `told` an action at this step and state, it does `better` with another.
+    """When `player` is `told` an action at this step and state, its best response plays another.
 
-    `gain` is this entry's share of the player's `gaps_lower`, so it is weighed by how often
-    obedient play gets there.
+    `gain` is this entry's share of the player's `gaps_lower`, given that it makes the response's
+    other changes too. `gain_alone` is what it gains by making this change, each time that it
+    applies, and obeying elsewhere. That may be a loss. `node` is None unless the policy has nodes.
     """
 
     player: str
@@ -24,18 +25,8 @@ class Deviation(NamedTuple):
     told: Hashable
     better: Hashable
     gain: float
-
-
-class NodeDeviation(NamedTuple):
-    """A `Deviation` from an automaton, which also names the node."""
-
-    player: str
-    step: int | None
-    state: Hashable
-    node: Hashable
-    told: Hashable
-    better: Hashable
-    gain: float
+    gain_alone: float
+    node: Hashable = None
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -64,7 +55,7 @@ class Evaluation(FrozenArrays):
         where an automaton cannot start.
     deviations
         The changes of action that gain most, best first. Each has `player`, `step`, `state`,
-        `told`, `better` and `gain`, and an automaton's has `node` too.
+        `told`, `better`, `gain` (its share of the whole response's), `gain_alone` and `node`.
     one_step_gains
         The gain from deviating at one step and state and then obeying, `[n, H, S]`. It can be 0
         wherever play goes while the gap is large. None unless the policy is Markov.
@@ -83,12 +74,11 @@ class Evaluation(FrozenArrays):
     cce_gaps: Floats
     state_values: Floats
     state_gaps: Floats
-    deviations: tuple[Deviation | NodeDeviation, ...]
+    deviations: tuple[Deviation, ...]
     one_step_gains: Floats | None
     best_responses: tuple[Ints, ...] | None
     nash_conv: float | None
-    # It has a default, so that code which makes an Evaluation without it still runs.
-    subgame_gaps: Floats = field(default_factory=lambda: np.empty(0))
+    subgame_gaps: Floats
     _caveat: str = ""
     _resample: Callable[[], Floats] | None = None
 
@@ -122,11 +112,16 @@ class Evaluation(FrozenArrays):
             columns["CE gap at least"] = [bound(gap, upper=False) for gap in self.gaps_lower]
             columns["at most"] = [bound(gap) for gap in self.gaps]
             columns["CCE gap at most"] = [bound(gap) for gap in self.cce_gaps]
-        lines = [
-            f"{printable(d.player)} gains {d.gain:.3g} at "
-            f"{'' if d.step is None else f'step {d.step}, '}state {d.state!r}"
-            f"{f', node {d.node!r}' if isinstance(d, NodeDeviation) else ''}: "
-            f"told {d.told!r}, play {d.better!r}"
-            for d in self.deviations
-        ]
+        lines = list(map(self._described, self.deviations))
         return "\n".join([player_table(columns, self.values, self.gaps), *lines]) + self._caveat
+
+    def _described(self, d: Deviation) -> str:
+        step = "" if d.step is None else f"step {d.step}, "
+        node = "" if d.node is None else f", node {d.node!r}"
+        alone = f"{'loses' if d.gain_alone < 0 else 'gains'} {abs(d.gain_alone):.3g}"
+        response = "best response" if self.exact else "best response found"
+        return (
+            f"{printable(d.player)} at {step}state {d.state!r}{node}: told {d.told!r}, play "
+            f"{d.better!r}. That change alone {alone}, and the whole {response} gains "
+            f"{self.gaps_lower[self.players.index(d.player)]:.3g}."
+        )

@@ -57,8 +57,8 @@ def rollout(
     Raises
     ------
     ValueError
-        If the policy does not fit the game, an option is out of range, or an indexed env reaches a
-        state that the game lacks.
+        If the policy does not fit the game, an option is out of range, an indexed env reaches a
+        state that the game lacks, or a wrapper skips steps that matter.
     """
     if isinstance(env, AECEnv):
         raise ValueError(
@@ -101,28 +101,35 @@ def _through_env(
     actors = {agent: policy.actor(i, seed) for i, agent in enumerate(agents)}
     discounts, first, shortest = spec.discounts.tolist(), agents[0], steps
     watching = observers(actors.values())
+    needs_each_step = min(discounts) < 1 or trail is not None or bool(watching)
     for episode in range(len(returns)):
         _, infos = env.reset(seed=seed if episode == 0 else None)
         for actor in actors.values():
             actor.reset()
-        totals, elapsed = [0.0] * len(actors), 0
-        while env.agents and elapsed < steps:
+        totals, step = [0.0] * len(actors), 0
+        while env.agents and step < steps:
             state = infos[first]["state"]
             actions = {
                 agent: actor.act(int(infos[agent]["step"]), int(infos[agent]["state"]))
                 for agent, actor in actors.items()
             }
             _, rewards, _, cut, infos = env.step(actions)
+            if (after := int(infos[first]["step"])) != step + 1 and needs_each_step:
+                raise ValueError(
+                    f"One call of this env's step went from step {step} to step {after}, as under "
+                    "a frame skip. Discounts, trajectories and a policy with a memory need each "
+                    "step's own rewards and actions. Take that wrapper off."
+                )
             for watcher in watching:
                 watcher.observe(env.unwrapped.played)
             for i, agent in enumerate(actors):
-                totals[i] += discounts[i] ** elapsed * rewards[agent]
+                totals[i] += discounts[i] ** step * rewards[agent]
             if trail is not None:
                 joint, paid = list(actions.values()), [rewards[agent] for agent in actors]
-                trail.add(episode, elapsed, state, joint, paid, infos[first]["state"])
-            elapsed += 1
+                trail.add(episode, step, state, joint, paid, infos[first]["state"])
+            step = after
             if cut[first]:
-                shortest = min(shortest, elapsed)
+                shortest = min(shortest, step)
         returns[episode] = totals
     return shortest
 

@@ -100,12 +100,14 @@ def _curves(rows: Iterable[Mapping[str, Any]], x: str, y: str) -> _Curves:
             left_out.setdefault(method, row.get("error", f"no {missing[0]}"))
             continue
         place, number = (_number(row[name], name) for name in (x, column))
-        run = curves[row.get("game"), method or "unnamed"][row.get("seed")]
+        is_estimated = str(row.get("estimated")).casefold() in ("true", "1")
+        name = (method or "unnamed") + " (estimated game)" * is_estimated
+        run = curves[row.get("game"), name][row.get("seed")]
         player = None if column == "welfare" else row.get("player")
         if run[place, row.get("iterations")].setdefault(player, number) != number:
             raise ValueError(
                 f"Two rows of {method or 'a method'} differ at {x} {place:g}, but have the same "
-                "game, seed and player. Fill in those columns, or name a sweep's games with a dict."
+                "game, seed and player. Fill in those columns."
             )
     reasons = "; ".join(f"{method}: {why}" for method, why in left_out.items())
     if not curves:

@@ -74,7 +74,8 @@ class Solution(FrozenArrays, Generic[_Policy]):
         If a coarse equilibrium was asked for, the `gaps` of a player who must ignore what it is
         told, `[n]`. The targets are then for these. Otherwise None.
     objective_value, objective_bound
-        From `solve_best`: what the policy attains, and what no equilibrium exceeds. Otherwise None.
+        From `solve_best`: what the policy attains, and what no exact equilibrium of the kind in
+        `settings` exceeds. Otherwise None.
     env_steps
         From a method that learns from play: the steps played by each row of `history`. Otherwise
         None.
@@ -222,6 +223,11 @@ def iteration_name(solution: Solution[Any]) -> str:
     return _ITERATION_OF.get(solution.method, "iteration")
 
 
+def equilibria(threats: object, recommendations: object) -> str:
+    """Which equilibria a bound or a set is for."""
+    return f"equilibrium with {threats} threats and {recommendations} recommendations"
+
+
 def report(solution: Solution[Any], **more: Sequence[str]) -> str:
     """Why the run stopped, and a table by player, with any further columns."""
     verdict = "Converged" if solution.converged else "Stopped"
@@ -247,8 +253,15 @@ def report(solution: Solution[Any], **more: Sequence[str]) -> str:
         )
         table = f"The policy {kind}.\n{table}"
     if solution.objective_value is not None and solution.objective_bound is not None:
-        shown = to_precision(solution.objective_value, solution.game.spec.reward_scales.max() / 1e3)
-        more_by = bound(solution.objective_bound - solution.objective_value)
-        table = f"The objective is {shown}. No equilibrium exceeds it by over {more_by}.\n{table}"
+        shown = to_precision(solution.objective_value, solution.settings["tolerance"] / 10)
+        room = solution.objective_bound - solution.objective_value
+        counted_ones = equilibria(*map(solution.settings.get, ("threats", "recommendations")))
+        comparison = (
+            f"No {counted_ones} exceeds it by over {bound(room)}."
+            if room >= 0
+            else f"Its gap makes that at least {bound(-room, upper=False)} more than any exact "
+            f"{counted_ones} attains."
+        )
+        table = f"The objective is {shown}. {comparison}\n{table}"
     title = f"{verdict} after {count} in {solution.history['seconds'][-1]:.1f} s: {why}."
     return f"{title}\n{table}{solution.game.spec.caveat}"

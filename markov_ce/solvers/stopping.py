@@ -1,6 +1,5 @@
 """When a run stops, and what to tell a user whose target was missed."""
 
-import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
@@ -16,6 +15,7 @@ from markov_ce.envs.periods import default_targets
 from markov_ce.envs.spec import GameSpec
 from markov_ce.policies.iterates import iterate_bytes
 from markov_ce.solvers.history import Record
+from markov_ce.solvers.missed import warn_missed
 from markov_ce.solvers.solution import Solution, StopReason, judged_gaps
 
 Callback = Callable[[Record], object]
@@ -112,7 +112,7 @@ def warn_if_missed(solution: Solution[Any], advice: str, depth: int = 0) -> None
         > 0
     ):
         advice = BELOW_ROUNDING
-    warnings.warn(
+    warn_missed(
         f"The run stopped ({solution.stop_reason}) in iteration {solution.iterations:,}, with a "
         f"gap of {bound(gaps[worst])} for {solution.game.spec.labels.players[worst]}"
         f" against a target of {solution.targets[worst]:.3g}. {advice}"

@@ -113,6 +113,7 @@ class IndexedEnv(GameEnv):
         self, seed: int | None = None, options: Mapping[str, Any] | None = None
     ) -> tuple[ByAgent, ByAgent]:
         self._driver.reset(seed, **({} if options is None else {"options": options}))
+        self.seed_wrappers(seed)
         self._state, self._observations = self._live_state(), {}
         self.agents = list(self.possible_agents)
         return self._observe()

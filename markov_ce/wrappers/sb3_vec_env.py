@@ -6,8 +6,6 @@ import numpy as np
 from gymnasium.vector import VectorEnv
 from stable_baselines3.common.vec_env import VecEnv
 
-_ENTRIES = ("step", "state", "action_mask")
-
 
 class Sb3Env(VecEnv):  # type: ignore[misc]
     """The env that `sb3_env` makes. All its rows share the one `vector`."""
@@ -23,7 +21,7 @@ class Sb3Env(VecEnv):  # type: ignore[misc]
         observations, info = self.vector.reset(seed=self._seeds[0], options=self._options[0])
         self._reset_seeds()
         self._reset_options()
-        self.reset_infos = _by_row(info)
+        self.reset_infos = _by_row(info, self.num_envs)
         return observations
 
     def step_async(self, actions: Any) -> None:
@@ -31,12 +29,15 @@ class Sb3Env(VecEnv):  # type: ignore[misc]
 
     def step_wait(self) -> tuple[Any, Any, Any, list[dict[str, Any]]]:
         observations, rewards, terminated, truncated, info = self.vector.step(self._actions)
-        infos, dones = _by_row(info), terminated | truncated
+        finals, last = info.pop("final_info", {}), info.pop("final_obs", ())
+        infos, dones = _by_row(info, self.num_envs), terminated | truncated
+        finals = _by_row(finals, self.num_envs)
         for row in np.flatnonzero(dones).tolist():
-            self.reset_infos[row] = infos[row]
-            infos[row] = {name: info["final_info"][name][row] for name in _ENTRIES}
-            infos[row]["terminal_observation"] = info["final_obs"][row]
-            infos[row]["TimeLimit.truncated"] = bool(truncated[row])
+            # What a wrapper has added, such as an episode's return, is about the step just played.
+            self.reset_infos[row] = {name: infos[row][name] for name in finals[row]}
+            infos[row] |= finals[row] | {"terminal_observation": last[row]}
+        for own, is_cut in zip(infos, truncated.tolist(), strict=True):
+            own["TimeLimit.truncated"] = is_cut
         return observations, rewards.astype(np.float32), dones, infos
 
     def close(self) -> None:
@@ -56,9 +57,16 @@ class Sb3Env(VecEnv):  # type: ignore[misc]
         return [False for _ in self._get_indices(indices)]
 
 
-def _by_row(info: dict[str, Any]) -> list[dict[str, Any]]:
-    rows = zip(info["step"].tolist(), info["state"].tolist(), info["action_mask"], strict=True)
-    return [
-        {"step": step, "state": state, "action_mask": mask, "TimeLimit.truncated": False}
-        for step, state, mask in rows
-    ]
+def _by_row(info: dict[str, Any], count: int) -> list[dict[str, Any]]:
+    """Gymnasium's arrays as one dict a row. The mask `_name` tells which rows have `name`."""
+    rows: list[dict[str, Any]] = [{} for _ in range(count)]
+    for name, column in info.items():
+        if name.startswith("_"):
+            continue
+        if isinstance(column, dict):
+            column = _by_row(column, count)
+        elif np.ndim(column) < 2:
+            column = np.broadcast_to(column, count).tolist()
+        for row in np.flatnonzero(info.get(f"_{name}", np.ones(count))).tolist():
+            rows[row][name] = column[row]
+    return rows

@@ -83,7 +83,7 @@ def test_a_missed_target_warns_on_standard_error_only():
         ("garnet --states 10000000000", "would need"),
         ("--states 3 garnet", "Name the game before --states"),
         ("chicken --horizon 0", "horizon must be"),
-        ("chicken --horizon 1000000000000", "would need"),
+        ("chicken --horizon 100000000", "the limit is 10,000,000"),
         ("chicken --step-size fast", "step_size must be"),
         ("chicken --step-size -1", "step_size must be"),
         ("chicken --target-gap nan", "target_gap must be"),

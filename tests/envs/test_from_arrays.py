@@ -197,7 +197,7 @@ def test_a_game_that_cannot_fit_is_refused_with_its_size():
     ("payoffs", "target"),
     [
         ([0, 1, 2, 3], 0.03),  # The range is the smaller.
-        ([0, 1, 2, 3, -10000], 0.04),  # The deviations from the median are 1, 1, 2 and 10001.
+        ([0, 1, 2, 3, -10000], 0.03),  # A penalty is left out.
         ([5, 5, 5], 0.01),
         ([0.3, 0.1 + 0.2, 0.3, 0.1 + 0.2, 0.3, 1.3], 0.01),  # Rounding is no deviation.
     ],
@@ -229,3 +229,24 @@ def test_any_real_dtype_gives_the_same_game(dtype):
     rewards, moves = np.eye(2)[..., None], np.eye(2)[[[0, 1], [1, 1]]]
     game = make(rewards.astype(dtype), moves.astype(dtype), horizon=1)
     assert game.spec.fingerprint == make(rewards, moves, horizon=1).spec.fingerprint
+
+
+def test_a_number_that_names_no_state_is_not_taken_for_an_index():
+    arrays = np.zeros((3, 1, 1)), np.eye(3)[:, None]
+    game = mc.TabularGame.from_arrays(*arrays, horizon=1, state_names=[30, 20, 10])
+    assert game.initial.tolist() == [1, 0, 0]
+    assert game.replace(initial=10).initial.tolist() == [0, 0, 1]
+    for index in (0, 2, np.int64(1)):
+        with pytest.raises(ValueError, match="is not a state of this game"):
+            game.replace(initial=index)
+
+
+@pytest.mark.parametrize("solver", [mc.solve, mc.solve_lp, mc.solve_best, mc.payoff_set])
+def test_too_long_a_horizon_is_refused(solver):
+    with pytest.raises(ValueError, match="the limit is 10,000,000"):
+        solver(mc.make_game("chicken", horizon=10**8))
+
+
+def test_too_long_a_period_is_refused():
+    with pytest.raises(ValueError, match="the limit is 10,000,000"):
+        mc.solve_lp(mc.make_game("chicken", horizon=np.inf, discount=1 - 1e-9))

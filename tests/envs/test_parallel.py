@@ -145,3 +145,12 @@ def test_an_endless_game_has_no_clock_and_is_truncated():
     assert (ends, env.agents) == ([[False, False], [False, True]], [])
     assert mc.parallel_env(game, observation="index").reset()[0]["player_0"].tolist() == [0]
     assert mc.parallel_env(game).max_cycles == 33  # 0.75 to this power is below 1e-4.
+
+
+def test_wrappers_get_a_generator_that_follows_the_seed_and_leaves_the_game_alone():
+    env, draws, starts = mc.parallel_env(mc.make_game("pricing")), [], []
+    for count in (1, 5):
+        env.reset(seed=3)
+        draws.append(env.np_random.random(count)[0])
+        starts.append(env.reset()[1]["player_0"]["state"])
+    assert (draws[0], starts[0]) == (draws[1], starts[1])

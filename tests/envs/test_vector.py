@@ -4,6 +4,7 @@ import sys
 import gymnasium
 import numpy as np
 import pytest
+from gymnasium.wrappers.vector import RecordEpisodeStatistics
 
 import markov_ce as mc
 
@@ -153,3 +154,10 @@ def test_bad_arguments_and_a_missing_trainer_are_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "markov_ce.wrappers.sb3_vec_env", None)
     with pytest.raises(ValueError, match="needs Stable-Baselines3"):
         mc.sb3_env(mc.vector_env(game, 1))
+
+
+def test_gymnasiums_statistics_count_every_step_of_every_episode():
+    env = RecordEpisodeStatistics(mc.vector_env(mc.make_game("chicken", horizon=3), 1))
+    env.reset(seed=0)
+    infos = [env.step(np.zeros(2, int))[4] for _ in range(9)][2::3]
+    assert [(info["episode"]["r"][0], info["episode"]["l"][0]) for info in infos] == [(18, 3)] * 3

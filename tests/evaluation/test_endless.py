@@ -137,3 +137,25 @@ def test_a_best_response_far_down_a_corridor_with_a_discount_near_1(period):
     game = mc.TabularGame.from_arrays(rewards, moves, horizon=math.inf, discount=0.9999)
     stay = mc.ProductPolicy([np.tile([1.0, 0.0], (period, 130, 1))])
     assert mc.evaluate(game, stay).gap == pytest.approx(0.9999**129 / 1e-4, rel=1e-10)
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: mc.make_game("garnet", states=4, horizon=3, discount=0.9),
+        lambda: mc.make_game("garnet", states=4, horizon=np.inf, discount=0.9),
+        lambda: mc.make_game("network", players=3, horizon=np.inf, discount=0.5),
+    ],
+)
+def test_a_listed_change_gains_alone_what_a_policy_with_just_that_change_gains(make):
+    game, rng = make(), np.random.default_rng(1)
+    tables = [np.eye(a)[rng.integers(a, size=(h, s))] for h, s, a in game.spec.policy_shapes]
+    found = mc.evaluate(game, mc.ProductPolicy(tables))
+    assert found.deviations
+    for change in found.deviations:
+        i, changed = game.players.index(change.player), [table.copy() for table in tables]
+        better = np.eye(game.action_counts[i])[game.actions[i].index(change.better)]
+        changed[i][change.step or 0, game.index(change.state)] = better
+        gain = mc.evaluate(game, mc.ProductPolicy(changed)).values[i] - found.values[i]
+        assert change.gain_alone == pytest.approx(gain, abs=1e-6)
+        assert f"alone {'loses' if gain < 0 else 'gains'} {abs(gain):.3g}," in str(found)

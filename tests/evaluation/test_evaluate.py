@@ -125,7 +125,7 @@ def test_one_step_gains_can_be_zero_on_the_path_while_the_gap_is_large():
     found = mc.evaluate(game, mc.ProductPolicy([np.tile([1, 0], (2, 3, 1))]))
     assert found.one_step_gains[0].tolist() == [[0, 10, 0], [0, 10, 0]]
     assert found.gaps.tolist() == [9]
-    assert found.deviations == (("player_0", 0, "home", "stay", "go", 9),)
+    assert found.deviations == (("player_0", 0, "home", "stay", "go", 9, -1, None),)
     assert found.best_responses[0][:, :2].tolist() == [[[1, 1], [1, 1]], [[0, 0], [1, 1]]]
 
 
@@ -149,8 +149,11 @@ def test_deviations_are_named_and_in_order_of_gain():
         "player  value  CE gap  CCE gap",
         "row     3.500     0.5      0.5",
         "column   1.00       1        1",
-        "column gains 1 at step 0, state 0: told 'dare', play 'swerve'",
-        "row gains 0.5 at step 0, state 0: told 'dare', play 'swerve'",
+        *(
+            f"{player} at step 0, state 0: told 'dare', play 'swerve'. That change alone gains "
+            f"{gain}, and the whole best response gains {gain}."
+            for player, gain in [("column", 1), ("row", 0.5)]
+        ),
     ]
 
 

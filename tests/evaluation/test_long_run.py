@@ -2,6 +2,7 @@ import math
 
 import numpy as np
 import pytest
+from scipy import sparse
 
 import markov_ce as mc
 
@@ -46,10 +47,10 @@ def test_to_markov_forgets_a_threat_and_keeps_a_markov_policy_off_its_path():
 
 
 def chain(moves, start):
-    moves = np.array(moves, float)[:, None]
+    moves = sparse.csr_array(moves if sparse.issparse(moves) else np.array(moves, float))
     options = {"horizon": math.inf, "discount": 0.5, "initial": start}
-    game = mc.TabularGame.from_arrays(np.zeros((len(moves), 1, 1)), moves, **options)
-    return game, mc.ProductPolicy([np.ones((len(moves), 1))])
+    game = mc.TabularGame.from_arrays(np.zeros((moves.shape[0], 1, 1)), moves, **options)
+    return game, mc.ProductPolicy([np.ones((moves.shape[0], 1))])
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -65,6 +66,57 @@ def test_long_run_is_the_limit_of_a_lazy_chain_whatever_its_classes_and_periods(
 def test_rare_moves_decide_the_long_run():
     moves = [[0, 1, 0], [1, 0, 1e-13], [2e-13, 0, 1 - 2e-13]]
     np.testing.assert_allclose(mc.long_run(*chain(moves, 0))[:, 0], [0.4, 0.4, 0.2], rtol=1e-9)
+
+
+def reversible(links, energies):
+    """Metropolis's chain on a graph. Its shares are in proportion to exp(−energy)."""
+    links = sparse.coo_array(1.0 * ((links + links.T) > 0))
+    chances = np.exp(np.minimum(energies[links.row] - energies[links.col], 0))
+    moves = sparse.csr_array((chances / links.sum(axis=1).max(), (links.row, links.col)))
+    shares = np.exp(energies.min() - energies)
+    return moves + sparse.diags_array((1 - moves.sum(axis=1)).clip(0)), shares / shares.sum()
+
+
+def line(size, reach=1):
+    return sum(sparse.eye_array(size, k=k + 1) for k in range(reach))
+
+
+def scattered(size, seed):
+    targets = np.random.default_rng(seed).integers(size, size=4 * size)
+    return sparse.coo_array((np.ones(4 * size), (np.arange(4 * size) // 4, targets)), (size, size))
+
+
+def wells(size, depth):
+    """Two wells with a ridge between them. The second is a little deeper."""
+    places = np.linspace(0, 1, size)
+    return depth * np.sin(np.pi * places) - places
+
+
+LANDSCAPES = {
+    "slope": lambda: (line(2000), -3.0 * np.arange(2000)),
+    "two wells": lambda: (line(2000), wells(2000, 5000)),
+    "two wells, dense": lambda: (line(120, 12), wells(120, 2000)),
+    "grid": lambda: (sparse.kronsum(line(40), line(40)), wells(40, 900).repeat(40)),
+    "random": lambda: (scattered(3000, 0), np.random.default_rng(0).random(3000)),
+    "two crowds and a rare bridge": lambda: (
+        sparse.block_diag([scattered(400, 1), [[0]], scattered(400, 2)])
+        + sparse.coo_array(([1, 1], ([399, 400], [400, 401])), (801, 801)),
+        np.r_[np.zeros(400), 40, np.ones(400)],
+    ),
+}
+
+
+@pytest.mark.parametrize("name", LANDSCAPES)
+def test_long_run_meets_detailed_balance_however_far_apart_the_shares_are(name):
+    moves, shares = reversible(*LANDSCAPES[name]())
+    np.testing.assert_allclose(mc.long_run(*chain(moves, 0))[:, 0], shares, atol=1e-10)
+
+
+def test_long_run_of_a_gamblers_ruin():
+    moves = sparse.lil_array((line(2001) + line(2001).T) / 2)
+    moves[0, :2], moves[-1, -2:] = [1, 0], [0, 1]
+    shares = mc.long_run(*chain(moves, 500))[:, 0]
+    np.testing.assert_allclose([shares[0], shares[-1], shares.sum()], [0.75, 0.25, 1])
 
 
 @KINDS

@@ -165,3 +165,17 @@ def test_bad_arguments_are_refused():
         mc.rollout(parallel_to_aec(mc.parallel_env(game)), solution.policy)
     with pytest.raises(ValueError, match="episodes"):
         mc.rollout(game, solution.policy, episodes=0)
+
+
+class TwoSteps(BaseParallelWrapper):
+    def step(self, actions):
+        first, (observations, second, *rest) = (self.env.step(actions)[1], self.env.step(actions))
+        return observations, {agent: first[agent] + second[agent] for agent in first}, *rest
+
+
+def test_a_frame_skip_is_refused_where_it_would_spoil_the_discounting():
+    game = mc.make_game("prisoners_dilemma", horizon=4)
+    policy = mc.solve_lp(game).policy
+    assert mc.rollout(TwoSteps(mc.parallel_env(game)), policy, episodes=2).mean[0] == -8
+    with pytest.raises(ValueError, match="from step 0 to step 2"):
+        mc.rollout(TwoSteps(mc.parallel_env(game.replace(discount=0.5))), policy)

@@ -167,5 +167,5 @@ def test_bad_options_are_refused(options, message):
 
 
 def test_a_run_that_cannot_fit_is_refused_with_its_size():
-    with pytest.raises(ValueError, match="would need 640 TB"):
-        mc.solve(mc.make_game("chicken", horizon=10**12))
+    with pytest.raises(ValueError, match="would need 120 TB"):
+        mc.solve(mc.make_game("garnet", states=10**4, actions=(3, 3), horizon=10**7))

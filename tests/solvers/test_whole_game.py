@@ -239,7 +239,7 @@ def test_a_set_gives_a_policy_for_each_of_its_points():
         assert exact.values == pytest.approx(values, abs=1e-6)
         assert exact.subgame_gaps.max() <= found.gap < 1e-6
     assert found.contains([-9, -9]) is False
-    with pytest.raises(ValueError, match=r"No equilibrium has .* nearest .* \[-10.0*\d?, -10"):
+    with pytest.raises(ValueError, match=r"No equilibrium .* has .* nearest .* \[-10.0*\d?, -10"):
         found.policy([-9, -9])
     with pytest.raises(ValueError, match="2 finite numbers"):
         found.contains([1, 2, 3])
@@ -383,3 +383,26 @@ def test_games_that_cannot_be_solved_are_refused_at_once():
         mc.payoff_set(catalogue_game("commons"))
     with pytest.raises(ValueError, match="of memory"):
         mc.solve_best(catalogue_game("soccer").replace(horizon=10**7))
+
+
+def planned(seed):
+    """Two 2×2 players, and a third with one action."""
+    rng = np.random.default_rng(seed)
+    rewards = 1.0 * rng.integers(0, 5, (2, 2, 2, 1, 3))
+    moves = rng.dirichlet([0.5] * 2, (2, 2, 2, 1))
+    return mc.TabularGame.from_arrays(rewards, moves, horizon=2 + seed % 2)
+
+
+@pytest.mark.parametrize("seed", [25, 90, 239])
+def test_a_set_that_rounding_would_empty_keeps_a_true_bound(seed):
+    best = mc.solve_best(planned(seed))
+    assert best.converged
+    assert best.objective_bound >= mc.solve_lp(planned(seed)).values.sum() - 1e-9
+    assert seed != 25 or best.objective_value - 1e-9 <= 13.5450576089 <= best.objective_bound + 1e-9
+
+
+def test_a_summary_names_the_equilibria_that_it_counts():
+    options = {"threats": "any", "recommendations": "public"}
+    for solver in (mc.solve_best, mc.payoff_set):
+        found = solver(mc.make_game("chicken"), **options)
+        assert "equilibrium with any threats and public recommendations" in str(found)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from gymnasium.wrappers.vector import RecordEpisodeStatistics
 
 import markov_ce as mc
 
@@ -48,3 +49,11 @@ def test_collected_returns_agree_with_the_exact_values():
     returns = found["returns"]
     errors = returns.std(axis=0) / np.sqrt(len(returns))
     assert (abs(returns.mean(axis=0) - found["exact"].values) < 4 * errors).all()
+
+
+def test_the_adapter_passes_on_what_wrappers_add():
+    game = mc.make_game("chicken", horizon=2)
+    env = mc.sb3_env(RecordEpisodeStatistics(mc.vector_env(game, 1)))
+    env.reset()
+    infos = [env.step(np.array([0, 1]))[3][1] for _ in range(4)]
+    assert [info.get("episode", {}).get("r") for info in infos] == [None, 14, None, 14]

@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike
 
 from markov_ce._support.arrays import Floats, Ints
 from markov_ce._support.kernels import kernel
+from markov_ce._support.threads import haltable, thread_pool
 from markov_ce.envs.tabular.joint import played_rows, tables_of
 from markov_ce.policies.draws import draw
 from markov_ce.policies.joint import JointPolicy
@@ -94,10 +95,11 @@ def correlated_q(
     simulator = Simulator(env, "correlated_q", seed, learning_rate, exploration)
     game = simulator.game
     weights = objective_weights(objective, game.spec.num_players)
-    trainer = _CorrelatedQ(simulator, weights, initial_q)
     settings: Any = {"seed": seed, "learning_rate": learning_rate, "exploration": exploration}
     settings |= {"objective": objective, "episodes": episodes}
-    return train(game, "correlated_q", trainer, target_gap, progress, callback, **settings)
+    with thread_pool(1):
+        trainer = _CorrelatedQ(simulator, weights, initial_q)
+        return train(game, "correlated_q", trainer, target_gap, progress, callback, **settings)
 
 
 class _CorrelatedQ:
@@ -118,7 +120,7 @@ class _CorrelatedQ:
     def play_until(self, episodes: int) -> int:
         own, tables = self._simulator, (self._q, self._joint, self._visits)
         while own.goes_on(episodes):
-            h, s = _learn(own.play, episodes, own.rng, *tables, *self._selecting)
+            h, s = haltable(_learn, own.play, episodes, own.rng, *tables, *self._selecting)
             if s >= 0:
                 self._solve(h, np.array([s]))
         return int(own.play.cursor[TIME])

@@ -7,6 +7,7 @@ import numpy as np
 
 from markov_ce._support.arrays import Floats
 from markov_ce._support.memory import require_memory
+from markov_ce._support.threads import haltable
 from markov_ce.envs.spec import GameSpec
 from markov_ce.solvers.induction.highs import UnsolvedError, solve_by_highs
 from markov_ce.solvers.induction.objectives import StageObjective, stage_scores
@@ -44,7 +45,8 @@ class ExactStages:
         find_twins(stages.q, stages.legal, scores, np.full(2 << len(joint).bit_length(), -1), twins)
         objective = scores, weights, constants, function is None
         games = stages.q, stages.legal, spec.reward_scales, self._coarse
-        select(self._local.work, *games, *objective, twins, joint, statuses)
+        arguments = self._local.work, *games, *objective, twins, joint, statuses
+        haltable(select, *arguments, work=joint.size * joint.shape[1])
         for k in np.flatnonzero(statuses).tolist():
             self._rescue(stages, k, weights @ scores[k] + constants[..., None], joint[k])
         copies = np.flatnonzero(twins != np.arange(len(twins)))
@@ -63,7 +65,7 @@ class ExactStages:
         columns, answers, trouble = grid.ravel(), [joint[grid.ravel()]] * int(joint.any()), None
         for terms in candidates[..., columns]:
             try:
-                answers.append(solve_by_highs(stages.q[k][:, grid], terms, self._coarse))
+                answers.append(haltable(solve_by_highs, stages.q[k][:, grid], terms, self._coarse))
             except UnsolvedError as error:
                 trouble = error
         if not answers:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from markov_ce._support.arrays import Floats
+from markov_ce._support.threads import HaltedError, halt_flag
 
 # Each later setting rescues some stages that the earlier ones fail on.
 SETTINGS: list[dict[str, str | float]] = [
@@ -38,6 +39,7 @@ def solve_by_highs(q: Floats, terms: Floats, coarse: bool) -> Floats:
     is_total = np.arange(rows.shape[0]) == rows.shape[0] - 1
     costs = np.append(0 * terms[0], 1.0) if len(floors) else np.append(terms[0], 0.0)
 
+    halt = halt_flag()
     for settings in SETTINGS:
         highs = highspy.Highs()
         for option, value in {
@@ -50,7 +52,11 @@ def solve_by_highs(q: Floats, terms: Floats, coarse: bool) -> Floats:
         highs.changeColsCost(size + 1, np.arange(size + 1, dtype=np.int32), -costs)
         sides = np.where(is_total, 1.0, -np.inf), 1.0 * is_total
         highs.addRows(len(is_total), *sides, rows.nnz, rows.indptr[:-1], rows.indices, rows.data)
+        for event in (highs.cbSimplexInterrupt, highs.cbIpmInterrupt):
+            event.subscribe(lambda asked: asked.interrupt(bool(halt[0])))
         highs.run()
+        if halt[0]:
+            raise HaltedError
         trouble = f"its status is '{highs.modelStatusToString(highs.getModelStatus())}'"
         if highs.getModelStatus() == highspy.HighsModelStatus.kOptimal:
             joint = np.array(highs.getSolution().col_value[:size]).clip(0)

@@ -15,8 +15,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from markov_ce._support.arrays import Floats, Ints
+from markov_ce._support.arrays import Bools, Floats, Ints
 from markov_ce._support.kernels import in_place_kernel, inlined, spliced
+from markov_ce._support.threads import halt_flag
 from markov_ce._support.vectors import VECTOR, padded, place_of_extreme
 from markov_ce.solvers.induction.program import (
     Program,
@@ -55,6 +56,7 @@ class Basis(NamedTuple):
     spare: Floats
     gains: Floats  # By row: its left side.
     urgency: Floats  # By row: its weight, or 0 while it binds.
+    halt: Bools  # Once this is set, every program fails at once.
 
 
 def new_basis(program: Program) -> Basis:
@@ -64,7 +66,8 @@ def new_basis(program: Program) -> Basis:
     answer = (np.zeros(most, kind) for kind in (np.uint32, float, np.uint32, float))
     by_slot = np.zeros((3, max(columns + most + VECTOR, rows)))
     tableau = np.zeros((most, columns + most + VECTOR))
-    return Basis._make([np.zeros(2, np.int64), *answer, tableau, *by_slot, *np.zeros((2, rows))])
+    by_row = np.zeros((2, rows))
+    return Basis._make([np.zeros(2, np.int64), *answer, tableau, *by_slot, *by_row, halt_flag()])
 
 
 @in_place_kernel
@@ -135,6 +138,8 @@ def _pivot_to_optimum(
     costs, excess = basis.costs, program.terms.shape[1]
     size, slots = 1, count + 1
     for _ in range(200 + 40 * min(count, len(basis.gains))):
+        if basis.halt[0]:
+            break
         violated, worst = _most_violated(program, basis, size, terms)
         negative, worst = -1, max(worst, negligible)
         for q in range(size):

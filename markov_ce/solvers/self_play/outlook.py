@@ -1,7 +1,6 @@
 """Telling a user early that a run cannot meet its target."""
 
 import math
-import warnings
 
 import numpy as np
 
@@ -9,6 +8,7 @@ from markov_ce._support.text import bound
 from markov_ce.envs.spec import GameSpec
 from markov_ce.policies.iterates import iterate_bytes
 from markov_ce.solvers.history import Record
+from markov_ce.solvers.missed import warn_missed
 from markov_ce.solvers.stopping import Limits
 
 # The trend is judged from this iteration on, each time that the run has grown by this factor.
@@ -46,7 +46,7 @@ class Outlook:
             shortfalls = np.nan_to_num(needed - _SPARE_RATE - _SPEEDUP * rates.clip(0), nan=0)
         if shortfalls[worst := int(shortfalls.argmax())] > 0:
             self._due = math.inf
-            warnings.warn(
+            warn_missed(
                 f"The run is unlikely to meet its target. In iteration {record.iteration:,}, of "
                 f"the {self._last:,} that {self._limit} allows, the gap of {self._players[worst]} "
                 f"is {bound(record.gaps[worst])} against {self._targets[worst]:.3g}, and it is "

@@ -12,7 +12,7 @@ import numpy as np
 
 from markov_ce._support.arrays import Bools, Floats, Ints
 from markov_ce._support.checks import unknown_name
-from markov_ce._support.threads import spread
+from markov_ce._support.threads import haltable, spread
 from markov_ce.envs.tabular.game import TabularGame
 from markov_ce.envs.tabular.joint import legal_table
 from markov_ce.solvers.whole_game.stage import solve_states
@@ -141,7 +141,8 @@ class Operator:
                 *(np.empty(entries, np.int32), np.empty(entries, np.int32), np.empty(entries)),
                 np.empty((*entries, spec.num_players)),
             )
-            solve_states(model, task, self._local.work, states, wanted, found)
+            work = wanted.size * math.prod(spec.action_counts) ** 2
+            haltable(solve_states, model, task, self._local.work, states, wanted, found, work=work)
             if not with_entries or found.sizes.max(initial=0) <= entries[2]:
                 return found
             self._room = 2 * int(found.sizes.max())

@@ -22,6 +22,10 @@ _ROUNDING, _MINMAX_ERROR = 1e-12, 1e-9
 _FRICTIONS = 0.0, 0.01, 0.04, 0.2, 1.0
 # The seconds that each iteration gets after the user has asked to hurry.
 _MOMENT = 1.0
+LOST_DIGITS = (
+    "Rounding has spoilt the bound on this game's equilibria. If a huge penalty forbids an "
+    "action, make the action illegal instead. solve_lp finds one equilibrium without a bound."
+)
 
 
 class Minmax(NamedTuple):
@@ -110,6 +114,8 @@ class Passes:
     def _outer_step(self, h: int, later: Sets, directions: Floats, slack: float) -> Sets:
         task = self.operator.outer_task(later, directions, self.threats(h, lower=True), slack)
         sets = self.operator.step(h, task)
+        if not (self.operator.public or np.isfinite(sets.bounds).all()):
+            raise ValueError(LOST_DIGITS)
         sets.bounds[~self.spec.terminal] += _ROUNDING * self.unit
         return sets
 

@@ -1,6 +1,5 @@
 """The set of all equilibrium payoffs."""
 
-import warnings
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -15,6 +14,7 @@ from markov_ce.envs.parallel import game_of
 from markov_ce.envs.protocol import MarkovGame
 from markov_ce.evaluation.evaluate import player_values
 from markov_ce.policies.automaton.graph import AutomatonGraph
+from markov_ce.solvers.missed import warn_missed
 from markov_ce.solvers.whole_game.automata import Automata
 from markov_ce.solvers.whole_game.directions import (
     along_the_path,
@@ -51,8 +51,8 @@ def payoff_set(
     threats, recommendations, threads, progress
         As in `solve_best`.
     tolerance
-        For the result's `error` and `gap`, from every state. The default is 0.1% of the largest
-        reward scale times the discounted number of steps.
+        For the result's `error` and `gap`, from every state. By default each player's values are
+        within 0.1% of its own reward scale times the discounted number of steps.
 
     Returns
     -------
@@ -107,7 +107,7 @@ def search_set(
             else "From some state it found no equilibrium, and could not rule one out. "
             "Use private recommendations."
         )
-        warnings.warn(f"payoff_set stopped at {LIMITS[search.reason]}. {outcome}", stacklevel=3)
+        warn_missed(f"payoff_set stopped at {LIMITS[search.reason]}. {outcome}", stacklevel=3)
     return PayoffSet(best, game.spec.initial)
 
 
@@ -170,6 +170,7 @@ def _finished(
             float(gap),
             search.margin,
             ROUNDING * passes.unit,
+            *search.counted,
         )
         return (max(_largest_error(search, settled, inner)[0], gap), result), gap / (
             search.tolerance or 1e-300

@@ -56,13 +56,18 @@ class Refinement:
     ) -> None:
         spec, tables = game.spec, tables_of(game, method)
         self._spec, self._stop, self._may_stop = spec, stop, False
+        self.counted = threats, recommendations
         scale, length = spec.reward_scales.max(), spec.discounted_steps()[:, 0].max()
         unit, self.factors, self._slope = float(scale * length), unit_factors(spec), 1.0
+        # The smallest player sets the tolerance, so that a large one cannot hide its share.
+        scales = spec.reward_scales * self.factors
         if weights is not None and weights.any():
-            scale = min(scale, (abs(weights) @ spec.reward_scales).max())
+            scales = spec.reward_scales * abs(weights).max(axis=(0, 1))
             self._slope = float(abs(weights / self.factors).max())
         if tolerance is None:
-            tolerance = float(f"{scale * length / 1000:.12g}")
+            counted = (scales > 0) & (np.ptp(spec.reward_bounds, axis=1) > 0)
+            values = scales * spec.discounted_steps()[:, 0]
+            tolerance = float(f"{values.min(where=counted, initial=values.max()) / 1000:.12g}")
         self.tolerance = real_number(tolerance, "tolerance", least=0)
         merged, self.classes = lumped(spec, tables)
         self.lumped = rescaled(merged, self.factors)

@@ -13,6 +13,7 @@ from markov_ce.envs.game import Game
 from markov_ce.envs.protocol import MarkovGame
 from markov_ce.envs.tabular.game import TabularGame
 from markov_ce.policies.automaton.policy import AutomatonPolicy
+from markov_ce.solvers.solution import equilibria
 from markov_ce.solvers.whole_game.automata import Automata
 from markov_ce.solvers.whole_game.directions import mean_set
 from markov_ce.solvers.whole_game.feasible import feasible_points
@@ -41,6 +42,8 @@ class AllStates(NamedTuple):
     gap: float
     margin: float  # A point this near to the hull of the others is not listed as a vertex.
     rounding: float  # A point this near to a set is in it.
+    threats: str
+    recommendations: str
 
 
 class PayoffSet(FrozenArrays):
@@ -62,11 +65,14 @@ class PayoffSet(FrozenArrays):
         A bound on the Euclidean distance from any equilibrium's values to the inner set.
     gap
         A bound on the gaps of the policies that `policy` gives.
+    threats, recommendations
+        Which equilibria count, as they were given to `payoff_set`.
     """
 
     def __init__(self, _solved: AllStates, _initial: Floats, /) -> None:
         self._solved, self._initial = _solved, _initial
         self.game, self.gap = _solved.game, _solved.gap
+        self.threats, self.recommendations = _solved.threats, _solved.recommendations
         self._start = class_chances(_solved.classes, _initial)
         self._offsets = offsets = _solved.lumped.spec.offset_values()[:, 0]
         inner, outer = (mean_set(sets, self._start) for sets in (_solved.inner, _solved.outer))
@@ -157,11 +163,8 @@ class PayoffSet(FrozenArrays):
             raise ValueError("This set has no vertices. Use private recommendations.")
         [way], [weights] = nearest(self._points, point[None])
         if np.linalg.norm(way) > self._rounding:
-            known = (
-                "No equilibrium has"
-                if self.contains(values) is False
-                else "No equilibrium was found with"
-            )
+            kind = equilibria(self.threats, self.recommendations)
+            known = f"No {kind} {'has' if self.contains(values) is False else 'was found with'}"
             raise ValueError(
                 f"{known} the values {np.asarray(values, float).tolist()}. "
                 "The nearest that one attains are "
@@ -204,15 +207,16 @@ class PayoffSet(FrozenArrays):
         return point * self._solved.factors - self._offsets
 
     def __repr__(self) -> str:
+        kind = equilibria(self.threats, self.recommendations)
         if not len(self.vertices):
-            return "PayoffSet: " + (
-                "no equilibrium was found." if self.error else "the set is empty."
-            )
+            verdict = f"the set is empty, so there is no {kind}"
+            verdict = f"no {kind} was found" if self.error else verdict
+            return f"PayoffSet: {verdict}.{self.game.spec.caveat}"
         count, precision = len(self.vertices), 1e5 * self._solved.rounding
         title = (
             f"PayoffSet with {'1 vertex' if count == 1 else f'{count:,} vertices'}, whose gaps are "
             f"at most {bound(self.gap)}.\n"
-            f"Every equilibrium is within {bound(self.error)} of their hull."
+            f"Every {kind} is within {bound(self.error)} of their hull."
         )
         shown, heads = self.vertices, {"vertex": list(map(str, range(count)))}
         if count > _MOST_ROWS:

@@ -1,6 +1,5 @@
 """The best equilibrium of the whole game."""
 
-import warnings
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -22,6 +21,7 @@ from markov_ce.solvers.induction.objectives import (
     objective_value,
     objective_weights,
 )
+from markov_ce.solvers.missed import warn_missed
 from markov_ce.solvers.solution import Certified, Solution, solution_of
 from markov_ce.solvers.stopping import BELOW_ROUNDING, TargetGap, targets_of
 from markov_ce.solvers.whole_game.automata import Automata
@@ -32,9 +32,9 @@ from markov_ce.solvers.whole_game.directions import (
     mean_set,
 )
 from markov_ce.solvers.whole_game.operator import Recommendations, Sets, Threats
-from markov_ce.solvers.whole_game.passes import Approximation
+from markov_ce.solvers.whole_game.passes import LOST_DIGITS, Approximation
 from markov_ce.solvers.whole_game.polytopes import nearest
-from markov_ce.solvers.whole_game.refinement import LIMITS, Refinement
+from markov_ce.solvers.whole_game.refinement import LIMITS, ROUNDING, Refinement
 from markov_ce.solvers.whole_game.start import best_bound, best_mixture
 
 
@@ -72,8 +72,8 @@ def solve_best(
         With "private", each player hears only its own action. With "public", all hear the whole
         joint action, as with pure strategies and a public coin. There may then be no equilibrium.
     tolerance
-        How near the value must come to the bound. The default is 0.1% of the largest reward scale
-        times the discounted number of steps, or less if the weights make the objective smaller.
+        How near the value must come to the bound. The default is 0.1% of a player's reward scale
+        times its weight and its discounted number of steps, for the player with the least of that.
     target_gap
         For the gaps, and with credible threats for `Evaluation.subgame_gaps` too. The default is
         1e-6 of the scale of each player's rewards. A finite game's gaps are rounding only.
@@ -163,6 +163,13 @@ def search_best(
         if search.reason == "target"
         else max(results, key=lambda r: (-max(r.excess, 1), r.value))
     )
+    # A policy with a gap may be worth more than any equilibrium, and one without may not.
+    rounding = ROUNDING * search.passes.unit * abs(solved).max()
+    is_exact = (best.certified.gaps <= 2 * spec.rounding_allowances(0)).all()
+    if best.value <= upper + rounding:
+        upper = max(upper, best.value)
+    elif is_exact and best.excess <= 1 and best.value > upper + search.tolerance:
+        raise ValueError(LOST_DIGITS)
     if search.reason != "target":
         history.add(rounds, best.certified.gaps, best.certified.values)
     settings = {"objective": objective, "threats": threats, "recommendations": recommendations}
@@ -177,7 +184,7 @@ def search_best(
         tolerance=search.tolerance,
     )
     if search.reason in LIMITS and (spec.rounding_allowances(0) > aims).any():
-        warnings.warn(f"The target gap is {aims.min():.3g}. {BELOW_ROUNDING}", stacklevel=3)
+        warn_missed(f"The target gap is {aims.min():.3g}. {BELOW_ROUNDING}", stacklevel=3)
     elif search.reason in LIMITS:
         misses = [
             f"Its value is within {bound(max(upper - best.value, 0))} of the bound, against a "
@@ -187,8 +194,8 @@ def search_best(
             best.excess > 1
         )
         stopped = f"solve_best stopped at {LIMITS[search.reason]}."
-        warnings.warn(" ".join([stopped, *misses]), stacklevel=3)
-    return replace(solution, objective_value=best.value, objective_bound=max(upper, best.value))
+        warn_missed(" ".join([stopped, *misses]), stacklevel=3)
+    return replace(solution, objective_value=best.value, objective_bound=upper)
 
 
 class _Start:

@@ -124,10 +124,13 @@ def _add_column(
         node, reach = work.links[1, a - 1], work.vectors[2, players]
     elif task.are_bounds:
         noise = 10.0 * task.noise[_greatest(task.noise, players)]
-        reach = farthest(task.directions, work.futures[a, 0], along, noise, work.corner)
+        while True:
+            reach = farthest(task.directions, work.futures[a, 0], along, noise, work.corner)
+            if reach > -np.inf or task.public:
+                break
+            noise *= 100.0  # Only rounding can empty a private set. Any noise gives a true bound.
         if reach == -np.inf:
-            work.latest[a] = -2 if task.public else work.latest[a]
-            reach = -np.inf if task.public else np.inf  # Only rounding can empty a private set.
+            work.latest[a] = -2
     else:
         tie, scores = 0.0, work.scores
         for other in range(nodes):

@@ -153,13 +153,13 @@ def test_every_kind_of_policy_has_gaps_95_and_every_printed_gap_its_caveat(tmp_p
 
 
 @pytest.mark.parametrize("method", [mc.solve_lp, lambda game: mc.solve_lp(game).policy])
-def test_a_sweep_gives_the_caveat_once_for_each_estimated_game(method):
+def test_a_sweeps_rows_and_curves_say_which_games_are_estimated(method):
     games = {"sampled": lambda: estimated(Tables()), "exact": "chicken"}
-    with ThreadPoolExecutor(1) as pool, pytest.warns(UserWarning, match="'sampled'") as caught:
-        rows = mc.sweep(games, methods={"LP": method}, seeds=[0, 1], executor=pool)
-    assert [row.error for row in rows] == [None] * 8
-    (message,) = [str(warning.message) for warning in caught]
-    assert "for the estimated tables only" in message
+    with ThreadPoolExecutor(1) as pool:
+        rows = mc.sweep(games, methods={"LP": method}, seeds=[0], executor=pool)
+    assert [row.estimated for row in rows] == [True, True, False, False]
+    labels = [line.get_label() for line in mc.plot_curves(rows, x="seconds").lines]
+    assert labels == ["LP (estimated game) on sampled", "LP on exact"]
 
 
 @pytest.mark.filterwarnings("ignore:The observation of pursuer")

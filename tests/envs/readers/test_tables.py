@@ -1,6 +1,9 @@
 import csv
 import itertools
+import re
 import sys
+import zipfile
+from fractions import Fraction
 
 import numpy as np
 import openpyxl
@@ -170,9 +173,55 @@ def test_a_bad_table_is_refused_with_the_place(load, content, message):
         load(content)
 
 
-def test_a_likely_misspelling_warns(load):
-    with pytest.warns(UserWarning, match="line 6: State 'AN' has one row"):
-        load(CLEAN + "AN,None,go,0,0,NA\n")
+def test_a_likely_misspelling_is_refused_and_another_start_can_be_named(load):
+    text = CLEAN + "AN,None,go,0,0,NA\n"
+    with pytest.raises(ValueError, match=r"line 6: State 'AN' has one row.* add 'AN: 0'"):
+        load(text)
+    assert "AN" in load(text.replace("NA: 0.4", "AN: 0, NA: 0.4")).states
+
+
+@pytest.mark.parametrize("onward", ["1.0", "1.00", "1.0: 1"])
+def test_a_numbered_state_may_have_the_point_that_pandas_gives_it(load, onward):
+    assert value_of(load(f"state,a_p,u_p,to_state\ndelta,,1,\n0,go,1,{onward}\n1,go,2,0.0\n")) == 3
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        "delta,,1,,\non,work,3,000,1,",
+        "delta,,1,,\non,work,3,000,1",
+        "delta,,1,,\non,work,2,1,,,",
+        "delta,,1,,,\non,work,-3,000.5,1,",
+        "delta,,0,9,\non,work,3,1,",
+    ],
+)
+def test_a_comma_within_a_number_is_refused(load, rows):
+    with pytest.raises(ValueError, match=r"line [23]: (A comma may|The row of discounts)"):
+        load(f"state,a_p,u_p,phi_on,phi_off\n{rows}\noff,rest,0,,1\n")
+
+
+def test_a_comma_at_the_end_of_every_row_is_passed_over(load):
+    assert value_of(load("state,a_p,u_p,phi_on\ndelta,,1,,\non,work,3,1,\n")) == 6
+
+
+@pytest.mark.parametrize(
+    ("stored", "calculated", "value"), [(0, False, None), (0, True, 0), (5, False, 5)]
+)
+def test_the_zero_that_stands_for_an_uncalculated_formula_is_refused(
+    load, tmp_path, stored, calculated, value
+):
+    with pytest.raises(ValueError, match="no calculated value"):
+        load([["state", "a_p", "u_p", "to_state"], ["delta", None, 1], ["s", "x", "=A9"]])
+    path = tmp_path / "filled.xlsx"
+    with zipfile.ZipFile(tmp_path / "game.xlsx") as old, zipfile.ZipFile(path, "w") as new:
+        for name in old.namelist():
+            text = re.sub(r"</f><v ?(/>|></v>)", f"</f><v>{stored}</v>", old.read(name).decode())
+            new.writestr(name, text.replace('fullCalcOnLoad="1"', "") if calculated else text)
+    if value is None:
+        with pytest.raises(ValueError, match="row 3: The formula =A9 has no calculated value"):
+            mc.load_game(path, horizon=1)
+    else:
+        assert value_of(mc.load_game(path, horizon=1)) == value
 
 
 def test_a_workbook_is_read_as_it_looks(tmp_path):
@@ -260,21 +309,22 @@ def test_text_files_stata_files_and_long_cells(tmp_path):
         ("0.33,0.33,0.33", True),
         ("0.3,0.3,0.3", True),
         ("0.666,0.333,", True),
+        ("0.33,0.333,0.333", True),
+        ("33/100,33/100,33/100", False),
         ("0.4,0.2,0.2", False),
         ("0.99,,", False),
         ("0.5,0.4,", False),
     ],
 )
-def test_probabilities_that_seem_rounded_warn_and_mean_the_same(load, chances, doubted, recwarn):
-    game = load(
-        "state,a_p,u_p,phi_a,phi_b,phi_c\ndelta,,1,,,\na,go,1,"
-        + chances
-        + "\nb,go,1,,1,\nb,no,0,,,1\nc,go,1,,,1\n"
-    )
-    assert value_of(game) == pytest.approx(1 + sum(map(float, filter(None, chances.split(",")))))
-    assert ["line 3" in str(w.message) and "rounded" in str(w.message) for w in recwarn] == [
-        True
-    ] * doubted
+def test_probabilities_that_seem_rounded_are_refused(load, chances, doubted):
+    text = "state,a_p,u_p,phi_a,phi_b,phi_c\ndelta,,1,,,\n"
+    text += f"a,go,1,{chances}\nb,go,1,,1,\nb,no,0,,,1\nc,go,1,,,1\n"
+    if doubted:
+        with pytest.raises(ValueError, match=r"line 3: .* may be rounded"):
+            load(text)
+    else:
+        going_on = sum(map(Fraction, filter(None, chances.split(","))))
+        assert value_of(load(text)) == pytest.approx(1 + going_on)
 
 
 @pytest.mark.parametrize(
@@ -291,8 +341,8 @@ def test_probabilities_that_seem_rounded_warn_and_mean_the_same(load, chances, d
         ],
     ],
 )
-def test_a_number_or_a_transition_beside_the_table_is_not_dropped_in_silence(load, content):
-    with pytest.warns(UserWarning, match=r"(line|row) 3: .* outside the table's own columns"):
+def test_a_number_or_a_transition_beside_the_table_is_refused(load, content):
+    with pytest.raises(ValueError, match=r"(line|row) 3: (A comma|.* outside the table's own)"):
         load(content)
 
 
