@@ -1,17 +1,21 @@
-"""What importing an env costs, and how often `gaps_95` covers the true gap."""
+"""What importing an env costs, what its check catches, and how often `gaps_95` covers the gap."""
 
+import itertools
 import runpy
+import sys
 import time
-import warnings
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
+from pettingzoo.classic.rps import rps
 from pettingzoo.classic.tictactoe import tictactoe
 from pettingzoo.sisl.pursuit import pursuit
 
 import markov_ce as mc
 
-GAMES_FOR_COVERAGE = 100
+ROOT = Path(__file__).parents[1]
+GAMES_FOR_COVERAGE, HONEST_ENVS, SECRET_ENVS = 100, 400, 40
 
 
 def timed(env, **options):
@@ -73,25 +77,42 @@ def coverage(samples):
     return np.transpose(pairs)
 
 
-def main():
-    warnings.filterwarnings(
-        "ignore", "The observation of"
-    )  # Pursuers cannot tell each other apart.
+def costs():
     coverage_game = mc.parallel_env(mc.make_game("garnet"), observation="index")
     mc.from_pettingzoo(coverage_game, horizon=2, samples=1)  # Compile everything first.
-    example = runpy.run_path(str(Path(__file__).parents[1] / "examples" / "foraging.py"))
+    example = runpy.run_path(str(ROOT / "examples" / "foraging.py"))
     for name, (env, key), horizon, samples in [
         ("Foraging", (example["Foraging"](), example["board"]), 4, 1),
         ("pursuit", chase(), 6, 5),
     ]:
-        game, steps, inside, outside = timed(env, horizon=horizon, key=key, samples=samples)
+        # A pursuer cannot tell which of two others it sees.
+        options = {"key": key, "samples": samples, "reveal_state": name == "pursuit"}
+        game, steps, inside, outside = timed(env, horizon=horizon, **options)
         wanted = samples * np.count_nonzero(game.estimate.counts)
         print(
             f"{name}: {game.num_states - 1} states, {steps / wanted:.2f} steps a sample, "
             f"{inside:.1f} s in the env, and our own work adds {outside / inside:.0%}"
         )
-    game, steps, inside, outside = timed(tictactoe.env(), horizon=9)
-    print(f"tictactoe: {game.num_states - 1} states, {steps:,} steps, {inside + outside:.1f} s")
+    for name, env, horizon in [("tictactoe", tictactoe.env(), 9), ("rps", rps.parallel_env(), 15)]:
+        game, steps, inside, outside = timed(env, horizon=horizon)
+        print(f"{name}: {game.num_states} states, {steps:,} steps, {inside + outside:.1f} s")
+
+
+def check():
+    helpers = runpy.run_path(str(ROOT / "tests" / "helpers" / "disguises.py"))
+
+    def verdicts(count, samples, *secret):
+        envs = (helpers["Disguised"](seed, bool(samples), *secret) for seed in range(count))
+        return dict(Counter(helpers["verdict"](env, samples) for env in envs))
+
+    for samples, effects in [(None, [1e-6]), (25, [1, 0.3, 0.1])]:
+        print(f"samples={samples}, honest:", verdicts(HONEST_ENVS, samples))
+        print("  time limit:", verdicts(SECRET_ENVS, samples, "time limit"))
+        for secret, effect in itertools.product(["counter", "coin"], effects):
+            print(f"  {secret} of {effect}:", verdicts(SECRET_ENVS, samples, secret, effect))
+
+
+def gaps_95():
     for samples in (3, 10, 25):
         true_gaps, estimates = coverage(samples)
         print(
@@ -101,4 +122,6 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    for part in (costs, check, gaps_95):
+        if part.__name__ in sys.argv or not sys.argv[1:]:
+            part()

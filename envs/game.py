@@ -3,7 +3,6 @@
 import copy
 import dataclasses
 import math
-import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Sequence
 from typing import Any, Self
@@ -14,8 +13,8 @@ from numpy.typing import ArrayLike
 from markov_ce._support.arrays import Floats, FrozenArrays, Ints
 from markov_ce._support.memory import require_memory
 from markov_ce.envs.estimate import Estimate
-from markov_ce.envs.periods import default_cycles
 from markov_ce.envs.protocol import Marginals
+from markov_ce.envs.provenance import Provenance
 from markov_ce.envs.spec import GameSpec, initial_distribution, player_discounts, read_horizon
 
 
@@ -23,6 +22,7 @@ class Game(FrozenArrays, ABC):
     """An immutable `MarkovGame` that checks what it is asked."""
 
     _spec: GameSpec
+    _provenance = Provenance()
 
     @property
     def spec(self) -> GameSpec:
@@ -72,7 +72,12 @@ class Game(FrozenArrays, ABC):
     @property
     def estimate(self) -> Estimate | None:
         """How much play the tables rest on, if they were estimated by sampling an env."""
-        return self._spec.estimate
+        return self._provenance.estimate
+
+    @property
+    def provenance(self) -> Provenance:
+        """:meta private:"""
+        return self._provenance
 
     def actions_at(self, state: Hashable) -> tuple[dict[int, Hashable], ...]:
         """The legal actions in a state.
@@ -140,8 +145,8 @@ class Game(FrozenArrays, ABC):
         Raises
         ------
         ValueError
-            If the horizon cannot change, because the tables vary by step or an import did not
-            explore that far, or if an endless game would have a discount of 1.
+            If the horizon cannot change, because the tables vary by step, if play could go beyond
+            what an import explored, or if an endless game would have a discount of 1.
         """
         changes: dict[str, Any] = {}
         if horizon is not None:
@@ -151,29 +156,21 @@ class Game(FrozenArrays, ABC):
                     f"This game's tables vary over its {self.horizon} steps, so its horizon is "
                     "fixed. Another horizon, or none, needs tables that are the same at every step."
                 )
-            if horizon > (self._spec.longest_horizon or horizon):
-                raise ValueError(
-                    f"This game was explored for only {self._spec.longest_horizon} steps. "
-                    "Import it again with the longer horizon."
-                )
+        provenance = self._provenance
         if initial is not None:
             changes["initial"] = initial_distribution(initial, self._spec.labels)
-            changes["estimate"] = self.estimate and dataclasses.replace(self.estimate, resets=0)
+            estimate = self.estimate and dataclasses.replace(self.estimate, resets=0)
+            provenance = dataclasses.replace(provenance, estimate=estimate)
         if discount is not None:
             changes["discounts"] = player_discounts(discount, self.num_players)
-        game, checked = self.with_spec(**changes), self._spec.checked_horizon
-        if self._spec.longest_horizon and game.initial[self.initial == 0].any():
-            warnings.warn(
-                f"This game was explored for only {self._spec.longest_horizon} steps from its own "
-                "start. From another, play may reach unexplored states, where the game ends.",
-                stacklevel=2,
-            )
-        if checked and default_cycles(game.spec) > max(checked, default_cycles(self._spec)):
-            warnings.warn(
-                f"This game was compared with its source for only {checked} steps, and later ones "
-                "are taken to be alike. To check that, import it again with the longer horizon.",
-                stacklevel=2,
-            )
+        game = self.with_spec(**changes)
+        provenance.require_explored(self._spec, game.spec)
+        return game.with_provenance(provenance)
+
+    def with_provenance(self, provenance: Provenance) -> Self:
+        """:meta private:"""
+        game: Self = copy.copy(self)
+        game._provenance = provenance
         return game
 
     def with_spec(self, **changes: Any) -> Self:
@@ -297,4 +294,5 @@ class Game(FrozenArrays, ABC):
     def _marginals(self, policies: Sequence[Floats]) -> Marginals: ...
 
     def __repr__(self) -> str:
-        return repr(self._spec).replace("GameSpec", type(self).__name__)
+        marks = "".join(f", {name}" for name, holds in self._provenance.marks.items() if holds)
+        return f"{repr(self._spec)[:-1].replace('GameSpec', type(self).__name__)}{marks})"

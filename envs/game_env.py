@@ -69,6 +69,8 @@ class GameEnv(ParallelEnv[Any, Any, Any], ABC):
     played in the last step. An endless game is truncated after `max_cycles` steps.
     """
 
+    render_mode: str | None
+
     def __init__(
         self, game: MarkovGame, agents: list[Any], illegal_action: str, max_cycles: float
     ) -> None:

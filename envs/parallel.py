@@ -100,7 +100,7 @@ def _bare_game(game_or_env: Any) -> MarkovGame:
             "so a certificate would be for another game. Pass the game or the bare env."
         )
     if isinstance(getattr(game_or_env, "unwrapped", None), GameEnv):
-        raise ValueError("This env is only for playing a policy in. Pass the imported game itself.")
+        raise ValueError("This env is for playing in, and for tabulate. Give its game instead.")
     if not isinstance(game_or_env, MarkovGame):
         raise ValueError(
             f"Expected a game or an env from parallel_env, not {game_or_env!r}. {MAKE_A_GAME}"

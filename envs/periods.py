@@ -29,7 +29,7 @@ def periodic(spec: GameSpec, targets: Floats | None = None, period: int | None =
             else np.where(targets, targets, default_targets(spec))
         )
         with np.errstate(divide="ignore"):  # Constant rewards have no tail.
-            period = _steps_until(spec, _TAIL_SHARE * aims / tails(spec.with_period(0)))
+            period = _steps_until(spec.discounts, _TAIL_SHARE * aims / tails(spec.with_period(0)))
     elif period is not None and not spec.endless:
         raise ValueError("period is for endless games. To change a horizon, use game.replace.")
     if period is not None and whole_number(period, "period", least=1) > MOST_STEPS:
@@ -46,7 +46,11 @@ def tails(spec: GameSpec) -> Floats:
 
 
 def default_cycles(spec: GameSpec) -> int:
-    return _steps_until(spec, _CUT) if spec.endless else spec.steps
+    return steps_that_matter(spec.discounts) if spec.endless else spec.steps
+
+
+def steps_that_matter(discounts: Floats) -> int:
+    return _steps_until(discounts, _CUT)
 
 
 def cut_errors(spec: GameSpec, steps: int) -> Floats:
@@ -61,7 +65,7 @@ def _after(spec: GameSpec, steps: int) -> Floats:
     return (spec.discounts[:, None] ** np.arange(steps, spec.steps)).sum(axis=1)
 
 
-def _steps_until(spec: GameSpec, shares: Floats | float) -> int:
+def _steps_until(discounts: Floats, shares: Floats | float) -> int:
     """The fewest steps, from 1, that discount each player's rewards to its share."""
-    steps = np.log(np.clip(shares, 1e-300, 1)) / np.log(spec.discounts.clip(1e-300))
+    steps = np.log(np.clip(shares, 1e-300, 1)) / np.log(discounts.clip(1e-300))
     return max(int(np.ceil(steps.max())), 1)

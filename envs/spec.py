@@ -13,16 +13,10 @@ from markov_ce._support.arrays import Bools, Floats, FrozenArrays, freeze
 from markov_ce._support.checks import SUM_TOLERANCE, real_array, real_number, whole_number
 from markov_ce._support.text import abridged
 from markov_ce._support.units import discounted_steps, rounding_allowance
-from markov_ce.envs.estimate import Estimate
 from markov_ce.envs.labels import Labels
-from markov_ce.envs.origin import Origin
 
 # Any work on a longer game would take hours, however small the game.
 MOST_STEPS = 10**7
-_ESTIMATED = (
-    "\nThe gaps are certified for the estimated tables only, and may be far larger in the env. "
-    "evaluate's gaps_95 allows for the sampling."
-)
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -62,14 +56,6 @@ class GameSpec(FrozenArrays):
         About how many rewards an oracle reads to answer for one step. It decides on threads.
     boards
         For a game on a grid, each state as text: rows of cells, split by spaces.
-    longest_horizon
-        For an imported game, the horizon at which its search stopped. Later steps are unknown.
-    checked_horizon
-        For an imported game, the steps over which it was compared with its env, if play can go on.
-    estimate
-        For a game that was estimated by sampling, how much play it rests on.
-    origin
-        For a game that was imported in this process, the env and the key.
     """
 
     steps: int
@@ -86,10 +72,6 @@ class GameSpec(FrozenArrays):
     fingerprint: str
     query_size: int
     boards: tuple[str, ...] | None = None
-    longest_horizon: int | None = None
-    checked_horizon: int | None = None
-    estimate: Estimate | None = None
-    origin: Origin | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -119,14 +101,6 @@ class GameSpec(FrozenArrays):
         :meta private:
         """
         return replace(self, steps=period) if self.endless else self
-
-    @property
-    def caveat(self) -> str:
-        """The line that follows any printed gap of an estimated game, or else nothing.
-
-        :meta private:
-        """
-        return _ESTIMATED * bool(self.estimate)
 
     def require_finite(self, method: str, advice: str = "") -> None:
         """:meta private:"""
@@ -204,8 +178,7 @@ class GameSpec(FrozenArrays):
     def __repr__(self) -> str:
         return (
             f"GameSpec(players={self.num_players}, states={self.num_states}, "
-            f"actions=({abridged(self.action_counts)}), horizon={self.horizon}"
-            f"{', estimated' * bool(self.estimate)})"
+            f"actions=({abridged(self.action_counts)}), horizon={self.horizon})"
         )
 
 

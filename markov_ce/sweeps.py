@@ -18,6 +18,7 @@ from markov_ce.agents.learners.log_barrier import LogBarrier
 from markov_ce.envs.catalogue import make_game
 from markov_ce.envs.parallel import game_of
 from markov_ce.envs.periods import default_targets
+from markov_ce.envs.provenance import provenance_of
 from markov_ce.evaluation.evaluate import evaluate
 from markov_ce.solvers.missed import misses_unsaid
 from markov_ce.solvers.self_play.solve import solve
@@ -43,6 +44,8 @@ class Row(NamedTuple):
         The steps played so far, or None for a method that does not learn from play.
     estimated
         Whether the game's tables were estimated by sampling. The gap is then for those tables.
+    revealed
+        Whether the game was imported with `reveal_state=True`.
     """
 
     game: str
@@ -58,6 +61,7 @@ class Row(NamedTuple):
     method: str = ""
     env_steps: int | None = None
     estimated: bool = False
+    revealed: bool = False
 
 
 def sweep(
@@ -196,8 +200,9 @@ def _run(row: Row, method: Callable[..., Any], game: Any, curves: bool) -> list[
     with misses_unsaid():  # The rows tell of a missed target.
         result = method(game)
     is_policy = not hasattr(result, "history")
-    spec = (game_of(game) if is_policy else result.game).spec
-    row = row._replace(estimated=spec.estimate is not None)
+    game = game_of(game) if is_policy else result.game
+    spec, marks = game.spec, dict[str, Any](provenance_of(game).marks)
+    row = row._replace(**marks)
     if is_policy:
         row, found = row._replace(seconds=time.perf_counter() - began), evaluate(game, result)
         row = row._replace(converged=bool((found.gaps <= default_targets(spec)).all()))

@@ -1,188 +1,305 @@
-"""Finding a game by playing ordinary episodes, and counting what each joint action led to."""
+"""Finding an env's game by playing ordinary episodes, and checking it by fresh ones.
+
+What follows an episode's last step may be hidden by a time limit, so that step's plays are blind.
+They count only in states that no play reaches sooner, where nothing that follows them matters.
+"""
 
 import itertools
 import math
-import warnings
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Hashable
+from functools import partial
 from typing import Any
 
 from markov_ce._support.progress import Show
 from markov_ce._support.seeds import stream
-from markov_ce.envs.importers.drivers import Driver
-from markov_ce.envs.importers.findings import Findings, Joint, checked_steps
-from markov_ce.envs.importers.information import Views
-from markov_ce.envs.importers.keys import BETTER_KEY, SMALLER
-from markov_ce.envs.importers.search import too_large
-from markov_ce.envs.importers.steering import RESET, Steering
-from markov_ce.envs.importers.time_limit import TimeLimit
+from markov_ce.envs.drivers import Driver
+from markov_ce.envs.importers.dependence import find_dependence
+from markov_ce.envs.importers.evidence import Evidence
+from markov_ce.envs.importers.findings import Findings, Outcome, Request, too_large
+from markov_ce.envs.importers.keys import Namer
+from markov_ce.envs.importers.log import END, RESET, UNSEEN, Joint, Log
+from markov_ce.envs.importers.probes import (
+    Probe,
+    Prober,
+    further_probes,
+    required_probes,
+)
+from markov_ce.envs.importers.steering import Steering
+from markov_ce.envs.importers.views import Views
+from markov_ce.envs.tabular.game import TabularGame
 
-_END = -1
-# The first episodes are random. They reach states by long ways round, which steering avoids, and
-# so they show up a clock or a hidden move that the key omits.
-_RANDOM_EPISODES, _RANDOM_TURNS = 100, 5000
+# The first episodes play as probes do. They reach states by the long ways that steering avoids.
+# An exact import goes on with them for the first number of steps, and none for over the second.
+_RANDOM_EPISODES, _RANDOM_STEPS = 100, (5000, 10_000)
 # The start needs its own count, whatever `samples` is: so many resets, and so many for each start.
 _LEAST_RESETS, _RESETS_A_START = 1000, 20
+# The check takes this share of the steps before it.
+_CHECK_SHARE = 0.3
+# Unless `max_steps` is given, it is this, or so many steps for each play that is wanted.
+_MOST_STEPS, _STEPS_A_PLAY = 2_000_000, 10
 
 
 class Episodes:
-    """Plays until each state and joint action has `samples` plays. With None, one is enough.
+    """Plays until each row has `samples` plays. With None, all plays of a row must agree.
 
-    A turn-based env must not be random, because a hidden move would pass for chance.
+    So must those of a turn-based env, because there a hidden move would pass for chance.
     """
 
     def __init__(
-        self, driver: Driver, views: Views, horizon: Any, samples: int | None, max_states: int
+        self,
+        driver: Driver,
+        namer: Namer,
+        request: Request,
+        *,
+        samples: int | None,
+        max_cycles: int | None,
+        max_steps: int | None,
+        seed: int,
     ) -> None:
-        self._driver, self._views, self._horizon = driver, views, horizon
-        self._samples, self._max_states = samples, max_states
-        self._steering, self._found = Steering(samples or 1), Findings()
-        self._keys: list[Hashable] = []
-        self._indices: dict[Hashable, int] = {None: _END}
+        self._driver, self._namer, self._request = driver, namer, request
+        self._samples, self._max_cycles, self._max_steps = samples, max_cycles, max_steps
+        self._is_exact = samples is None or driver.takes_turns
+        # A second play under another seed shows most chance. A turn-based env has too many rows.
+        self._wanted = samples or (1 if driver.takes_turns else 2)
+        self._rng, self._log, self._steering = stream(seed, "import"), Log(), Steering(self._wanted)
+        self._evidence = Evidence(driver, namer, self._log, self._rng, max_cycles)
+        self._views = Views(len(driver.agents))
+        self._indices: dict[Hashable, int] = {}
         self._actions: dict[int, list[list[Any]]] = {}
-        self._joints: list[Joint] = [()]  # By row, as are the counts of successors with rewards.
-        self._outcomes = defaultdict[int, dict[tuple[int, tuple[float, ...]], int]](dict)
-        self._depths: list[float] = []  # The fewest steps to each state, by the moves seen.
-        self._limit = TimeLimit(horizon)
-        self._steps = 0
+        self._early: set[int] = set()  # The states that play can reach before the last step.
+        self._plays = defaultdict[int, list[int]](list)  # By row: its places in the log.
+        self._starts, self._steps, self._is_checking = Counter[int](), 0, False
+        self._last = min(request.horizon, max_cycles or math.inf)  # The last step of an episode.
 
-    def play(self, seed: int, max_steps: int, show: Show) -> Findings:
-        steering, rng = self._steering, stream(seed, "import")
-        while not self._is_done() and steering.plays[RESET] < max(max_steps, _LEAST_RESETS):
-            if self._steps == max_steps and steering.plays[RESET] >= _LEAST_RESETS:
+    def find(self, show: Show) -> Findings:
+        self._show, request = show, self._request
+        least, most = (min(own, self._most_steps() // 4) for own in _RANDOM_STEPS)
+        probes = further_probes(request.length, request.endless)
+        while self._steps < least * self._is_exact or (
+            self._starts.total() < _RANDOM_EPISODES and self._steps < most
+        ):
+            self._probe(next(probes))
+        self._steer()
+
+        first_fresh, known = len(self._log.rows), len(self._actions)
+        self._check()
+        if len(self._actions) > known:  # A sampled import has met a rare state only now.
+            for play in range(first_fresh, len(self._log.rows)):
+                self._learn(play)
+            self._steer()
+        found, log = self._findings(), self._log
+        # Past a time limit the game may rely on where blind plays led. Then those are tested too.
+        is_blind_used = found.goes_past_limit and found.ends_blind
+        if not self._is_exact and (
+            hit := find_dependence(log, first_fresh, is_blind_used, self._rng)
+        ):
+            raise self._evidence.dependence(hit)
+        return found
+
+    def _check(self) -> None:
+        """Play fresh episodes, which teach the tables nothing."""
+        request, enough = self._request, self._steps * (1 + _CHECK_SHARE)
+        every, self._is_checking = self._driver.all_actions, True
+        for probe in required_probes(every, request.length, request.endless, self._rng):
+            self._probe(probe)
+        for probe in further_probes(request.length, request.endless):
+            if self._steps >= min(enough, self._most_steps()):
                 break
-            is_random = steering.plays[RESET] < _RANDOM_EPISODES or (
-                self._driver.takes_turns and self._steps < _RANDOM_TURNS
-            )
-            # Only the first reset is seeded, so that the env's luck does not repeat.
-            self._driver.reset(None if steering.plays[RESET] else seed)
-            state = self._arrive(_END, RESET, ())
-            length = checked_steps(self._horizon) if is_random else self._horizon
-            while not self._driver.over and self._driver.step < length and self._steps < max_steps:
-                if is_random:
-                    row = steering.rows(state)[rng.integers(len(steering.rows(state)))]
-                elif (row := steering.choose(state, self._driver.step, self._limit.steps)) == RESET:
+            self._probe(probe)
+        self._is_checking = False
+
+    def views_of(self, game: TabularGame) -> Views:
+        """What the agents were shown, by the game's own indices."""
+        states = enumerate(game.states)
+        self._views.renumber({self._indices[label]: s for s, label in states if label is not None})
+        return self._views
+
+    def _probe(self, probe: Probe) -> None:
+        state, prober = self._reset(), Prober(probe, self._rng)
+        while not self._driver.over and self._driver.step < min(probe.length, self._last):
+            actions, row = self._actions[state], 0
+            joint = prober.choose(actions, partial(self._going_on, state))
+            for legal, action in zip(actions, joint, strict=True):
+                row = row * len(legal) + legal.index(action)
+            state = self._play(self._steering.rows(state)[row])
+
+    def _going_on(self, state: int) -> list[Joint]:
+        rows = self._steering.rows(state)
+        chances = list(map(self._steering.chance_of_going_on, rows))
+        best = max(chances)
+        return [self._log.joints[row] for row, p in zip(rows, chances, strict=True) if p == best]
+
+    def _steer(self) -> None:
+        """Play until nothing that can be reached lacks plays."""
+        driver, steering = self._driver, self._steering
+        while True:
+            resets = max(_LEAST_RESETS, max(self._wanted, _RESETS_A_START) * len(self._starts))
+            if self._starts.total() >= resets and steering.is_done(self._last):
+                sooner = [s for s, depth in self._depths().items() if depth + 1 < self._last]
+                if self._early.issuperset(sooner):
+                    return
+                for state in sooner:
+                    self._mark_early(state)
+            state = self._reset()
+            while not driver.over and driver.step < self._last:
+                if (row := steering.choose(state, driver.step, self._last)) == RESET:
                     break
-                self._steps += 1
-                state = self._arrive(state, row, self._driver.play(self._joints[row]))
-            needed = (self._samples or 1) * (len(self._joints) - 1)
-            show(self._steps / needed, f"{len(self._actions):,} states, {self._steps:,} steps")
-        if not steering.is_done(self._limit.steps):
-            self._report_shortfall(max_steps)
-        self._limit.warn_of_clock(self._chance_of_end)
-        return self._findings()
+                state = self._play(row)
 
-    def _is_done(self) -> bool:
-        each = max(self._samples or 1, _RESETS_A_START)
-        needed = max(_LEAST_RESETS, each * len(self._outcomes[RESET]))
-        return self._steering.plays[RESET] >= needed and self._steering.is_done(self._limit.steps)
+    def _reset(self) -> int:
+        wanted = self._wanted * len(self._log.joints)
+        self._show(self._steps / wanted, f"{len(self._actions):,} states, {self._steps:,} steps")
+        if self._starts.total() > max(self._most_steps(), _MOST_STEPS):
+            raise self._out_of_steps()
+        self._driver.reset(int(self._rng.integers(2**31)))
+        return self._record(RESET, (0.0,) * len(self._driver.agents))
 
-    def _arrive(self, origin: int, row: int, paid: tuple[float, ...]) -> int:
-        """Count the state that the env is now in as an outcome of the row, and give its index."""
-        driver, key = self._driver, self._driver.state()
-        state = self._indices.setdefault(key, len(self._keys))
-        if state == len(self._keys):
-            self._keys.append(key)
-            self._depths.append(math.inf)
+    def _play(self, row: int) -> int:
+        if self._steps >= self._most_steps():
+            raise self._out_of_steps()
+        self._steps += 1
+        return self._record(row, self._driver.play(self._log.joints[row]))
+
+    def _record(self, row: int, paid: tuple[float, ...]) -> int:
+        """Note where the row has led, and give that state."""
+        driver, log = self._driver, self._log
+        if driver.truncated and driver.step < self._last:
+            self._last, self._early = driver.step, set()
+            for state in self._actions:
+                self._recount(state)
+        is_blind, after = driver.step == self._last, self._state_now()
+        play = log.add(row, driver.step, after, paid, driver.truncated, is_blind)
+        if self._is_exact:
+            self._compare(play)
+        if not self._is_checking:
+            self._learn(play)
+        if not (driver.over or is_blind):
+            self._enter(after, play)
+        return after
+
+    def _learn(self, play: int) -> None:
+        log, row = self._log, self._log.rows[play]
+        self._plays[row].append(play)
+        if row == RESET:
+            self._starts[log.afters[play]] += 1
+        if not (log.blind[play] and log.origins[row] in self._early):
+            self._steering.count(
+                log.origins[row], row, END if log.blind[play] else log.afters[play]
+            )
+
+    def _state_now(self) -> int:
+        driver = self._driver
+        if driver.over and not driver.truncated:
+            return UNSEEN if driver.step == self._max_cycles else END
+        try:
+            label = self._namer.label()
+        except Exception:
+            if driver.over:  # A key may rely on things that an env drops when its time is up.
+                return UNSEEN
+            raise
+        state = self._indices.setdefault(label, len(self._indices))
+        if state == len(self._log.labels):
+            self._log.labels.append(label)
             self._steering.add_state()
-        closed = self._limit.closes
-        self._limit.follow(driver, row)
-        if closed and not self._limit.closes:
-            self._steering.want_all_at_any_step()
-        if driver.truncated:
-            self._found.truncated.add(key)
-            if self._limit.is_early(driver.step) and state not in self._actions:
-                self._steering.lacking[state] = 0  # No way of getting here lets play go on.
-        if closed and driver.step == self._horizon and self._depths[origin] < self._horizon - 1:
-            return state
-        if self._limit.closes:
-            self._approach(state, 0 if row == RESET else self._depths[origin] + 1)
-        if not driver.over and driver.step < self._horizon:
-            self._enter(state)
-        outcomes = self._outcomes[row]
-        if driver.takes_turns and outcomes and (state, paid) not in outcomes:
-            raise self._two_results(row)
-        outcomes[state, paid] = outcomes.get((state, paid), 0) + 1
-        self._steering.count(origin, row, state)
         return state
 
-    def _enter(self, state: int) -> None:
-        actions = self._driver.actions()
-        self._views.see(self._keys[state], actions)
+    def _enter(self, state: int, play: int) -> None:
+        driver, log, actions = self._driver, self._log, self._driver.actions()
         if state not in self._actions:
             self._actions[state], width = actions, math.prod(map(len, actions))
-            sizes = len(self._actions), len(self._joints) - 1 + width, self._max_states
-            if refusal := too_large(*sizes, SMALLER):
-                raise refusal
+            sizes = len(self._actions), len(log.joints) - 1 + width, self._request.max_states
+            if refusal := too_large(*sizes):
+                raise self._evidence.too_large(refusal)
             self._steering.open(state, width)
-            self._joints += itertools.product(*actions)
+            log.origins.extend([state] * width)
+            log.joints += itertools.product(*actions)
         elif actions != self._actions[state]:
-            raise ValueError(
-                f"The state key is not Markov: two histories have the key "
-                f"{self._keys[state]!r:.200}, but they allow different actions. {BETTER_KEY}"
-            )
+            raise self._evidence.two_masks(log.afters.index(state), play)
+        if driver.step + 1 < self._last:
+            self._mark_early(state)
+        way = (log.origins[row], log.joints[row]) if (row := log.rows[play]) != RESET else None
+        for i, agent in enumerate(driver.agents):
+            self._views.add(i, state, driver.step, driver.observations.get(agent), way)
 
-    def _approach(self, state: int, depth: float) -> None:
-        """Take note of a way to the state. It is needed only while the last step closes the env.
+    def _mark_early(self, state: int) -> None:
+        if state not in self._early:
+            self._early.add(state)
+            self._recount(state)
 
-        Plays at that step count only in states that cannot be entered earlier.
-        """
-        pending = [(state, depth)]
-        while pending:
-            state, depth = pending.pop()
-            if state == _END or depth >= self._depths[state]:
-                continue
-            if depth < self._horizon - 1 <= self._depths[state]:
-                self._steering.want_early(state)
-                for row in self._steering.rows(state):
-                    self._outcomes.pop(row, None)
-            self._depths[state] = depth
-            for row in self._steering.rows(state):
-                pending += [(after, depth + 1) for after, _ in self._outcomes.get(row, ())]
+    def _recount(self, state: int) -> None:
+        counts = [len(self._usable(row)) for row in self._steering.rows(state)]
+        self._steering.recount(state, counts, steps_needed=1 + (state in self._early))
 
-    def _two_results(self, row: int) -> ValueError:
-        what = "a reset" if row == RESET else f"the move {self._joints[row]} in one state"
-        return ValueError(
-            f"In this turn-based env, {what} had two different results. The env has hidden "
-            "information, or it is random, or the key omits something. Chance cannot be told from "
-            "a hidden move, so samples= does not help. If moves are really simultaneous, give the "
-            "game's parallel_env(). For a game with dice, use from_openspiel or from_rule."
-        )
+    def _usable(self, row: int) -> list[int]:
+        plays, log = self._plays.get(row, []), self._log
+        return [k for k in plays if not log.blind[k]] if log.origins[row] in self._early else plays
 
-    def _report_shortfall(self, max_steps: int) -> None:
-        plays, samples = self._steering.plays[1:], self._samples or 1
-        text = (
-            f"max_steps={max_steps:,} was not enough. Of {len(plays):,} pairs of a state and a "
-            f"joint action, in the {len(self._actions):,} states that were entered, "
-            f"{sum(count < samples for count in plays):,} have fewer than {samples} plays and "
-            f"{plays.count(0):,} have none. Raise max_steps, or give a key that merges more states."
-        )
-        if self._samples is None:
-            raise ValueError(text)
-        warnings.warn(
-            f"{text} In the imported game, what was never played ends it and pays nothing.",
-            stacklevel=4,
-        )
+    def _tells_next(self, play: int) -> bool:
+        """Whether the game relies on where the play led. Past a time limit, a blind one must do."""
+        log = self._log
+        is_needed = self._last < self._request.horizon and log.afters[play] in self._actions
+        return not log.blind[play] or bool(is_needed and log.truncated[play])
 
-    def _chance_of_end(self, row: int) -> float:
-        ends = sum(count for (state, _), count in self._outcomes[row].items() if state == _END)
-        return ends / self._steering.plays[row]
+    def _compare(self, play: int) -> None:
+        """A play must pay as the row's first did, and lead where the first that tells of it did."""
+        log, earlier = self._log, self._plays[self._log.rows[play]]
+        if earlier and not self._evidence.pay_alike(log.rewards[earlier[0]], log.rewards[play]):
+            raise self._evidence.two_results(earlier[0], play)
+        first = next(filter(self._tells_next, earlier), play) if self._tells_next(play) else play
+        if log.afters[first] != log.afters[play]:
+            raise self._evidence.two_results(first, play)
+
+    def _depths(self) -> dict[int, int]:
+        """The fewest steps to each state that play can be in before the horizon."""
+        depths = dict.fromkeys(pending := list(self._starts), 0)
+        for state in pending:  # The list grows as states are found.
+            for row in (
+                self._steering.rows(state) if depths[state] + 1 < self._request.horizon else ()
+            ):
+                for after in {self._log.afters[k] for k in self._usable(row)} - depths.keys():
+                    if after >= 0:
+                        depths[after] = depths[state] + 1
+                        pending.append(after)
+        return depths
 
     def _findings(self) -> Findings:
-        found, plays, keys = self._found, self._steering.plays, [*self._keys, None]
-        for (state, _), count in self._outcomes[RESET].items():
-            found.starts[keys[state]] = count / plays[RESET]
-        nothing = {(_END, (0.0,) * len(self._driver.agents)): 1}
-        counts: dict[Hashable, Any] = {}
-        for state, actions in self._actions.items():
-            found.actions[keys[state]], rows = actions, self._steering.rows(state)
-            counts[keys[state]] = plays[rows.start : rows.stop]
-            for row in rows:
-                seen = self._outcomes.get(row, nothing)
-                total = sum(seen.values())
-                found.outcomes[keys[state], self._joints[row]] = [
-                    (count / total, keys[after], paid) for (after, paid), count in seen.items()
-                ]
+        log, depths, resets = self._log, self._depths(), self._starts.total()
+        found = Findings({log.labels[s]: count / resets for s, count in self._starts.items()})
+        counts: dict[Hashable, list[int]] = {}
+        for state, depth in sorted(depths.items()):
+            if state not in self._actions:
+                raise self._evidence.cut_short(log.afters.index(state), self._request.horizon)
+            label = log.labels[state]
+            found.actions[label], counts[label] = self._actions[state], []
+            for row in self._steering.rows(state):
+                plays = self._usable(row)
+                hidden = [k for k in plays if log.afters[k] == UNSEEN]
+                if len(plays) < self._wanted or (hidden and depth + 1 < self._request.horizon):
+                    cut = hidden[0] if hidden else log.truncated.index(True)
+                    raise self._evidence.cut_short(cut, self._request.horizon)
+                counts[label].append(len(plays))
+                found.outcomes[label, log.joints[row]] = self._outcomes(plays)
+        found.goes_past_limit = self._last < self._request.horizon
+        found.ends_blind = not self._early.issuperset(depths)
         if self._samples is not None:
-            found.plays, found.resets = counts, plays[RESET]
+            found.plays, found.resets = counts, resets
         return found
+
+    def _outcomes(self, plays: list[int]) -> list[Outcome]:
+        log, plays = self._log, plays[:1] if self._is_exact else plays
+        seen = Counter((log.afters[k], log.rewards[k]) for k in plays)
+        return [(count / len(plays), log.label(s), paid) for (s, paid), count in seen.items()]
+
+    def _most_steps(self) -> int:
+        wanted = self._wanted * len(self._log.joints)
+        return self._max_steps or max(_MOST_STEPS, _STEPS_A_PLAY * wanted)
+
+    def _out_of_steps(self) -> ValueError:
+        plays = self._steering.plays[1:]
+        return self._evidence.too_large(
+            f"max_steps={self._most_steps():,} was not enough to explore and check this env. Of "
+            f"{len(plays):,} pairs of a state and a joint action, in the {len(self._actions):,} "
+            f"states that were entered, {sum(count < self._wanted for count in plays):,} have "
+            f"fewer than {self._wanted} plays and {plays.count(0):,} have none. Raise max_steps."
+        )

@@ -1,97 +1,121 @@
-"""What an importer found out about a foreign game, and the game that this makes."""
+"""What an import is asked for, what it finds, and the game that this makes."""
 
-import math
-import warnings
-from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from markov_ce._support.checks import whole_number
 from markov_ce.envs.estimate import Estimate
+from markov_ce.envs.importers.log import Joint
+from markov_ce.envs.periods import steps_that_matter
+from markov_ce.envs.provenance import Provenance
 from markov_ce.envs.reach import reachable_states
-from markov_ce.envs.spec import player_discounts, read_horizon
+from markov_ce.envs.spec import MOST_STEPS, player_discounts, read_horizon
 from markov_ce.envs.tabular.exploration import Exploration
 from markov_ce.envs.tabular.game import TabularGame
 from markov_ce.envs.tabular.listing import read_listing
 
-Joint = tuple[int | None, ...]
 # A chance, the next state's key or None for the end, and the rewards.
 Outcome = tuple[float, Hashable, Sequence[float]]
 
-# How many steps of an endless game are compared with its tables.
-_CHECKED_OF_ENDLESS = 100
+# An endless game is compared with its tables for as long as rewards matter, and at least this long.
+_LEAST_CHECKED = 100
+# Each action profile must be played, so `max_states` limits those too.
+_PROFILES_A_STATE, _LEAST_PROFILES = 20, 2_000_000
 
 
-def checked_steps(horizon: Any) -> int:
-    return _CHECKED_OF_ENDLESS if horizon == math.inf else horizon
+class Request(NamedTuple):
+    """The options that both importers take. `length` is the steps of the check's episodes."""
+
+    horizon: Any
+    discounts: Any
+    max_states: int
+    reveal_state: bool
+    endless: bool
+    length: int
+
+    @classmethod
+    def checked(
+        cls, players: int, horizon: Any, discount: Any, max_states: Any, reveal_state: Any
+    ) -> Self:
+        endless, discounts = read_horizon(horizon)["endless"], player_discounts(discount, players)
+        if endless and discounts.max() >= 1:
+            raise ValueError(
+                "An endless game needs discounts below 1. Give discount=, or a horizon."
+            )
+        if reveal_state not in (True, False):
+            raise ValueError(f"reveal_state must be True or False, not {reveal_state!r}.")
+        length = max(steps_that_matter(discounts), _LEAST_CHECKED) if endless else int(horizon)
+        if length > MOST_STEPS:
+            raise ValueError(
+                f"{length:,} steps of this game matter, and the limit is {MOST_STEPS:,}."
+            )
+        max_states = whole_number(max_states, "max_states", least=1)
+        return cls(horizon, discounts, max_states, bool(reveal_state), endless, length)
 
 
-def check_length(horizon: Any, discount: Any, players: int) -> None:
-    """Refuse at once what would otherwise be refused only after a long search."""
-    if (player_discounts(discount, players) >= 1).any() & read_horizon(horizon)["endless"]:
-        raise ValueError("An endless game needs discounts below 1. Give discount=, or a horizon.")
+def too_large(states: int, profiles: int, max_states: int) -> str:
+    """Why the game is too large, if it is."""
+    most = max(_PROFILES_A_STATE * max_states, _LEAST_PROFILES)
+    return (states > max_states or profiles > most) * (
+        f"This game has at least {states:,} states and {profiles:,} action profiles, and "
+        f"max_states={max_states:,} allows {most:,} profiles."
+    )
+
+
+def history_text(joints: Sequence[Joint]) -> str:
+    shown = list(map(str, joints if len(joints) <= 12 else [*joints[:4], "...", *joints[-7:]]))
+    return f"the history [{', '.join(shown)}]" if joints else "a reset"
 
 
 @dataclass
 class Findings:
-    """A state is *explored* if it is in `actions`. The game ends at any other.
-
-    `truncated` has the states at which an env ran out of time. If the chances are estimates,
-    `plays` says how often each state's joint actions were played, in C order.
-    """
+    """A state is *explored* if it is in `actions`. Play reaches no other before the horizon."""
 
     starts: dict[Hashable, float] = field(default_factory=dict)
     actions: dict[Hashable, list[list[Any]]] = field(default_factory=dict)
     outcomes: dict[tuple[Hashable, Joint], list[Outcome]] = field(default_factory=dict)
-    truncated: set[Hashable] = field(default_factory=set)
-    plays: dict[Hashable, Sequence[int]] | None = None
+    # If the chances are estimates: how often each state's joint actions were played, in C order.
+    plays: Mapping[Hashable, Sequence[int]] | None = None
     resets: int = 0
+    ends_blind: bool = False  # Whether some states were played only at an episode's last step.
+    goes_past_limit: bool = False  # Whether the horizon is past the env's own time limit.
 
 
-def game_from(found: Findings, horizon: Any, discount: Any, players: Any = None) -> TabularGame:
-    depths, unexplored = dict.fromkeys(found.starts, 0), set[Hashable]()
+def game_from(found: Findings, request: Request, players: Any = None) -> TabularGame:
+    unexplored = set[Hashable]()
 
     def step(state: Hashable, joint: Joint) -> Iterable[Outcome]:
         for chance, after, paid in found.outcomes[state, joint]:
-            depths.setdefault(after, depths[state] + 1)  # The search is breadth first.
             if after is not None and after not in found.actions:
                 unexplored.add(after)
             yield chance, after if after in found.actions else None, paid
 
     search = Exploration(found.actions.__getitem__, step, len(found.actions))
     search.explore(found.starts)
-    options = {"horizon": horizon, "discount": discount, "player_names": players}
-    game = TabularGame(*read_listing(search.listing(), found.starts, arrange=_arranged, **options))
-
-    cut = unexplored & found.truncated
-    if (first := min((depths[state] for state in cut), default=horizon)) < horizon:
-        warnings.warn(
-            f"The env truncates play at step {first}, before the horizon of {horizon}, in states "
-            "that it never plays on from. The imported game ends there. Raise the env's time "
-            "limit, or give a key with no clock.",
-            stacklevel=3,
+    options = {"horizon": request.horizon, "discount": request.discounts, "player_names": players}
+    spec, tables = read_listing(search.listing(), found.starts, arrange=_arranged, **options)
+    game = TabularGame(spec, tables)
+    # Play that outlasts the states has a cycle.
+    longer = replace(spec, steps=min(spec.steps, spec.num_states) + 1)
+    goes_on = spec.endless or bool(reachable_states(game, longer)[-1].any())
+    is_cut = not spec.endless and bool(unexplored or (goes_on and found.ends_blind))
+    return game.with_provenance(
+        Provenance(
+            imported=True,
+            estimate=_estimate(found, game),
+            revealed=request.reveal_state,
+            longest_horizon=spec.steps if is_cut else None,
+            checked_horizon=request.length if goes_on and not found.goes_past_limit else None,
         )
-    is_partial = not game.spec.endless and bool(unexplored - cut)
-    return game.with_spec(
-        longest_horizon=horizon if is_partial else None,
-        checked_horizon=checked_steps(horizon) if cut or _can_go_on(game) else None,
-        estimate=_estimate(found, game),
     )
 
 
 def _arranged(labels: Iterable[Any]) -> list[Hashable]:
-    """Waiting comes last, so that the other actions keep the env's order."""
-    met = list(labels)
-    return [*sorted(set(met) - {None}), None] if None in met else met
-
-
-def _can_go_on(game: TabularGame) -> bool:
-    """Whether some play outlasts the horizon. One that outlasts the states has a cycle."""
-    if game.spec.endless:
-        return True
-    longer = game.with_spec(steps=min(game.horizon, game.num_states) + 1)
-    return bool(reachable_states(longer, longer.spec)[-1].any())
+    """The env's order, with waiting last."""
+    return sorted(labels, key=lambda label: (label is None, label))
 
 
 def _estimate(found: Findings, game: TabularGame) -> Estimate | None:

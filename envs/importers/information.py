@@ -1,75 +1,87 @@
-"""Whether an env's agents see its state. In an imported game, every player does."""
+"""Refusing hidden information, since every player of an imported game sees its state.
 
-import warnings
-from collections.abc import Hashable, Mapping, Sequence
-from typing import Any
+Information is hidden if a player must choose while all that it has seen and done leaves open two
+states that are not *alike*: their legal actions, rewards or futures differ.
+"""
+
+import math
+from collections import deque
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from markov_ce.envs.importers.drivers import Driver
+from markov_ce.envs.importers.findings import history_text
+from markov_ce.envs.importers.likeness import Likeness
+from markov_ce.envs.importers.log import Joint
+from markov_ce.envs.importers.views import LAST_STEP, Views
+from markov_ce.envs.tabular.game import TabularGame
+from markov_ce.envs.tabular.joint import joint_actions
 
 
-class Views:
-    """Follows what each agent sees when it has a choice to make."""
+class _Way(NamedTuple):
+    """How play may have come to a state."""
 
-    def __init__(self, driver: Driver) -> None:
-        self._driver = driver
-        self._states: dict[tuple[int, int, int], Hashable] = {}
-        self._doubt = ""
+    state: int
+    joint: Joint
+    before: Any  # The way to the state before, or None at the start.
 
-    def see(self, state: Hashable, actions: Sequence[Sequence[Any]]) -> None:
-        driver = self._driver
-        for i, agent in enumerate(() if self._doubt else driver.agents):
-            if len(actions[i]) > 1:
-                view = i, driver.step, _digest(driver.observations.get(agent))
-                if (other := self._states.setdefault(view, state)) != state:
-                    self._doubt = (
-                        f"The observation of {agent} does not tell the state: at step "
-                        f"{driver.step} it is the same in {other!r:.100} and in {state!r:.100}. "
-                        "The imported game shows the whole state to all, so its policies may use "
-                        "more than the env's agents can see."
+
+def refuse_hidden_information(game: TabularGame, views: Views) -> None:
+    spec, likeness = game.spec, Likeness(game)
+    for player, legal in enumerate(spec.legal):
+        chooses = (legal.sum(axis=1) > 1) & ~spec.terminal
+        codes = [c for s in np.flatnonzero(chooses).tolist() for c in views.ever_shown(player, s)]
+        if len(set(codes)) == len(codes):  # Each observation tells the state.
+            continue
+        for step, ways in _beliefs(game, views, player):
+            first, *others = ways
+            for other in others if chooses[first.state] else ():
+                if not likeness.holds(first.state, other.state, spec.horizon - step):
+                    raise ValueError(
+                        f"This game has hidden information: at step {step}, all that "
+                        f"{spec.labels.players[player]} has seen and done is the same after "
+                        f"{_told(game, first)}, as after {_told(game, other)}. Yet their rewards "
+                        "or futures differ. A solver would play with open cards. To import the "
+                        "game in which all see the state, give reveal_state=True."
                     )
 
-    def warn(self) -> None:
-        if self._doubt:
-            warnings.warn(self._doubt, stacklevel=3)
+
+def _beliefs(game: TabularGame, views: Views, player: int) -> Iterator[tuple[int, list[_Way]]]:
+    """Each set of states that some history of the player's own leaves open, at its first step."""
+    spec, moves = game.spec, game.joint_tables().transitions[0]
+    starts, successors, is_live = moves.starts.tolist(), moves.states.tolist(), ~spec.terminal
+    own_actions, width = joint_actions(spec.action_counts)[player], math.prod(spec.action_counts)
+    masks, known = list(map(np.ndarray.tobytes, spec.legal[player])), set()
+    pending = deque([(0, [_Way(s, (), None) for s in np.flatnonzero(spec.initial).tolist()])])
+    while pending:
+        step, ways = pending.popleft()
+        by_view: dict[Any, dict[int, _Way]] = {}
+        for way in ways:
+            edge = way.before and (way.before.state, way.joint)
+            for code in views.shown(player, way.state, step, edge) or [(way.state,)]:
+                by_view.setdefault((code, masks[way.state]), {})[way.state] = way
+        for belief in (list(own.values()) for own in by_view.values()):
+            clock = min(step, LAST_STEP) if views.shows_step[player] else 0
+            if (name := (clock, frozenset(way.state for way in belief))) in known:
+                continue
+            known.add(name)
+            yield step, belief
+            by_action: dict[int, list[_Way]] = {}
+            for way in belief if step + 1 < spec.horizon else ():
+                for joint, row in enumerate(range(way.state * width, (way.state + 1) * width)):
+                    if afters := [
+                        s for s in successors[starts[row] : starts[row + 1]] if is_live[s]
+                    ]:
+                        labels = spec.labels.joint_action(way.state, joint)
+                        onward = [_Way(after, labels, way) for after in afters]
+                        by_action.setdefault(own_actions[joint], []).extend(onward)
+            pending += [(step + 1, own) for own in by_action.values()]
 
 
-class TurnViews(Views):
-    """Refuses hidden information. It must see every step of an episode.
-
-    The default key is what the mover observes, so that alone must tell what the others observe.
-    The user's key may hold more, if the mover could know it from all that it has seen and done.
-    """
-
-    _pasts: list[int]
-
-    def __init__(self, driver: Driver) -> None:
-        super().__init__(driver)
-        self._truths: dict[tuple[int, Hashable], tuple[Hashable, list[int]]] = {}
-
-    def see(self, state: Hashable, actions: Sequence[Sequence[Any]]) -> None:
-        super().see(state, actions)
-        driver = self._driver
-        seen = [_digest(driver.observations.get(agent)) for agent in driver.agents]
-        earlier = self._pasts if driver.step else [0] * len(seen)
-        self._pasts = list(map(_digest, zip(earlier, driver.joint, seen, strict=True)))
-        for i, agent in enumerate(driver.agents):
-            known = i, state if driver.key is None else self._pasts[i]
-            truth = state, seen
-            if len(actions[i]) > 1 and self._truths.setdefault(known, truth) != truth:
-                raise ValueError(
-                    f"This turn-based env has hidden information: at step {driver.step}, {agent} "
-                    "must move in two positions that look the same to it, but not to another agent "
-                    "or to the key. A solver would play with open cards. If the mover can know all "
-                    "from what it saw earlier, give a key(observations, step) for the whole state."
-                )
-
-
-def _digest(value: Any) -> int:
-    """A hash of text or bytes, because that of numbers confuses −1 with −2."""
-    if isinstance(value, np.ndarray | np.generic):
-        return hash(value.tobytes() if value.ndim else repr(value.item()))
-    if isinstance(value, Mapping):
-        value = [value[name] for name in sorted(value, key=str)]
-    return hash(tuple(map(_digest, value)) if isinstance(value, list | tuple) else repr(value))
+def _told(game: TabularGame, last: _Way) -> str:
+    labels, joints, way = game.spec.labels, [], last
+    while way.before is not None:
+        joints.append(way.joint)
+        way = way.before
+    return f"{history_text(joints[::-1])}, which leads to {labels.states[last.state]!r:.150}"

@@ -1,26 +1,67 @@
 """Keys: the functions that name a foreign env's states."""
 
+import inspect
 from collections.abc import Callable, Hashable, Mapping
 from typing import Any
 
 import numpy as np
 
-Key = Callable[[dict[Any, Any], int], Hashable]
+from markov_ce.envs.drivers import Driver, TurnDriver
 
-SMALLER = "Shorten the horizon, give a key that merges more histories"
-BETTER_KEY = (
-    "Give from_pettingzoo a key(observations, step) that adds what is missing. "
-    "It may read the env itself, which is in that state when it is called."
-)
+Key = Callable[..., Hashable]
 
 
-def hashable(value: Any) -> Hashable:
-    """An observation as nested tuples of plain numbers."""
+class Namer:
+    """Gives the label of the state that a driver's env is in.
+
+    `clock` says whether the default key holds the step.
+    """
+
+    def __init__(self, driver: Driver, key: Key | None, *, clock: bool) -> None:
+        if key is not None and not callable(key):
+            raise ValueError(f"key must be a function, key(observations, step), not {key!r}.")
+        self._driver, self._key, self._clock = driver, key, clock
+        self._more = (driver.given,) if key and _needs_env(key) else ()
+
+    def label(self, *, names: bool = True) -> Hashable:
+        """Files before format version 3 have labels without `names`."""
+        driver = self._driver
+        mover = driver.mover if isinstance(driver, TurnDriver) else None
+        key: Any
+        if self._key is not None:
+            key = self._key(driver.observations, driver.step, *self._more)
+        else:
+            seen = {
+                agent: own if agent in driver.playing or not names else (own, "finished")
+                for agent, own in driver.observations.items()
+            }
+            shown = seen if names or mover is None else seen[mover]
+            key = (driver.step, shown) if self._clock else (shown,)
+        key = checked_key(hashable(key, names))
+        # A player may move twice running, and an observation need not say whose turn it is.
+        return key if mover is None else (str(mover), key)
+
+
+def _needs_env(key: Key) -> bool:
+    """Whether the key has a third argument, and no default for it."""
+    taken = inspect.signature(key).parameters.values()
+    positional = [p for p in taken if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
+    return len(positional) > 2 and positional[2].default is inspect.Parameter.empty
+
+
+def hashable(value: Any, names: bool = True) -> Hashable:
+    """A value as nested tuples of plain things. NaN becomes "nan", which is equal to itself."""
     if isinstance(value, np.ndarray | np.generic):
-        return tuple(value.ravel().tolist()) if value.ndim else value.item()
+        if value.ndim and value.dtype.kind in "biuf" and (value == value).all():
+            return tuple(value.ravel().tolist())
+        value = value.ravel().tolist() if value.ndim else value.item()
     if isinstance(value, Mapping):
-        return tuple(hashable(value[name]) for name in sorted(value, key=str))
-    return tuple(map(hashable, value)) if isinstance(value, list | tuple) else value
+        pairs = [(name, hashable(value[name], names)) for name in sorted(value, key=str)]
+        return tuple(pairs if names else (entry for _, entry in pairs))
+    if isinstance(value, list | tuple):
+        entries = [own if type(own) is int else hashable(own, names) for own in value]
+        return value._make(entries) if hasattr(value, "_make") else tuple(entries)
+    return "nan" if isinstance(value, float) and value != value else value
 
 
 def checked_key(key: Any) -> Hashable:

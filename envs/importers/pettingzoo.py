@@ -1,64 +1,71 @@
-"""PettingZoo envs, parallel or turn-based."""
+"""PettingZoo envs, parallel or turn-based, and Gymnasium envs with tuples."""
 
+from dataclasses import replace
 from typing import Any
 
 from numpy.typing import ArrayLike
 
 from markov_ce._support.checks import whole_number
 from markov_ce._support.progress import task_bar
-from markov_ce.envs.importers.drivers import driver_of
+from markov_ce._support.seeds import stream
+from markov_ce.envs.drivers import Driver, driver_of
 from markov_ce.envs.importers.episodes import Episodes
-from markov_ce.envs.importers.findings import check_length, game_from
-from markov_ce.envs.importers.information import TurnViews, Views
-from markov_ce.envs.importers.keys import Key
-from markov_ce.envs.importers.replay import Replay
-from markov_ce.envs.importers.search import search
-from markov_ce.envs.origin import Origin
-from markov_ce.envs.spec import read_horizon
+from markov_ce.envs.importers.findings import Request, game_from
+from markov_ce.envs.importers.information import refuse_hidden_information
+from markov_ce.envs.importers.keys import Key, Namer
+from markov_ce.envs.provenance import Origin
 from markov_ce.envs.tabular.game import TabularGame
 
-_MAX_STEPS = 2_000_000
+# To find an env's time limit, play is random until so many truncations, or for so many steps.
+_TRUNCATIONS, _MOST_STEPS = 5, 20_000
 
 
 def from_pettingzoo(
     env: Any,
     *,
-    horizon: float,
+    horizon: float | None = None,
     key: Key | None = None,
     discount: ArrayLike = 1.0,
-    max_states: int = 10_000,
+    max_cycles: int | None = None,
+    reveal_state: bool = False,
     samples: int | None = None,
     seed: int = 0,
+    max_states: int = 10_000,
     max_steps: int | None = None,
-    progress: bool = False,
+    progress: bool | None = None,
 ) -> TabularGame:
-    """Import a small env with `Discrete` actions. All players see the whole state of the game.
+    """Import a small env with `Discrete` actions. It is checked against fresh episodes.
 
     Parameters
     ----------
     env
-        A parallel env, or a turn-based (AEC) one with no chance and no hidden information. It is
-        reset and stepped many times, and never copied or closed.
+        A parallel env, a turn-based (AEC) one with no chance, or a Gymnasium env with a tuple of
+        action spaces. It is reset and stepped many times, and never copied or closed.
     horizon
-        The number of steps, or `math.inf`. In a turn-based env a step is one move.
+        The number of steps, or `math.inf`. In a turn-based env a step is one move. The default is
+        `max_cycles`, or else the step at which the env always truncates.
     key
-        `key(observations, step)` names the env's current state, and gives the labels of
-        `game.states`. The default is the step and all the agents' observations, or in a turn-based
-        env the mover's own. In an endless game it leaves out the step.
+        `key(observations, step)` or `key(observations, step, env)` names the env's current state,
+        and gives the labels of `game.states`. The default is the step and each agent's name and
+        observation. In an endless game it leaves out the step.
     discount
         One number from 0 to 1, or one a player.
-    max_states
-        The import stops with an error beyond this many states.
+    max_cycles
+        The step at which the env ends by a counter, if it reports that as a termination.
+    reveal_state
+        Import the game in which all players see the state, whatever the env hides from them.
     samples
         How often to play each state and joint action, to estimate a random env's tables. None
         imports the env exactly, and refuses one that is seen to be random.
     seed
         The same seed gives the same game, if the env's `reset` takes a seed as it should.
+    max_states
+        The import stops with an error beyond this many states.
     max_steps
-        The most env steps to take. The default is 2,000,000, or no limit in the exact import of a
-        parallel env to a finite horizon.
+        The most env steps to take, the check's included. The default is 2,000,000, or ten for each
+        play that is needed if that is more.
     progress
-        Show a progress bar on standard error.
+        Show a progress bar on standard error. By default a long import does so on a terminal.
 
     Returns
     -------
@@ -68,27 +75,39 @@ def from_pettingzoo(
     Raises
     ------
     ValueError
-        If the env is too large, is random and has no `samples`, hides information from a player
-        who moves in turn, or shows that the key is not Markov.
+        If the env is too large, is random and has no `samples`, hides information that matters,
+        stops before the horizon, or shows that the key is not Markov. The message has the evidence.
     """
-    clock = not read_horizon(horizon)["endless"]
-    driver = driver_of(env, key, clock=clock, caller="from_pettingzoo")
-    check_length(horizon, discount, len(driver.agents))
-    seed = whole_number(seed, "seed", least=0)
-    max_states = whole_number(max_states, "max_states", least=1)
-    if samples is not None:
-        samples = whole_number(samples, "samples", least=1)
-    if max_steps is not None:
-        max_steps = whole_number(max_steps, "max_steps", least=1)
-
-    views = TurnViews(driver) if driver.takes_turns else Views(driver)
+    driver, seed = driver_of(env, "from_pettingzoo"), whole_number(seed, "seed", least=0)
+    counts = {"samples": samples, "max_cycles": max_cycles, "max_steps": max_steps}
+    counts = {
+        name: n if n is None else whole_number(n, name, least=1) for name, n in counts.items()
+    }
+    if horizon is None:
+        horizon = max_cycles or _time_limit(driver, seed)
+    request = Request.checked(len(driver.all_actions), horizon, discount, max_states, reveal_state)
+    namer = Namer(driver, key, clock=not request.endless)
+    episodes = Episodes(driver, namer, request, seed=seed, **counts)
     with task_bar(progress) as show:
-        if samples is None and not driver.takes_turns:
-            most = max_steps or (None if clock else _MAX_STEPS)
-            found = search(Replay(driver, views, seed, most), horizon, max_states, show)
-        else:
-            episodes = Episodes(driver, views, horizon, samples, max_states)
-            found = episodes.play(seed, max_steps or _MAX_STEPS, show)
-    views.warn()
-    game = game_from(found, horizon, discount, map(str, driver.agents))
-    return game.with_spec(origin=Origin(env, key, clock))
+        game = game_from(episodes.find(show), request, map(str, driver.agents))
+        views = episodes.views_of(game)
+        if not reveal_state:
+            refuse_hidden_information(game, views)
+    return game.with_provenance(replace(game.provenance, origin=Origin(env, key, views)))
+
+
+def _time_limit(driver: Driver, seed: int) -> int:
+    rng, cuts, longest, steps = stream(seed, "time limit"), list[int](), 0, 0
+    while len(cuts) < _TRUNCATIONS and steps < _MOST_STEPS:
+        driver.reset(int(rng.integers(2**31)))
+        while not driver.over and driver.step < _MOST_STEPS:
+            driver.play([legal[rng.integers(len(legal))] for legal in driver.actions()])
+        cuts += [driver.step] * driver.truncated
+        longest, steps = max(longest, driver.step), steps + driver.step
+    if set(cuts) != {longest}:
+        raise ValueError(
+            f"This env has no step at which it always truncates: random play lasted up to "
+            f"{longest:,} steps, and was truncated at {sorted(set(cuts)) or 'none'}. Give "
+            "horizon=, or max_cycles= if it ends by a counter and calls that a termination."
+        )
+    return longest

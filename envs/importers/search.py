@@ -1,186 +1,187 @@
-"""Finding a game exactly, from a simulator that can go on from any history.
+"""Finding an OpenSpiel game exactly, by copying its states.
 
-The tables come from each key's shortest history. Other histories must then agree.
+The tables come from each key's shortest history. Its other histories must then agree.
 """
 
 import itertools
 import math
-import warnings
+import operator
 from collections import deque
-from collections.abc import Hashable, Iterator, Sequence
-from typing import Any, NamedTuple, Protocol
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from markov_ce._support.progress import Show
 from markov_ce._support.seeds import stream
-from markov_ce.envs.importers.findings import Findings, Joint, Outcome, checked_steps
+from markov_ce.envs.importers.findings import Findings, Outcome, Request, history_text, too_large
+from markov_ce.envs.importers.keys import checked_key
+from markov_ce.envs.importers.log import Joint
+from markov_ce.envs.importers.probes import Probe, Prober, further_probes, required_probes
+from markov_ce.envs.tabular.exploration import MAX_STATES
 
-# Long histories are checked along this many random plays, for at most so many steps in all.
-_PLAYS, _PLAYED_STEPS = 50, 2000
-# Further random plays go on until the lengths of their histories add up to this.
-_REPLAYED_STEPS = 5000
-# Each action profile is a call to the simulator, so `max_states` limits those too.
-_PROFILES_A_STATE, _LEAST_PROFILES = 20, 2_000_000
+# Beyond those that it must play, the check's episodes take this many steps.
+_FURTHER_STEPS = 4000
 
 
 class Node(NamedTuple):
-    """One history: the key of its state, its length, and whatever its simulator needs to go on."""
+    """One history, with the key of its state."""
 
     key: Hashable
-    step: int
-    history: Any
-    truncated: bool = False  # The simulator cannot go on from here, although the game does.
+    joints: tuple[Joint, ...]
+    state: Any
 
 
 Branch = tuple[float, Node | None, Sequence[float]]
 
 
-class Simulator(Protocol):
-    better_key: str  # What to tell a user whose key is not Markov.
-    smaller: str  # What to tell one whose game is too large.
-    whole: bool  # Whether to search past the horizon, as long as the states fit.
+class Search:
+    """A game that fits in `max_states` is explored whole, and any other to the horizon."""
 
-    def starts(self) -> list[tuple[float, Node]]: ...
+    def __init__(self, game: Any, key: Callable[[Any], Hashable], request: Request) -> None:
+        self._game, self._key, self._request = game, key, request
+        self._depth, self._profiles, self._rng = math.inf, 0, stream(0, "import")
+        self._found, self._pending = Findings(), deque[Node]()
+        self.firsts: dict[Hashable, Node] = {}
+        self._latest: dict[Hashable, Node] = {}  # Each key's last history within the horizon.
+        states = list(self._past_chance(game.new_initial_state()))
+        if any(state.is_terminal() for _, state in states):
+            raise ValueError(
+                "This game can end before anyone moves. Load it with a longer horizon."
+            )
+        self._starts = [(chance, self._node(state, ())) for chance, state in states]
 
-    def actions(self, node: Node) -> list[list[Any]]: ...
-
-    def branches(self, node: Node, joint: Joint) -> list[Branch]:
-        """Chances, next nodes (None at the end) and rewards."""
-
-
-def too_large(states: int, profiles: int, max_states: int, smaller: str) -> ValueError | None:
-    most = max(_PROFILES_A_STATE * max_states, _LEAST_PROFILES)
-    if states <= max_states and profiles <= most:
-        return None
-    return ValueError(
-        f"This game has at least {states:,} states and {profiles:,} action profiles, and "
-        f"max_states={max_states:,} allows {most:,} profiles. {smaller}, or raise max_states."
-    )
-
-
-def search(simulator: Simulator, horizon: Any, max_states: int, show: Show) -> Findings:
-    searcher = _Search(simulator, horizon, max_states)
-    searcher.explore(show)
-    show(1.0, "checking the key")
-    for node in itertools.chain(searcher.others.values(), searcher.long_histories()):
-        searcher.check(node)
-    try:
-        searcher.check_random_plays()
-    except ValueError as error:
-        warnings.warn(f"The imported game may not be the env's own. {error}", stacklevel=3)
-    return searcher.found
-
-
-class _Search:
-    def __init__(self, simulator: Simulator, horizon: Any, max_states: int) -> None:
-        self._simulator, self._horizon, self._max_states = simulator, horizon, max_states
-        self._depth = math.inf if simulator.whole else horizon
-        self._checked, self._profiles = checked_steps(horizon), 0
-        self._firsts: dict[Hashable, Node] = {}
-        self._pending = deque[Node]()
-        self._starts = simulator.starts()
-        self.found = Findings()
-        self.others: dict[Hashable, Node] = {}  # Each key's latest history within the horizon.
-
-    def explore(self, show: Show) -> None:
-        found = self.found
+    def find(self, show: Show) -> Findings:
+        found, request = self._found, self._request
         for chance, node in self._starts:
             found.starts[node.key] = found.starts.get(self._meet(node), 0.0) + chance
-        while self._pending and (node := self._pending.popleft()).step < self._depth:
-            found.actions[node.key] = self._simulator.actions(node)
+        while self._pending and len((node := self._pending.popleft()).joints) < self._depth:
+            found.actions[node.key] = self._actions(node)
             for joint in itertools.product(*found.actions[node.key]):
-                branches = self._simulator.branches(node, joint)
+                branches = self._branches(node, joint)
                 found.outcomes[node.key, joint] = [(p, self._meet(n), r) for p, n, r in branches]
-            show(len(found.actions) / len(self._firsts), f"{len(self._firsts):,} states")
-        found.actions = {
-            key: own for key, own in found.actions.items() if self._firsts[key].step < self._depth
-        }
+            show(len(found.actions) / len(self.firsts), f"{len(self.firsts):,} states")
+        for key in [key for key in found.actions if len(self.firsts[key].joints) >= self._depth]:
+            del found.actions[key]
+
+        show(1.0, "checking the key")
+        for node in self._latest.values():
+            for joint in itertools.product(*found.actions[node.key]):
+                self._compare(node, joint)
+        by_player = zip(*found.actions.values(), strict=True)
+        every = [sorted({a for legal in own for a in legal} - {None}) or [0] for own in by_player]
+        for probe in required_probes(every, request.length, request.endless, self._rng):
+            self._probe(probe)
+        probes, steps = further_probes(request.length, request.endless), 0
+        while steps < _FURTHER_STEPS:
+            steps += self._probe(next(probes))
+        return found
 
     def _meet(self, node: Node | None) -> Hashable:
         """The node's key, or None if the game is over there."""
         if node is None:
             return None
-        if node.truncated:
-            self.found.truncated.add(node.key)
-        elif node.key in self._firsts:
-            if node.step < self._checked:
-                self.others[node.key] = node
-        elif node.step < self._depth:
-            self._firsts[node.key] = node
+        if node.key in self.firsts:
+            if len(node.joints) < self._request.length:
+                self._latest[node.key] = node
+        elif len(node.joints) < self._depth:
+            self.firsts[node.key] = node
             self._pending.append(node)
             # A state's profiles count when it is first met, long before they are all played.
-            self._profiles += math.prod(map(len, self._simulator.actions(node)))
-            sizes = len(self._firsts), self._profiles, self._max_states
-            if refusal := too_large(*sizes, self._simulator.smaller):
-                if node.step < self._horizon:
-                    raise refusal
-                self._depth = self._horizon
+            self._profiles += math.prod(map(len, self._actions(node)))
+            if refusal := too_large(len(self.firsts), self._profiles, self._request.max_states):
+                if len(node.joints) < self._request.horizon:
+                    raise ValueError(
+                        f"{refusal} Load a smaller game, as in goofspiel(num_cards=4), shorten the "
+                        "horizon, give a key= that merges more states, or raise max_states."
+                    )
+                self._depth = self._request.horizon
         return node.key
 
-    def long_histories(self) -> Iterator[Node]:
-        """Random plays that put off the end. They find a clock or a count that the key omits."""
-        rng, steps, checked = stream(0, "import"), 0, set[tuple[Hashable, int]]()
-        actions, outcomes = self.found.actions, self.found.outcomes
-        for _ in range(_PLAYS):
-            choices = [node for _, node in self._starts]
-            while choices and steps < max(_PLAYED_STEPS, self._checked):
-                node, steps = choices[rng.integers(len(choices))], steps + 1
-                if (node.key, node.step) not in checked:
-                    checked.add((node.key, node.step))
-                    yield node
-                joints = itertools.product(*actions[node.key])
-                onward = [j for j in joints if any(o[1] in actions for o in outcomes[node.key, j])]
-                if not onward or node.step + 1 == self._checked:
-                    break
-                branches = self._simulator.branches(node, onward[rng.integers(len(onward))])
-                choices = [n for _, n, _ in branches if n and n.key in actions and not n.truncated]
+    def _probe(self, probe: Probe) -> int:
+        """Play one fresh episode, and count its steps."""
+        prober, choices, steps = Prober(probe, self._rng), [node for _, node in self._starts], 0
+        while choices and steps < probe.length:
+            node, steps = choices[self._rng.integers(len(choices))], steps + 1
+            joint = prober.choose(self._found.actions[node.key], partial(self._going_on, node.key))
+            choices = [after for _, after, _ in self._compare(node, joint) if after]
+        return steps
 
-    def check_random_plays(self) -> None:
-        """Many more histories, each with one joint action. They find a hidden, delayed effect."""
-        rng, actions, left = stream(1, "import"), self.found.actions, _REPLAYED_STEPS
-        choices: list[Node] = []
-        while left > 0 and self.others:
-            choices = choices or [node for _, node in self._starts]
-            node = choices[rng.integers(len(choices))]
-            joint = tuple(own[rng.integers(len(own))] for own in actions[node.key])
-            onward, left = self.check(node, [joint]), left - node.step - 1
-            choices = [n for n in onward if n.key in actions and n.step < self._checked]
+    def _going_on(self, key: Hashable) -> list[Joint]:
+        joints, outcomes = list(itertools.product(*self._found.actions[key])), self._found.outcomes
+        return [j for j in joints if any(o[1] is not None for o in outcomes[key, j])] or joints
 
-    def check(self, node: Node, joints: Sequence[Joint] = ()) -> list[Node]:
-        """Compare these joint actions, or all, with the tables. Give where the last one leads."""
-        first, actions = self._firsts[node.key], self.found.actions[node.key]
-        if self._simulator.actions(node) != actions:
-            raise self._not_markov(first, node, "they allow different actions")
-        last = node.step + 1 == self._horizon
-        for joint in joints or itertools.product(*actions):
-            branches = self._simulator.branches(node, joint)
-            self.found.truncated.update(n.key for _, n, _ in branches if n and n.truncated)
-            theirs = [(p, after and after.key, paid) for p, after, paid in branches]
-            ours = self.found.outcomes[node.key, joint]
-            if theirs != ours and not _alike(
-                self._summary(ours, last), self._summary(theirs, last)
-            ):
-                raise self._not_markov(first, node, f"the actions {joint} have different results")
-        return [after for _, after, _ in branches if after and not after.truncated]
+    def _compare(self, node: Node, joint: Joint) -> list[Branch]:
+        if self._actions(node) != self._found.actions[node.key]:
+            raise self._not_markov(node, "they allow different actions")
+        branches, ours = self._branches(node, joint), self._found.outcomes[node.key, joint]
+        theirs = [(chance, after and after.key, paid) for chance, after, paid in branches]
+        is_last = len(node.joints) + 1 == self._request.horizon
+        if theirs != ours and not _alike(_summary(ours, is_last), _summary(theirs, is_last)):
+            raise self._not_markov(node, f"the actions {joint} have different results")
+        return branches
 
-    def _summary(self, outcomes: Sequence[Outcome], last: bool) -> dict[Any, Any]:
-        """For each next key, its chance and its share of the expected rewards.
-
-        The next key does not matter after the last step, or where the imported game ends.
-        """
-        totals: dict[Any, Any] = {}
-        for chance, key, paid in outcomes:
-            if last or (key in self.found.truncated and key not in self.found.actions):
-                key = None
-            totals[key] = totals.get(key, 0.0) + chance * np.array([1.0, *paid])
-        return totals
-
-    def _not_markov(self, first: Node, other: Node, difference: str) -> ValueError:
+    def _not_markov(self, node: Node, difference: str) -> ValueError:
         return ValueError(
-            f"The state key is not Markov: histories of {first.step} and of {other.step} steps "
-            f"both have the key {first.key!r:.200}, but {difference}. {self._simulator.better_key}"
+            f"The state key is not Markov: {history_text(self.firsts[node.key].joints)} and "
+            f"{history_text(node.joints)} both have the key {node.key!r:.200}, but {difference}. "
+            "Give from_openspiel a key= that adds what is missing, such as "
+            "lambda state: (str(state), tuple(state.returns())). If that is the game's own clock, "
+            "load it with a horizon parameter well above ours."
         )
+
+    def _actions(self, node: Node) -> list[list[Any]]:
+        state, players = node.state, range(self._game.num_players())
+        if state.is_simultaneous_node():
+            # OpenSpiel ignores what is given for a player who has no move.
+            return [state.legal_actions(i) or [0] for i in players]
+        return [state.legal_actions() if i == state.current_player() else [None] for i in players]
+
+    def _branches(self, node: Node, joint: Joint) -> list[Branch]:
+        # Differences of returns also count what chance nodes pay.
+        before, moved, joints = node.state.returns(), node.state.clone(), (*node.joints, joint)
+        if moved.is_simultaneous_node():
+            moved.apply_actions(joint)
+        else:
+            moved.apply_action(joint[moved.current_player()])
+        return [
+            (
+                chance,
+                None if state.is_terminal() else self._node(state, joints),
+                list(map(operator.sub, state.returns(), before)),
+            )
+            for chance, state in self._past_chance(moved)
+        ]
+
+    def _node(self, state: Any, joints: tuple[Joint, ...]) -> Node:
+        # A player may move twice running, and a state's text need not say whose turn it is.
+        key = checked_key(self._key(state))
+        label = key if state.is_simultaneous_node() else (state.current_player(), key)
+        return Node(label, joints, state)
+
+    def _past_chance(self, state: Any) -> Iterator[tuple[float, Any]]:
+        pending, met = [(1.0, state)], 0
+        while pending:
+            chance, state = pending.pop()
+            if not state.is_chance_node():
+                yield chance, state
+                continue
+            branches = [(chance * p, state.child(a)) for a, p in state.chance_outcomes() if p]
+            pending += reversed(branches)
+            if (met := met + len(branches)) > max(self._request.max_states, MAX_STATES):
+                raise ValueError(
+                    f"Chance branches over {met - 1:,} ways at once. Raise max_states."
+                )
+
+
+def _summary(outcomes: Sequence[Outcome], is_last: bool) -> dict[Any, Any]:
+    """Each next key's chance and share of the rewards. After the last step, keys do not matter."""
+    totals: dict[Any, Any] = {}
+    for chance, key, paid in outcomes:
+        key = None if is_last else key
+        totals[key] = totals.get(key, 0.0) + chance * np.array([1.0, *paid])
+    return totals
 
 
 def _alike(one: dict[Any, Any], other: dict[Any, Any]) -> bool:

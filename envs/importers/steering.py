@@ -11,14 +11,15 @@ left for a play in it to count: 1, or 2 if the last step will not do. Row 0 stan
 """
 
 from array import array
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from markov_ce._support.arrays import Floats, Ints
 from markov_ce._support.kernels import in_place_kernel, inlined, kernel
+from markov_ce.envs.importers.log import RESET
 
-RESET = 0
 _DISCOUNT = 0.9
 # Further steps are not planned for once no worth grows by this share.
 _SETTLED = 0.05
@@ -70,14 +71,18 @@ class Steering:
                 self._heads[row] = place
             self._entries[place + 1] += 1
 
-    def want_early(self, state: int) -> None:
-        """Forget the state's plays, which all ended the game, and avoid the last step there."""
-        self._needs[state], self.lacking[state] = 2, self._widths[state] or 1
-        for row in self.rows(state):
-            self.plays[row] = 0
+    def recount(self, state: int, plays: Sequence[int], *, steps_needed: int) -> None:
+        """Set how many plays of each of the state's rows count."""
+        self._needs[state], self._is_fresh = steps_needed, False
+        self.lacking[state] = sum(count < self._samples for count in plays) if plays else 1
+        for row, count in zip(self.rows(state), plays, strict=True):
+            self.plays[row] = count
 
-    def want_all_at_any_step(self) -> None:
-        self._needs = array("q", [1]) * len(self._needs)
+    def chance_of_going_on(self, row: int) -> float:
+        total, place = 0, self._heads[row]
+        while place >= 0:
+            total, place = total + self._entries[place + 1], self._entries[place + 2]
+        return total / max(self.plays[row], 1)
 
     def choose(self, state: int, step: int, limit: float) -> int:
         """The row to play, or `RESET` if a new episode promises more."""

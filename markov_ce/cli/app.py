@@ -145,7 +145,8 @@ def solve(
 
     The game's own options follow it, as in: solve garnet --states 50 --actions 3,2 --game-seed 7
 
-    A file takes --initial and --discount. An OpenSpiel game takes --discount and --max-states.
+    A file takes --initial and --discount. An OpenSpiel game takes --discount, --max-states and
+    --reveal-state true.
 
     --method best finds the best equilibrium of the whole game, and takes --threats,
     --recommendations and --tolerance.

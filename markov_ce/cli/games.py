@@ -108,8 +108,14 @@ def _file(
 
 
 def _openspiel(
-    name: str, horizon: int | None = None, discount: Any = 1.0, max_states: int = MAX_STATES
+    name: str,
+    horizon: int | None = None,
+    discount: Any = 1.0,
+    max_states: int = MAX_STATES,
+    reveal_state: bool = False,
 ) -> MarkovGame:
     if horizon is None:
         raise ValueError("An OpenSpiel game needs --horizon, the number of joint moves or turns.")
-    return from_openspiel(name, horizon=horizon, discount=discount, max_states=max_states)
+    return from_openspiel(
+        name, horizon=horizon, discount=discount, max_states=max_states, reveal_state=reveal_state
+    )

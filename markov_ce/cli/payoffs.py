@@ -10,6 +10,7 @@ from markov_ce.cli.games import game_title
 from markov_ce.cli.messages import INTERRUPTED, interruptible, say
 from markov_ce.cli.pictures import Picture
 from markov_ce.envs.protocol import MarkovGame
+from markov_ce.envs.provenance import provenance_of
 from markov_ce.plots.results import plot_payoff_set
 from markov_ce.solvers.whole_game.payoff_set import search_set
 from markov_ce.solvers.whole_game.result import PayoffSet
@@ -59,7 +60,7 @@ def _as_json(name: str, found: PayoffSet) -> str:
         "game": name,
         "horizon": None if spec.endless else spec.horizon,
         "players": spec.labels.players,
-        **({"estimated": True} if spec.estimate else {}),
+        **provenance_of(found.game).marks,
         "threats": found.threats,
         "recommendations": found.recommendations,
         "vertices": found.vertices.tolist(),

@@ -12,6 +12,7 @@ from markov_ce._support.text import abridged, printable, text_table
 from markov_ce.cli.games import game_title, state_named
 from markov_ce.cli.pictures import Picture
 from markov_ce.cli.solve import policy_lines
+from markov_ce.envs.provenance import provenance_of
 from markov_ce.evaluation.evaluate import evaluate
 from markov_ce.evaluation.forward import joint_play
 from markov_ce.plots.results import plot_convergence, plot_joint, plot_values
@@ -60,7 +61,9 @@ def evaluation_text(file: str, deviations: int, as_json: bool) -> str:
     arrays = ("values", "gaps", "gaps_lower", "cce_gaps", "subgame_gaps")
     result = {"players": found.players, "exact": found.exact, "gap": found.gap}
     result |= {name: getattr(found, name).tolist() for name in arrays}
-    result |= {} if sampled is None else {"estimated": True, "gaps_95": sampled.tolist()}
+    result |= provenance_of(solution.game).marks
+    if sampled is not None:  # JSON has no infinity.
+        result["gaps_95"] = [gap if gap < np.inf else None for gap in sampled.tolist()]
     return json.dumps(
         {**result, "deviations": [d._asdict() for d in found.deviations]}, default=str
     )

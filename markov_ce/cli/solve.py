@@ -16,6 +16,7 @@ from markov_ce.cli.games import game_title
 from markov_ce.cli.messages import INTERRUPTED, say
 from markov_ce.cli.methods import Solver
 from markov_ce.envs.protocol import MarkovGame
+from markov_ce.envs.provenance import provenance_of
 from markov_ce.evaluation.episodes import Rollout
 from markov_ce.evaluation.rollout import rollout
 from markov_ce.solvers.solution import Solution, report
@@ -112,7 +113,7 @@ def _as_json(name: str, solution: Solution[Any], played: Rollout | None) -> str:
         "horizon": None if spec.endless else spec.horizon,
         "period": solution.period,
         "players": spec.labels.players,
-        **({"estimated": True} if spec.estimate else {}),
+        **provenance_of(solution.game).marks,
         "gap": solution.gap,
         "gaps": solution.gaps.tolist(),
         "cce_gaps": None if solution.cce_gaps is None else solution.cce_gaps.tolist(),

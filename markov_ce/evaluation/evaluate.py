@@ -12,8 +12,11 @@ from markov_ce._support.checks import whole_number
 from markov_ce._support.memory import require_memory
 from markov_ce._support.seeds import stream
 from markov_ce._support.threads import spread, thread_pool, threads_for
+from markov_ce.envs.estimate import Estimate
 from markov_ce.envs.parallel import game_of
 from markov_ce.envs.protocol import MarkovGame
+from markov_ce.envs.provenance import provenance_of
+from markov_ce.envs.tabular.joint import played_rows, tables_of
 from markov_ce.evaluation.backward import StepValues, backward_values
 from markov_ce.evaluation.endless import endless_values
 from markov_ce.evaluation.forward import drawn_nodes, first_arrivals
@@ -21,6 +24,9 @@ from markov_ce.evaluation.report import report
 from markov_ce.evaluation.result import Evaluation
 from markov_ce.policies.graphs.protocol import PolicyGraph
 from markov_ce.policies.protocol import Policy, graph_of
+
+# Fewer plays of a state and joint action say nothing of how its outcomes vary.
+_LEAST_PLAYS = 3
 
 
 def evaluate(game: Any, policy: Policy, *, deviations: int = 5, resamples: int = 200) -> Evaluation:
@@ -55,20 +61,20 @@ def evaluate(game: Any, policy: Policy, *, deviations: int = 5, resamples: int =
     resamples, game = whole_number(resamples, "resamples", least=1), game_of(game)
     graph = graph_of(policy, game)
     found = report(graph, player_values(graph), listed)
-    if game.spec.estimate is None:
-        return found
-    return replace(
-        found, _caveat=game.spec.caveat, _resample=partial(_gaps_95, game, policy, resamples)
-    )
+    estimate = provenance_of(game).estimate
+    resample = partial(_gaps_95, game, estimate, policy, resamples) if estimate else None
+    return replace(found, _caveat=provenance_of(game).caveat, _resample=resample)
 
 
-def _gaps_95(game: MarkovGame, policy: Policy, resamples: int) -> Floats:
+def _gaps_95(game: MarkovGame, estimate: Estimate, policy: Policy, resamples: int) -> Floats:
     from markov_ce.envs.tabular.resampling import resampled_games
 
-    games = islice(resampled_games(game, stream(0, "resampling")), resamples)
+    if estimate.counts.ravel()[played_rows(tables_of(game, "gaps_95"))].min() < _LEAST_PLAYS:
+        return freeze(np.full(game.spec.num_players, np.inf))
+    games = islice(resampled_games(game, estimate, stream(0, "resampling")), resamples)
     graphs = (graph_of(policy, each) for each in games)
     gaps = [report(graph, player_values(graph), 0).gaps for graph in graphs]
-    return freeze(np.quantile(gaps, 0.95, axis=0))
+    return freeze(np.quantile(gaps, 0.95, axis=0, method="higher"))
 
 
 def player_values(graph: PolicyGraph) -> list[list[StepValues]]:

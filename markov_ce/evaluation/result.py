@@ -91,8 +91,9 @@ class Evaluation(FrozenArrays):
     def gaps_95(self) -> Floats | None:
         """For an estimated game, the 95th percentile of `gaps` over resampled tables, `[n]`.
 
-        It is an estimate of the gaps in the env, and no bound. It is worked out when first read,
-        by one evaluation for each resample. For any other game it is None.
+        It is an estimate of the gaps in the env, and no bound. It is infinite if some state and
+        joint action has under three plays. It is worked out when first read, by one evaluation for
+        each resample. For any other game it is None.
         """
         return self._resampled
 

@@ -102,8 +102,10 @@ def _through_env(
     discounts, first, shortest = spec.discounts.tolist(), agents[0], steps
     watching = observers(actors.values())
     needs_each_step = min(discounts) < 1 or trail is not None or bool(watching)
+    # An env may fall back on a fixed seed, so each episode gets its own.
+    seeds = stream(seed, "episodes").integers(2**31, size=len(returns))
     for episode in range(len(returns)):
-        _, infos = env.reset(seed=seed if episode == 0 else None)
+        _, infos = env.reset(seed=int(seeds[episode]))
         for actor in actors.values():
             actor.reset()
         totals, step = [0.0] * len(actors), 0

@@ -100,8 +100,8 @@ def _curves(rows: Iterable[Mapping[str, Any]], x: str, y: str) -> _Curves:
             left_out.setdefault(method, row.get("error", f"no {missing[0]}"))
             continue
         place, number = (_number(row[name], name) for name in (x, column))
-        is_estimated = str(row.get("estimated")).casefold() in ("true", "1")
-        name = (method or "unnamed") + " (estimated game)" * is_estimated
+        marks = [m for m in ("estimated", "revealed") if str(row.get(m)).lower() in ("true", "1")]
+        name = (method or "unnamed") + f" ({', '.join(marks)} game)" * bool(marks)
         run = curves[row.get("game"), name][row.get("seed")]
         player = None if column == "welfare" else row.get("player")
         if run[place, row.get("iterations")].setdefault(player, number) != number:

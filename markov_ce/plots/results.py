@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from markov_ce._support.checks import real_array, whole_number
 from markov_ce.envs.boards import piece_at
+from markov_ce.envs.provenance import provenance_of
 from markov_ce.evaluation.forward import joint_play
 from markov_ce.plots.axes import axes_or_new, plain_text
 from markov_ce.policies.tables import check_player
@@ -68,7 +69,9 @@ def plot_convergence(solution: Solution[Any], *, ax: Any = None, label: str | No
         if "target" not in ax.get_legend_handles_labels()[1]:
             mark.set_label("target")
     ax.set(xscale="log", yscale="log" if history["gaps"].any() else "linear")
-    scope = "for the estimated tables only" if solution.game.spec.estimate else "upper bound"
+    scope = (
+        "for the estimated tables only" if provenance_of(solution.game).estimate else "upper bound"
+    )
     ax.set(xlabel=iteration_name(solution).capitalize(), ylabel=f"Certified gap ({scope})")
     ax.legend(frameon=False)
     return ax
@@ -247,10 +250,15 @@ def plot_payoff_set(
     return ax
 
 
-def _axes(drawn: object, ax: Any, kind: type = Solution) -> Any:
+def _axes(drawn: Any, ax: Any, kind: Any = Solution) -> Any:
     if not isinstance(drawn, kind):
         raise ValueError(f"Give a {kind.__name__}, not a {type(drawn).__name__}.")
-    return axes_or_new(ax)
+    ax = axes_or_new(ax)
+    marks = [name for name, holds in provenance_of(drawn.game).marks.items() if holds]
+    if marks:
+        note = f"For the {' and '.join(marks)} game"
+        ax.text(0.99, 0.01, note, ha="right", va="bottom", size="small", transform=ax.transAxes)
+    return ax
 
 
 def _heat_map(ax: Any, table: Any, meaning: str, **colours: Any) -> None:

@@ -11,6 +11,7 @@ from markov_ce._support.files import PathLike, as_path
 from markov_ce._support.signals import signals_deferred
 from markov_ce._support.text import bound, counted, described, player_table, to_precision
 from markov_ce.envs.protocol import MarkovGame
+from markov_ce.envs.provenance import provenance_of
 from markov_ce.solvers.history import History
 
 _Policy = TypeVar("_Policy", covariant=True)
@@ -264,4 +265,4 @@ def report(solution: Solution[Any], **more: Sequence[str]) -> str:
         )
         table = f"The objective is {shown}. {comparison}\n{table}"
     title = f"{verdict} after {count} in {solution.history['seconds'][-1]:.1f} s: {why}."
-    return f"{title}\n{table}{solution.game.spec.caveat}"
+    return f"{title}\n{table}{provenance_of(solution.game).caveat}"

@@ -12,6 +12,7 @@ from markov_ce._support.memory import format_bytes, free_memory
 from markov_ce._support.text import bound
 from markov_ce.agents.batch import agent_bytes
 from markov_ce.envs.periods import default_targets
+from markov_ce.envs.provenance import provenance_of
 from markov_ce.envs.spec import GameSpec
 from markov_ce.policies.iterates import iterate_bytes
 from markov_ce.solvers.history import Record
@@ -116,6 +117,6 @@ def warn_if_missed(solution: Solution[Any], advice: str, depth: int = 0) -> None
         f"The run stopped ({solution.stop_reason}) in iteration {solution.iterations:,}, with a "
         f"gap of {bound(gaps[worst])} for {solution.game.spec.labels.players[worst]}"
         f" against a target of {solution.targets[worst]:.3g}. {advice}"
-        f"{solution.game.spec.caveat}",
+        f"{provenance_of(solution.game).caveat}",
         stacklevel=3 + depth,
     )

@@ -7,6 +7,7 @@ from typing import Any
 from markov_ce._support.trees import Tree, listed
 from markov_ce.envs.estimate import Estimate
 from markov_ce.envs.game import Game
+from markov_ce.envs.provenance import Provenance, provenance_of
 from markov_ce.storage.hdf5 import Text
 from markov_ce.storage.kinds import GAMES, tree_of
 from markov_ce.storage.names import labels_from, labels_text
@@ -15,16 +16,19 @@ _SPEC_ARRAYS = ("terminal", "initial", "discounts", "payoff_bounds")
 
 
 def game_tree(game: Any) -> Tree:
+    known = provenance_of(game)
     return {
         **tree_of(game, GAMES),
         **{name: getattr(game.spec, name) for name in _SPEC_ARRAYS},
         "horizon": game.spec.horizon,
-        "longest_horizon": game.spec.longest_horizon or 0,
+        "longest_horizon": known.longest_horizon or 0,
         "names": Text(labels_text(game.spec.labels)),
         "boards": Text(json.dumps(game.spec.boards)),
         "legal": list(game.spec.legal),
-        "checked_horizon": game.spec.checked_horizon or 0,
-        **({"estimate": vars(game.spec.estimate)} if game.spec.estimate else {}),
+        "checked_horizon": known.checked_horizon or 0,
+        "imported": known.imported,
+        "revealed": known.revealed,
+        **({"estimate": vars(known.estimate)} if known.estimate else {}),
     }
 
 
@@ -32,8 +36,15 @@ def game_from(tree: Tree) -> Game:
     """The entries that `game_tree` added are taken out, and the rest go to the game's class."""
     labels, boards = labels_from(tree.pop("names")), json.loads(tree.pop("boards"))
     terminal, initial, discounts, payoff_bounds = map(tree.pop, _SPEC_ARRAYS)
-    longest = tree.pop("longest_horizon") or None
-    checked, estimate = tree.pop("checked_horizon", 0) or None, tree.pop("estimate", None)
+    longest, checked = tree.pop("longest_horizon"), tree.pop("checked_horizon", 0)
+    estimate = tree.pop("estimate", None)
+    provenance = Provenance(
+        imported=tree.pop("imported", bool(longest or checked or estimate)),
+        estimate=estimate and Estimate(**estimate),
+        revealed=tree.pop("revealed", False),
+        longest_horizon=longest or None,
+        checked_horizon=checked or None,
+    )
     game = resolve_name(GAMES[tree.pop("kind")]).from_tree(
         tree,
         horizon=tree.pop("horizon"),
@@ -50,7 +61,4 @@ def game_from(tree: Tree) -> Game:
         initial=initial,  # Normalising it again could move its last digit.
         payoff_bounds=payoff_bounds,
         boards=boards and tuple(boards),
-        longest_horizon=longest,
-        checked_horizon=checked,
-        estimate=estimate and Estimate(**estimate),
-    )
+    ).with_provenance(provenance)

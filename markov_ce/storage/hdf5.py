@@ -23,7 +23,7 @@ from markov_ce.storage.checksums import checksum, checksum_of_entry
 from markov_ce.storage.mapped import OpenFile, Region, iterates_in
 from markov_ce.storage.names import names_from, names_text
 
-FORMAT, VERSION = "markov-ce solution", 2
+FORMAT, VERSION = "markov-ce solution", 3
 _CHECKSUMS = "checksums"
 
 

@@ -1,23 +1,24 @@
 """A user's own env, with the indices of the game that was imported from it."""
 
-import inspect
 import math
 from collections.abc import Hashable, Mapping
 from contextlib import suppress
-from functools import partial
 from numbers import Integral
 from typing import Any
 
+import numpy as np
 from gymnasium import spaces
-from pettingzoo import AECEnv
+from numpy.typing import NDArray
 
 from markov_ce._support.plain_labels import decoded, encoded
+from markov_ce.envs.drivers import Driver, driver_of
 from markov_ce.envs.game_env import ByAgent, GameEnv
-from markov_ce.envs.importers.drivers import Driver, driver_of
-from markov_ce.envs.importers.keys import Key
-from markov_ce.envs.origin import Origin
+from markov_ce.envs.importers.keys import Key, Namer
+from markov_ce.envs.importers.views import Views, digest
+from markov_ce.envs.observations import OneHot
 from markov_ce.envs.parallel import game_of
 from markov_ce.envs.protocol import MarkovGame
+from markov_ce.envs.provenance import provenance_of
 
 
 def indexed_env(env: Any, game: Any, *, key: Key | None = None) -> "IndexedEnv":
@@ -26,7 +27,7 @@ def indexed_env(env: Any, game: Any, *, key: Key | None = None) -> "IndexedEnv":
     Parameters
     ----------
     env
-        A parallel or turn-based PettingZoo env.
+        Any env that `from_pettingzoo` takes.
     game
         The game from `from_pettingzoo`.
     key
@@ -36,58 +37,43 @@ def indexed_env(env: Any, game: Any, *, key: Key | None = None) -> "IndexedEnv":
     Returns
     -------
     pettingzoo.ParallelEnv
-        It has the env's agents and observations, and the game's action indices. Each info gains
-        `step`, `state` and `action_mask`. All agents stay until the env ends or the game's horizon
-        comes. `rollout`, `mediated_env` and actors work on it. Its `reset` and `step` raise
-        `ValueError` in a state that the game lacks.
+        It has the env's agents and observations, and the game's action indices, which its masks
+        follow. Each info gains `step`, `state` and `action_mask`, and `state()` is as in
+        `parallel_env`. All agents stay until the env ends or the game's horizon comes. Its `reset`
+        and `step` raise `ValueError` in a state that the game lacks.
 
     Raises
     ------
     ValueError
-        If the env has other players than the game, or the import's key reads another env.
+        If the env has other players than the game.
     """
-    game = game_of(game)
-    origin = game.spec.origin or Origin(env, None, _has_clock(env, game.spec.labels.states[0]))
-    driver = driver_of(env, key or origin.key, clock=origin.clock, caller="indexed_env")
+    game, driver = game_of(game), driver_of(env, "indexed_env")
     if len(driver.agents) != game.spec.num_players:
         raise ValueError(
             f"The env has {len(driver.agents)} agents, but the game has {game.spec.num_players}."
         )
-    if key is None and _bare(env) is not _bare(origin.env) and _reads(origin.key, origin.env):
-        raise ValueError(
-            "The import's key reads the env that was imported, so it cannot name the states of "
-            "this one. Give that same env, or a key= that reads this one."
-        )
-    return IndexedEnv(driver, game)
-
-
-def _has_clock(env: Any, label: Any) -> bool:
-    """The default key is a tuple that starts with the step, unless the import was endless."""
-    key = label[-1] if isinstance(env, AECEnv) and isinstance(label, tuple) else label
-    return not (isinstance(key, tuple) and len(key) == 1)
-
-
-def _bare(env: Any) -> Any:
-    return getattr(env, "unwrapped", env)
-
-
-def _reads(key: Key | None, env: Any) -> bool:
-    """Whether the key is one of the env's methods, or names the env in its own code."""
-    named = [getattr(key, "__self__", None)]
-    if inspect.isfunction(key):
-        used = inspect.getclosurevars(key)
-        named += [*used.nonlocals.values(), *used.globals.values(), *(key.__defaults__ or ())]
-    if isinstance(key, partial):
-        named += [*key.args, *key.keywords.values()]
-    return any(thing is env or thing is _bare(env) for thing in named)
+    origin, first = provenance_of(game).origin, game.spec.labels.states[0]
+    # The default key is a tuple that starts with the step, unless the import was endless.
+    default = first[-1] if driver.takes_turns and isinstance(first, tuple) else first
+    clock = not (isinstance(default, tuple) and len(default) == 1)
+    namer = Namer(driver, key or (origin.key if origin else None), clock=clock)
+    is_borrowed = origin and origin.key and key is None and env is not origin.env
+    return IndexedEnv(driver, namer, game, origin.views if origin and is_borrowed else None)
 
 
 class IndexedEnv(GameEnv):
-    """The env that `indexed_env` makes. `env` is the user's own."""
+    """The env that `indexed_env` makes. `env` is the user's own.
 
-    def __init__(self, driver: Driver, game: MarkovGame) -> None:
+    A key that was written for another env object may still be reading that one. So the states that
+    it names are compared with that import's `views`.
+    """
+
+    def __init__(self, driver: Driver, namer: Namer, game: MarkovGame, views: Views | None) -> None:
         super().__init__(game, driver.agents, "first_legal", math.inf)
-        self._driver, self.env, spec = driver, driver.env, game.spec
+        self._driver, self._namer, self._views = driver, namer, views
+        self.env, spec = driver.given, game.spec
+        self._one_hot, self.observation_spaces = OneHot(spec), {}
+        self.state_space = self._one_hot.space()
         self.metadata = getattr(self.env, "metadata", {})
         self.render_mode = getattr(self.env, "render_mode", None)
         self._indices = {state: s for s, state in enumerate(spec.labels.states)}
@@ -100,7 +86,13 @@ class IndexedEnv(GameEnv):
         ]
 
     def observation_space(self, agent: Any) -> spaces.Space[Any]:
-        return self.env.observation_space(agent)
+        if agent not in self.observation_spaces:
+            space = self._driver.env.observation_space(agent)
+            if isinstance(space, spaces.Dict) and "action_mask" in space.spaces:
+                mask = spaces.Box(0, 1, self.masks[0].shape[1:], np.int8)
+                space = spaces.Dict({**space.spaces, "action_mask": mask})
+            self.observation_spaces[agent] = space
+        return self.observation_spaces[agent]
 
     def recommending_space(self, agent: Any) -> spaces.Space[Any]:
         told = spaces.Discrete(self.masks[0].shape[1] + 1)
@@ -117,6 +109,9 @@ class IndexedEnv(GameEnv):
         self._state, self._observations = self._live_state(), {}
         self.agents = list(self.possible_agents)
         return self._observe()
+
+    def state(self) -> NDArray[np.float32]:
+        return self._one_hot.encode(self._driver.step, self._state)
 
     def render(self) -> Any:
         return self.env.render()
@@ -135,7 +130,10 @@ class IndexedEnv(GameEnv):
             self._state = self._live_state()
             return rewards, False, False
         # No move is made here, so the game need not have this state.
-        known = self._find(driver.state())
+        known = None
+        if driver.truncated or not driver.over:
+            with suppress(Exception):  # A key may rely on what an env drops when its time is up.
+                known = self._find()[1]
         self._state = self._indices.get(None, self._state) if known is None else known
         cut = driver.truncated and driver.step < spec.horizon
         return rewards, not cut, cut
@@ -148,19 +146,34 @@ class IndexedEnv(GameEnv):
             agent: {**driver.infos.get(agent, {}), **where, "action_mask": own[self._state].copy()}
             for agent, own in zip(self.agents, self.masks, strict=True)
         }
-        return {agent: self._observations.get(agent) for agent in self.agents}, infos
+        shown = {agent: self._observations.get(agent) for agent in self.agents}
+        for agent, seen in shown.items():
+            if isinstance(seen, Mapping) and "action_mask" in seen:
+                shown[agent] = {**seen, "action_mask": infos[agent]["action_mask"].copy()}
+        return shown, infos
 
     def _live_state(self) -> int:
-        key = self._driver.state()
-        if (state := self._find(key)) is None:
+        driver, (label, state) = self._driver, self._find()
+        if state is None:
             raise ValueError(
-                f"At step {self._driver.step} the env is in the state {key!r:.200}, which the game "
+                f"At step {driver.step} the env is in the state {label!r:.200}, which the game "
                 "lacks. Give the key that it was imported with. If the import never met this "
                 "state, import it again with more samples."
             )
+        for i, agent in enumerate(driver.agents):
+            if self._views and self._views.rules_out(
+                i, state, digest(driver.observations.get(agent))
+            ):
+                raise ValueError(
+                    f"The import's key names the state {label!r:.200}, but {agent} sees something "
+                    "else than it did there. If the key reads the env that was imported, write it "
+                    "as key(observations, step, env)."
+                )
         return state
 
-    def _find(self, key: Hashable) -> int | None:
-        with suppress(KeyError):
-            return self._indices[key]
-        return self._indices.get(decoded(encoded(key)))  # A loaded game has its labels so.
+    def _find(self) -> tuple[Hashable, int | None]:
+        """The label of the env's state, and its index. A stored game has plainer labels."""
+        if (label := self._namer.label()) in self._indices:
+            return label, self._indices[label]
+        stored = (decoded(encoded(own)) for own in (label, self._namer.label(names=False)))
+        return label, next((self._indices[own] for own in stored if own in self._indices), None)

@@ -21,7 +21,7 @@ class Sb3Env(VecEnv):  # type: ignore[misc]
         observations, info = self.vector.reset(seed=self._seeds[0], options=self._options[0])
         self._reset_seeds()
         self._reset_options()
-        self.reset_infos = _by_row(info, self.num_envs)
+        self.reset_infos = _by_row(info, self.vector.num_envs)
         return observations
 
     def step_async(self, actions: Any) -> None:
@@ -30,8 +30,8 @@ class Sb3Env(VecEnv):  # type: ignore[misc]
     def step_wait(self) -> tuple[Any, Any, Any, list[dict[str, Any]]]:
         observations, rewards, terminated, truncated, info = self.vector.step(self._actions)
         finals, last = info.pop("final_info", {}), info.pop("final_obs", ())
-        infos, dones = _by_row(info, self.num_envs), terminated | truncated
-        finals = _by_row(finals, self.num_envs)
+        infos, dones = _by_row(info, self.vector.num_envs), terminated | truncated
+        finals = _by_row(finals, self.vector.num_envs)
         for row in np.flatnonzero(dones).tolist():
             # What a wrapper has added, such as an episode's return, is about the step just played.
             self.reset_infos[row] = {name: infos[row][name] for name in finals[row]}

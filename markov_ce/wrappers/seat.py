@@ -4,10 +4,11 @@ from typing import Any
 
 import gymnasium
 
-from markov_ce.envs.game_env import ByAgent
-from markov_ce.envs.parallel import MarkovGameEnv, env_like
+from markov_ce.envs.game_env import ByAgent, GameEnv
+from markov_ce.envs.parallel import env_like
 from markov_ce.policies.protocol import Policy
 from markov_ce.policies.tables import check_player
+from markov_ce.wrappers.indexed import IndexedEnv
 from markov_ce.wrappers.mediator import Mediator
 
 
@@ -21,7 +22,7 @@ def seat_env(
     Parameters
     ----------
     game
-        A game, or a bare env whose options are copied.
+        A game, a bare env whose options are copied, or an `indexed_env`, which is played itself.
     policy
         Any `Policy` for the game.
     player
@@ -41,7 +42,9 @@ def seat_env(
     ValueError
         If the policy does not fit the game, there is no such player, or an option is unknown.
     """
-    env = env_like(game, **options)
+    if isinstance(game, IndexedEnv) and options:
+        raise ValueError(f"An indexed env has no options, such as {next(iter(options))}.")
+    env = game if isinstance(game, IndexedEnv) else env_like(game, **options)
     check_player(player, env.game.spec.num_players)
     return SeatEnv(env, policy, env.possible_agents[player], bool(recommendation))
 
@@ -49,11 +52,13 @@ def seat_env(
 class SeatEnv(gymnasium.Env[Any, Any]):
     """The env that `seat_env` makes."""
 
-    def __init__(self, env: MarkovGameEnv, policy: Policy, agent: str, recommending: bool) -> None:
+    def __init__(self, env: GameEnv, policy: Policy, agent: str, recommending: bool) -> None:
         self._env, self._agent, self._recommending = env, agent, recommending
         self._mediator = Mediator(policy, env)
         self.metadata, self.render_mode = env.metadata, env.render_mode
-        self.observation_space = env.observer.space(recommending=recommending)
+        self.observation_space = (
+            env.recommending_space if recommending else env.observation_space
+        )(agent)
         self.action_space = env.action_space(agent)
 
     def reset(
@@ -80,4 +85,4 @@ class SeatEnv(gymnasium.Env[Any, Any]):
         if not self._recommending:
             return observation, info
         told = self._mediator.told[self._agent]
-        return self._env.observer.recommend(observation, told), {**info, "recommendation": told}
+        return self._env.recommend(observation, told), {**info, "recommendation": told}

@@ -106,4 +106,6 @@ class Takeaway(AECEnv):
         self.rewards = dict.fromkeys(self.agents, 0) | {mover: taken + 10 * (self.left == 0)}
         self.terminations = {a: self.left == 0 or a == "c" for a in self.agents}
         self.agent_selection = mover if again else "b" if mover == "a" else "a"
+        self._cumulative_rewards[mover] = 0
+        self._accumulate_rewards()
         self._deads_step_first()

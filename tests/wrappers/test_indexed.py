@@ -1,9 +1,11 @@
 import math
 import pickle
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pytest
+from gymnasium import spaces
 from pettingzoo.test import parallel_api_test
 
 import markov_ce as mc
@@ -81,7 +83,84 @@ def test_a_key_that_reads_one_env_is_refused_for_another(bind):
     game = mc.from_pettingzoo(env, horizon=2, key=bind(env), samples=1)
     mc.indexed_env(env, game).reset(seed=0)
     with pytest.raises(ValueError, match="reads the env that was imported"):
-        mc.indexed_env(Tables(), game)
+        mc.rollout(mc.indexed_env(Tables(), game), mc.solve_lp(game).policy, episodes=20)
+
+
+def test_a_key_that_takes_the_env_serves_for_any():
+    game = mc.from_pettingzoo(Tables(), horizon=2, key=lambda seen, step, env: env.s, samples=1)
+    env = mc.indexed_env(other := Tables(), game)
+    for seed in range(10):
+        state = env.reset(seed=seed)[1]["a"]["state"]
+        assert game.states[state] == other.s
+        assert env.state() in env.state_space
+        assert np.flatnonzero(env.state()).tolist() == [0, 3 + state]
+
+
+class Masked(Counter):
+    """Action 0 is never legal, and an action pays its own number. The step is shown."""
+
+    def action_space(self, agent):
+        return spaces.Discrete(3)
+
+    def observation_space(self, agent):
+        return spaces.Dict({"step": spaces.Discrete(9), "action_mask": spaces.MultiBinary(3)})
+
+    def seen(self):
+        return {agent: {"step": self.steps, "action_mask": np.int8([0, 1, 1])} for agent in "ab"}
+
+    def reset(self, seed=None, options=None):
+        infos = super().reset()[1]
+        return self.seen(), infos
+
+    def step(self, actions):
+        _, _, *rest = super().step(actions)
+        return self.seen(), actions, *rest
+
+
+@pytest.mark.parametrize("key", [None, lambda *_: 0])
+def test_an_agent_is_tabulated_on_the_envs_own_observations_and_actions(key):
+    def agent(player, observations, masks):
+        assert masks.tolist() == observations["action_mask"].tolist() == [[0, 1, 1]] * len(masks)
+        return np.eye(3)[np.where(observations["step"] == player, 2, 1)]
+
+    game = mc.from_pettingzoo(env := Masked(limit=3), key=key, discount=0.5)
+    for given in (game, mc.indexed_env(env, game)):
+        assert mc.evaluate(game, mc.tabulate(given, agent)).values.tolist() == [2.75, 2.25]
+    with pytest.raises(ValueError, match="does not hold its env's observations"):
+        mc.tabulate(pickle.loads(pickle.dumps(game)), agent)
+
+
+def test_an_agent_with_two_observations_in_one_state_is_not_tabulated():
+    game = mc.from_pettingzoo(Counter(private=True), horizon=2, key=lambda *_: 0)
+    with pytest.raises(ValueError, match="saw a with 2 different observations at step 1"):
+        mc.tabulate(game, lambda player, observations, masks: masks / 2)
+
+
+def test_masks_and_seats_follow_the_games_own_numbering():
+    solution = mc.solve_lp(mc.from_pettingzoo(env := Masked(limit=2)))
+    seat = mc.seat_env(mc.indexed_env(env, solution.game), solution.policy, player=1)
+    seen, info = seat.reset(seed=0)
+    assert seen in seat.observation_space
+    assert seen["observation"]["action_mask"].tolist() == info["action_mask"].tolist() == [1, 1]
+    assert seat.step(seen["recommendation"])[1] == 2
+
+
+class Forgetful(Tables):
+    def reset(self, seed=None, options=None):
+        return super().reset(0 if seed is None else seed)
+
+
+def test_every_episode_of_an_import_and_of_a_rollout_has_its_own_seed():
+    game = mc.from_pettingzoo(Forgetful(), horizon=1, key=timeless, samples=5)
+    assert sorted(game.initial)[-2:] == pytest.approx([0.3, 0.7], abs=0.05)
+    played = mc.rollout(mc.indexed_env(Forgetful(), game), mc.solve_lp(game).policy, episodes=50)
+    assert played.stderr.min() > 0.01
+
+
+def test_a_game_of_format_version_2_plays_with_its_default_key():
+    solution = mc.load_solution(Path(__file__).parents[1] / "data" / "version_2" / "imported.h5")
+    played = mc.rollout(mc.indexed_env(Counter(), solution.game), solution.policy, episodes=1)
+    assert played.mean.tolist() == solution.values.tolist() == [2, 2]
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """What `payoff_set` returns."""
 
 from collections.abc import Hashable
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from markov_ce._support.checks import real_array
 from markov_ce._support.text import bound, text_table, to_precision
 from markov_ce.envs.game import Game
 from markov_ce.envs.protocol import MarkovGame
+from markov_ce.envs.provenance import provenance_of
 from markov_ce.envs.tabular.game import TabularGame
 from markov_ce.policies.automaton.policy import AutomatonPolicy
 from markov_ce.solvers.solution import equilibria
@@ -108,10 +110,12 @@ class PayoffSet(FrozenArrays):
         Raises
         ------
         ValueError
-            If the game has no such state.
+            If the game has no such state, or was imported and not explored far enough from it.
         """
         spec = self.game.spec
-        return PayoffSet(self._solved, np.eye(1, spec.num_states, spec.labels.index(state))[0])
+        start = np.eye(1, spec.num_states, spec.labels.index(state))[0]
+        provenance_of(self.game).require_explored(spec, replace(spec, initial=start))
+        return PayoffSet(self._solved, start)
 
     def contains(self, values: ArrayLike) -> bool | None:
         """Whether some equilibrium has these values.
@@ -211,7 +215,7 @@ class PayoffSet(FrozenArrays):
         if not len(self.vertices):
             verdict = f"the set is empty, so there is no {kind}"
             verdict = f"no {kind} was found" if self.error else verdict
-            return f"PayoffSet: {verdict}.{self.game.spec.caveat}"
+            return f"PayoffSet: {verdict}.{provenance_of(self.game).caveat}"
         count, precision = len(self.vertices), 1e5 * self._solved.rounding
         title = (
             f"PayoffSet with {'1 vertex' if count == 1 else f'{count:,} vertices'}, whose gaps are "
@@ -229,4 +233,4 @@ class PayoffSet(FrozenArrays):
             f" {name}": [to_precision(value, precision / factor) for value in own]
             for name, own, factor in columns
         }
-        return f"{title}\n{text_table(heads | cells)}{self.game.spec.caveat}"
+        return f"{title}\n{text_table(heads | cells)}{provenance_of(self.game).caveat}"

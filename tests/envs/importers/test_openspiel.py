@@ -76,7 +76,7 @@ def test_a_solved_policy_earns_its_value_in_openspiels_own_engine(name):
         ("oshi_zumo", {}, {"max_states": 100}, "max_states=100"),
         ("oshi_zumo", {}, {}, "allows 2,000,000 profiles.* Load a smaller game.* key="),
         ("oshi_zumo", {}, {"max_states": None}, "max_states must be"),
-        ("kuhn_poker", {}, {}, "turn-based and has hidden information"),
+        ("kuhn_poker", {}, {}, "hidden information: at step 0, all that player_0"),
         ("mfg_crowd_modelling", {}, {}, "mean-field"),
     ],
 )
@@ -101,7 +101,7 @@ def test_pig_has_its_minimax_value():
     game = mc.from_openspiel("pig(winscore=10)", horizon=20)
     assert (~game.spec.terminal).sum() == 1620
     assert mc.solve_lp(game).values[0] == pytest.approx(pig_value(0, 0, 0, 20), abs=1e-9)
-    with pytest.warns(UserWarning, match="for only 20 steps"):
+    with pytest.raises(ValueError, match="for only 20 steps"):
         game.replace(horizon=21)
     endless = mc.from_openspiel("pig(winscore=10)", horizon=math.inf, discount=0.9)
     cut = mc.solve_lp(mc.from_openspiel("pig(winscore=10)", horizon=60, discount=0.9))
@@ -130,9 +130,11 @@ def test_a_game_that_does_not_fit_is_explored_to_the_horizon():
         part.replace(horizon=3)
 
 
-def test_imperfect_information_with_simultaneous_moves_warns():
-    with pytest.warns(UserWarning, match="does not tell the state"):
-        mc.from_openspiel("goofspiel(num_cards=3,imp_info=True)", horizon=3)
+def test_hidden_cards_are_refused_unless_the_state_is_revealed():
+    name = "goofspiel(num_cards=4,imp_info=True)"
+    with pytest.raises(ValueError, match=r"hidden information.* reveal_state=True"):
+        mc.from_openspiel(name, horizon=3)
+    assert "revealed" in repr(mc.from_openspiel(name, horizon=3, reveal_state=True))
 
 
 def test_a_missing_extra_is_named(monkeypatch):

@@ -1,5 +1,6 @@
 import math
 
+import gymnasium
 import numpy as np
 import pytest
 from gymnasium import spaces
@@ -9,11 +10,13 @@ from pettingzoo.utils import BaseParallelWrapper
 import markov_ce as mc
 
 from foreign import Counter, timeless
+from games import CHICKEN
 
 
 def test_rock_paper_scissors_solves_to_uniform():
-    with pytest.warns(UserWarning, match="observation of player_1 does not tell the state"):
-        game = mc.from_pettingzoo(rps.parallel_env(), horizon=3)  # Each sees only the other's move.
+    # Each sees only the other's move, and remembers its own.
+    game = mc.from_pettingzoo(rps.parallel_env(max_cycles=3))
+    assert game.horizon == 3
     assert (game.num_states, game.action_counts) == (1 + 9 + 9 + 1, (3, 3))
     assert game.to_arrays()[0][0, 0, :, :, 0].tolist() == [[0, -1, 1], [1, 0, -1], [-1, 1, 0]]
     solution = mc.solve(game, seed=0, target_gap=0.01)
@@ -47,13 +50,13 @@ def test_a_game_that_was_cut_at_its_horizon_cannot_be_lengthened(samples):
 
 @SAMPLES
 @pytest.mark.parametrize("longer", [{"horizon": 5}, {"horizon": math.inf, "discount": 0.5}])
-def test_going_past_the_checked_steps_warns_also_after_saving(samples, longer, tmp_path):
+def test_going_past_the_checked_steps_is_refused_also_after_saving(samples, longer, tmp_path):
     env = Counter(pay=lambda step: step <= 2)
     mc.solve_lp(mc.from_pettingzoo(env, horizon=2, key=timeless, samples=samples)).save(
         tmp_path / "s.h5"
     )
     game = mc.load_solution(tmp_path / "s.h5").game.replace(horizon=1).replace(horizon=2)
-    with pytest.warns(UserWarning, match="for only 2 steps"):
+    with pytest.raises(ValueError, match="for only 2 steps"):
         game.replace(**longer)
 
 
@@ -78,17 +81,120 @@ def test_a_truncation_is_not_the_end(samples):
 def test_a_truncation_that_play_cannot_pass_is_named(samples, fragile):
     env = Counter(limit=3)
     key = (lambda seen, step: (step, env.agents[0])) if fragile else None
-    with pytest.warns(UserWarning, match="truncates play at step 3, before the horizon of 5"):
-        assert value(mc.from_pettingzoo(env, horizon=5, key=key, samples=samples)) == 3
+    with pytest.raises(ValueError, match="truncates play at step 3, before the horizon of 5"):
+        mc.from_pettingzoo(env, horizon=5, key=key, samples=samples)
     game = mc.from_pettingzoo(env, horizon=3, key=key, samples=samples)
-    with pytest.warns(UserWarning, match="for only 3 steps"):
+    with pytest.raises(ValueError, match="for only 3 steps"):
         game.replace(horizon=4)
 
 
 @SAMPLES
-def test_a_view_of_part_of_the_state_warns(samples):
-    with pytest.warns(UserWarning, match="observation of . does not tell the state: at step 1"):
-        mc.from_pettingzoo(Counter(private=True), horizon=2, samples=samples)
+def test_a_view_of_part_of_the_state_is_harmless_if_the_rest_does_not_matter(samples):
+    assert value(mc.from_pettingzoo(Counter(private=True), horizon=2, samples=samples)) == 2
+
+
+class Secret(Counter):
+    """Only b knows its first move, and a is paid for matching that with its last."""
+
+    def step(self, actions):
+        self.first = actions["b"] if not self.steps else self.first
+        self.pay = lambda step: (step == self.limit) * (actions["a"] == self.first)
+        seen, *rest = super().step(actions)
+        return seen | {"b": self.first}, *rest
+
+
+@SAMPLES
+@pytest.mark.parametrize("limit", [2, 4])
+def test_hidden_information_is_refused_unless_the_state_is_revealed(samples, limit, tmp_path):
+    with pytest.raises(ValueError, match=r"at step 1, all that a has .* history .* reveal_state"):
+        mc.from_pettingzoo(Secret(limit=limit), samples=samples)
+    game = mc.from_pettingzoo(Secret(limit=limit), samples=samples, reveal_state=True)
+    mc.solve_lp(game).save(tmp_path / "s.h5")
+    solution = mc.load_solution(tmp_path / "s.h5")
+    assert solution.values[0] == 1
+    for shown in (solution, mc.evaluate(solution.game, solution.policy), mc.payoff_set(game)):
+        assert "reveals its state to all" in str(shown)
+
+
+@SAMPLES
+def test_a_counter_that_terminates_must_be_told(samples):
+    env, options = Counter(limit=3, terminates=True), {"key": timeless, "samples": samples}
+    with pytest.raises(ValueError, match="give max_cycles=3"):
+        mc.from_pettingzoo(env, horizon=5, **options)
+    assert value(mc.from_pettingzoo(env, horizon=5, max_cycles=3, **options)) == 5
+    assert value(mc.from_pettingzoo(env, max_cycles=3, **options)) == 3
+    with pytest.raises(ValueError, match="no step at which it always truncates"):
+        mc.from_pettingzoo(env, **options)
+
+
+def test_a_late_clock_of_an_endless_game_is_found_if_it_matters():
+    env, options = Counter(limit=300, terminates=True), {"horizon": math.inf}
+    game = mc.from_pettingzoo(env, discount=0.9, **options)
+    with pytest.raises(ValueError, match="for only 100 steps"):
+        game.replace(discount=0.99)
+    with pytest.raises(ValueError, match="max_cycles=300"):
+        mc.from_pettingzoo(env, discount=0.99, **options)
+
+
+class Lever(Counter):
+    """It pays only if both have held one joint action throughout, which no observation shows."""
+
+    def step(self, actions):
+        self.held = (actions == {"a": 1, "b": 0}) and (not self.steps or self.held)
+        self.pay = lambda step: step == self.limit and self.held
+        return super().step(actions)
+
+
+def test_a_reward_for_a_long_run_is_found():
+    with pytest.raises(ValueError, match=r"not Markov.* \(1, 0\), \(1, 0\)\] paid \[1.0, 1.0\]"):
+        mc.from_pettingzoo(Lever(limit=20))
+    game = mc.from_pettingzoo(
+        Lever(limit=20), key=lambda _, step, env: (step, not step or env.held), reveal_state=True
+    )
+    assert value(game) == 1
+
+
+def test_keys_hold_names_and_nan_equals_itself():
+    keys = [lambda _, step: {step: np.nan}, lambda _, step: np.array([step, np.nan])]
+    for key in keys:
+        game = mc.from_pettingzoo(Counter(limit=3), key=key)
+        assert (game.num_states, value(game)) == (4, 3)
+
+
+class Pairs(gymnasium.Env):
+    action_space = spaces.Tuple([spaces.Discrete(2)] * 2)
+    observation_space = spaces.Tuple([spaces.Discrete(1)] * 2)
+
+    def reset(self, *, seed=None, options=None):
+        self.steps = 0
+        return (0, 0), {}
+
+    def step(self, actions):
+        self.steps += 1
+        return (0, 0), list(CHICKEN[actions[0]][actions[1]]), False, self.steps == 2, {}
+
+
+def test_an_env_of_tuples_is_taken_as_it_is():
+    solution = mc.solve_lp(mc.from_pettingzoo(Pairs()))
+    assert solution.values == pytest.approx([10.5, 10.5])
+    played = mc.rollout(mc.indexed_env(Pairs(), solution.game), solution.policy, episodes=500)
+    assert played.mean == pytest.approx(solution.values, abs=4 * played.stderr[0])
+
+
+class Drifting(Counter):
+    def reset(self, seed=None, options=None):
+        self.rng = np.random.default_rng(seed)
+        return dict.fromkeys("ab", self.rng.random(2)), super().reset()[1]
+
+    def step(self, actions):
+        return dict.fromkeys("ab", self.rng.random(2)), *super().step(actions)[1:]
+
+
+@SAMPLES
+def test_a_continuous_env_is_not_told_to_sample(samples):
+    with pytest.raises(ValueError, match="continuous") as caught:
+        mc.from_pettingzoo(Drifting(limit=3), samples=samples, max_states=500)
+    assert "samples=" not in str(caught.value)
 
 
 class Delayed(Counter):
@@ -101,22 +207,23 @@ class Delayed(Counter):
         return super().step(actions)
 
 
-@pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("horizon", [2, 3, 6])
 def test_a_hidden_effect_of_one_history_among_many_is_told(horizon):
-    with pytest.raises((UserWarning, ValueError), match="not Markov"):
+    with pytest.raises(ValueError, match="not Markov"):
         mc.from_pettingzoo(Delayed(limit=horizon), horizon=horizon)
 
 
-def test_another_start_in_a_partly_explored_game_warns():
+def test_another_start_in_a_partly_explored_game_is_refused():
     game = mc.from_pettingzoo(Counter(), horizon=4, key=lambda seen, step: (step, np.zeros(1)))
-    with pytest.warns(UserWarning, match="from its own start"):
+    with pytest.raises(ValueError, match="from its own start"):
         game.replace(initial={(3, (0,)): 1})
+    with pytest.raises(ValueError, match="from its own start"):
+        mc.payoff_set(game).at((3, (0,)))
 
 
 def test_a_key_that_omits_a_clock_is_refused():
     for env in (Counter(limit=3, terminates=True), Counter(pay=lambda step: step // 4)):
-        with pytest.raises(ValueError, match=r"not Markov.* key\(observations, step\)"):
+        with pytest.raises(ValueError, match=r"not Markov.* key\(observations, step, env\)"):
             mc.from_pettingzoo(env, horizon=6, key=timeless)
 
 
@@ -127,7 +234,7 @@ def test_a_key_that_omits_a_clock_is_refused():
         ({"samples": 0}, "samples must be"),
         ({"key": 3}, "key must be a function"),
         ({"key": lambda *_: None}, "hashable value, not None"),
-        ({"max_steps": 10}, "max_steps=10 allowed only"),
+        ({"max_steps": 10}, "max_steps=10 was not enough"),
         ({"max_states": 2}, "max_states=2"),
         ({"max_states": 2, "samples": 1}, "max_states=2"),
     ],

@@ -87,19 +87,26 @@ def test_the_same_seed_gives_the_same_game_from_a_used_env():
     assert np.array_equal(first.initial, again.initial)
 
 
-def test_too_few_steps_are_reported_with_the_numbers():
+def test_too_few_steps_are_refused_with_the_numbers():
     env = Tables()
-    with pytest.warns(UserWarning, match="max_steps=12 was not enough") as caught:
-        counts = estimated(env, max_steps=12).estimate.counts[:3]
-    assert counts.sum() <= env.total_steps == 12
-    assert f"18 have fewer than 25 plays and {(counts == 0).sum()} have none" in str(
-        caught[0].message
-    )
+    with pytest.raises(ValueError, match=r"max_steps=12 was not enough.* 18 have fewer than 25"):
+        estimated(env, max_steps=12)
+    assert env.total_steps == 12
 
 
-def test_a_time_limit_that_passes_for_chance_is_named():
-    with pytest.warns(UserWarning, match="terminated every episode that reached step 3"):
-        estimated(Counter(limit=3, terminates=True), horizon=5)
+def test_a_reward_at_the_time_limit_does_not_pass_for_chance():
+    with pytest.raises(ValueError, match="the rewards depend on the step"):
+        estimated(Counter(limit=6, pay=lambda step: step == 6), horizon=6)
+
+
+def test_gaps_95_shrinks_with_the_samples_and_is_infinite_with_too_few():
+    truth = mc.make_game("garnet", states=20, actions=3, horizon=3).replace(initial=[0.05] * 20)
+    env = mc.parallel_env(truth, observation="index")
+    found = []
+    for samples in (1, 3, 40):
+        game = estimated(env, horizon=3, key=lambda seen, _: seen["player_0"][1], samples=samples)
+        found.append(mc.evaluate(game, mc.solve_lp(game).policy, resamples=40).gaps_95.max())
+    assert math.inf == found[0] > found[1] > 2 * found[2]
 
 
 def test_gaps_95_covers_the_true_gap_that_the_certificate_misses():
@@ -113,7 +120,7 @@ def test_gaps_95_covers_the_true_gap_that_the_certificate_misses():
         )
         estimates += list(mc.evaluate(game, solution.policy, resamples=60).gaps_95)
     assert np.mean(true_gaps) > 0.03
-    assert np.mean(np.array(estimates) >= true_gaps) >= 0.85
+    assert np.mean(np.array(estimates) >= true_gaps) >= 0.95
 
 
 def test_gaps_95_is_the_quantile_of_a_beta_distribution_in_a_one_shot_bet():
@@ -123,7 +130,7 @@ def test_gaps_95_is_the_quantile_of_a_beta_distribution_in_a_one_shot_bet():
         return [(0.5, None, [1]), (0.5, None, [0])] if joint[0] else [(1, None, [0])]
 
     truth = mc.TabularGame.from_rule(0, lambda _: [range(2)], step, horizon=1)
-    game = mc.from_pettingzoo(mc.parallel_env(truth), horizon=1, samples=30)
+    game = mc.from_pettingzoo(mc.parallel_env(truth), horizon=1, samples=300)
     plays = game.estimate.counts[0, 1]
     wins = plays * game.to_arrays()[0][0, 0, 1, 0]
     never = mc.ProductPolicy([np.tile([1.0, 0.0], (1, 2, 1))])
@@ -162,7 +169,6 @@ def test_a_sweeps_rows_and_curves_say_which_games_are_estimated(method):
     assert labels == ["LP (estimated game) on sampled", "LP on exact"]
 
 
-@pytest.mark.filterwarnings("ignore:The observation of pursuer")
 @pytest.mark.slow
 def test_pursuit_earns_its_value_in_the_real_env():
     env = pursuit.parallel_env(x_size=3, y_size=2, n_pursuers=1, n_evaders=1, obs_range=3)

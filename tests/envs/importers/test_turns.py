@@ -14,7 +14,7 @@ class Counted(BaseWrapper):
     steps = 0
 
     def step(self, action):
-        self.steps += 1
+        self.steps += action is not None
         super().step(action)
 
 
@@ -73,10 +73,9 @@ def test_hidden_information_is_refused_with_any_key(show, reads_env, samples):
         mc.from_pettingzoo(env, horizon=7, key=key, samples=samples)
 
 
-def test_what_the_mover_could_remember_only_warns():
+def test_what_the_mover_could_remember_is_not_hidden():
     env = Takeaway(show=lambda env, agent: env.last_move)
-    with pytest.warns(UserWarning, match="does not tell the state"):
-        game = mc.from_pettingzoo(env, horizon=7, key=lambda *_: env.left)
+    game = mc.from_pettingzoo(env, horizon=7, key=lambda *_: env.left)
     plain = mc.from_pettingzoo(Takeaway(), horizon=7)
     assert mc.solve_lp(game).values == pytest.approx(mc.solve_lp(plain).values)
 
@@ -86,3 +85,25 @@ def test_chance_and_too_few_steps_are_refused():
         mc.from_pettingzoo(Takeaway(luck=0.05), horizon=7, samples=5)
     with pytest.raises(ValueError, match="max_steps=5 was not enough"):
         mc.from_pettingzoo(Takeaway(), horizon=7, max_steps=5)
+
+
+class PaysOnLeaving(Takeaway):
+    """Agent b gets 100 during the last step of c, who has finished."""
+
+    def step(self, action):
+        is_leaving = action is None and self.agent_selection == "c"
+        super().step(action)
+        if is_leaving:
+            self._cumulative_rewards["b"] += 100
+
+
+class Unaccumulated(Takeaway):
+    def _accumulate_rewards(self):
+        pass
+
+
+def test_rewards_are_those_of_last():
+    plain, more = (mc.from_pettingzoo(env, horizon=7) for env in (Takeaway(), PaysOnLeaving()))
+    assert mc.solve_lp(more).values - mc.solve_lp(plain).values == pytest.approx([0, 100, 0])
+    with pytest.raises(ValueError, match=r"last\(\) gives no reward"):
+        mc.from_pettingzoo(Unaccumulated(), horizon=7)

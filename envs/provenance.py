@@ -1,0 +1,83 @@
+"""Where a game came from, and what that means for its results."""
+
+from dataclasses import dataclass
+from types import NoneType
+from typing import Any, NamedTuple, Protocol, runtime_checkable
+
+from markov_ce.envs.estimate import Estimate
+from markov_ce.envs.periods import default_cycles
+from markov_ce.envs.spec import GameSpec
+
+_CAVEATS = {
+    "estimated": "The gaps are certified for the estimated tables only, and may be far larger in "
+    "the env. evaluate's gaps_95 allows for the sampling.",
+    "revealed": "This game reveals its state to all. Upper bounds on gaps also hold for agents who "
+    "see less. Lower bounds, objective bounds and payoff sets do not, and a policy may use what "
+    "they cannot see.",
+}
+
+
+class Origin(NamedTuple):
+    """The env that was imported, the user's key, and the `Views` of what its agents were shown.
+
+    A pickled game has None in its place, because few envs and keys can be pickled.
+    """
+
+    env: Any
+    key: Any
+    views: Any
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return NoneType, ()
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Provenance:
+    """A game that was written out has the defaults."""
+
+    imported: bool = False
+    estimate: Estimate | None = None
+    revealed: bool = False  # Whether it was imported with `reveal_state=True`.
+    longest_horizon: int | None = None  # The steps from its own start, if there it is cut short.
+    checked_horizon: int | None = None  # The steps that were compared, if play can go on.
+    origin: Origin | None = None
+
+    @property
+    def marks(self) -> dict[str, bool]:
+        """What each row or JSON object with the game's results says of it."""
+        return {"estimated": self.estimate is not None, "revealed": self.revealed}
+
+    @property
+    def caveat(self) -> str:
+        """The lines that follow any printed result."""
+        return "".join(f"\n{_CAVEATS[name]}" for name, holds in self.marks.items() if holds)
+
+    def require_explored(self, old: GameSpec, new: GameSpec) -> None:
+        """Refuse a horizon, a discount or a start with which play would leave what was seen."""
+        if self.longest_horizon and new.horizon > self.longest_horizon:
+            raise ValueError(
+                f"This game was explored for only {self.longest_horizon} steps. "
+                "Import it again with the longer horizon."
+            )
+        if self.longest_horizon and new.initial[old.initial == 0].any():
+            raise ValueError(
+                f"This game was explored for only {self.longest_horizon} steps from its own start, "
+                "so from another, play may reach states that were never seen. Import an env that "
+                "starts there."
+            )
+        checked = self.checked_horizon
+        if checked and default_cycles(new) > max(checked, default_cycles(old)):
+            raise ValueError(
+                f"This game was compared with its source for only {checked} steps, and later ones "
+                "would now matter. Import it again with this horizon and discount."
+            )
+
+
+@runtime_checkable
+class HasProvenance(Protocol):
+    @property
+    def provenance(self) -> Provenance: ...
+
+
+def provenance_of(game: object) -> Provenance:
+    return game.provenance if isinstance(game, HasProvenance) else Provenance()
