@@ -8,12 +8,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from markov_ce._support.arrays import Floats
+from markov_ce._support.arrays import Floats, freeze
 from markov_ce._support.checks import LARGEST_REWARD, real_array, whole_number
 from markov_ce._support.units import reward_offsets
+from markov_ce.envs.game import Game
 from markov_ce.envs.labels import Labels
 from markov_ce.envs.masks import boolean_mask, legal_actions
 from markov_ce.envs.penalties import above_penalties
+from markov_ce.envs.protocol import MarkovGame
 from markov_ce.envs.spec import GameSpec, initial_distribution, player_discounts, read_horizon
 
 
@@ -93,6 +95,20 @@ def scale_cap(terms: Floats) -> float:
     """The range of the numbers that a player's rewards are made of, if it leaves out penalties."""
     usual = above_penalties(terms)
     return float(np.ptp(usual)) if len(usual) < len(terms) else np.inf
+
+
+def scaled_spec(game: MarkovGame) -> GameSpec:
+    """The game's spec. A declared range is no scale if it holds penalties, so they are sought."""
+    spec = game.spec
+    if isinstance(game, Game):
+        return spec
+    allowed = [legal / legal.sum(axis=1, keepdims=True) for legal in spec.legal]
+    marginals = game.marginals([freeze(np.array([step] * spec.steps)) for step in allowed])
+    caps, nothing = [], freeze(np.zeros((spec.num_states, 1)))
+    for i, legal in enumerate(spec.legal):
+        paid = np.array([marginals.expect(i, h, nothing)[..., 0] for h in range(spec.steps)])
+        caps.append(scale_cap(paid[:, legal & ~spec.terminal[:, None]].ravel()))
+    return replace(spec, reward_scales=np.minimum(spec.reward_scales, caps))
 
 
 def _units(reward_bounds: ArrayLike, players: int, can_end: bool) -> dict[str, Any]:

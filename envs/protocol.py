@@ -6,7 +6,6 @@ from typing import Protocol, TypeGuard, cast, runtime_checkable
 import numpy as np
 
 from markov_ce._support.arrays import Floats, Ints
-from markov_ce._support.overrides import stands_in
 from markov_ce.envs.spec import GameSpec
 
 
@@ -118,9 +117,10 @@ class MayBeStationary(Protocol):
     def is_stationary(self) -> bool: ...
 
 
+# These two are not inherited, because a subclass may have changed `marginals` or `sample`.
 def answers_many(game: MarkovGame) -> TypeGuard[AnswersMany]:
-    return stands_in(game, "many_marginals", "marginals")
+    return "many_marginals" in vars(type(game))
 
 
 def is_stationary(game: MarkovGame) -> bool:
-    return stands_in(game, "is_stationary", "sample") and cast(MayBeStationary, game).is_stationary
+    return "is_stationary" in vars(type(game)) and cast(MayBeStationary, game).is_stationary

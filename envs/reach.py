@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from markov_ce._support.arrays import Bools, Ints, freeze
-from markov_ce._support.kernels import kernel
+from markov_ce._support.kernels import tiered_kernel
 from markov_ce.envs.protocol import MarkovGame
 from markov_ce.envs.spec import GameSpec
 from markov_ce.envs.tabular.joint import HasTables
@@ -27,7 +27,7 @@ def reachable_states(game: MarkovGame, spec: GameSpec) -> Bools:
     return reached & ~spec.terminal
 
 
-@kernel
+@tiered_kernel
 def _spread(reached: Bools, first: int, endless: bool, starts: Ints, successors: Ints) -> None:
     """Mark all that may follow step `first`: for one step, or in an endless game for ever."""
     (steps, states), width = reached.shape, (len(starts) - 1) // reached.shape[1]

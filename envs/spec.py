@@ -102,6 +102,28 @@ class GameSpec(FrozenArrays):
         """
         return replace(self, steps=period) if self.endless else self
 
+    def by_step(self, table: Any) -> Any:
+        """A policy's `table[steps, ...]` as users get it: with no step axis if it is stationary.
+
+        :meta private:
+        """
+        return table[0] if self.stationary else table
+
+    def goes_on_after(self, h: int) -> bool:
+        """:meta private:"""
+        return self.endless or h + 1 < self.steps
+
+    def lengths(self) -> Floats:
+        """Each player's effective horizon, `[n]`: the steps, or `1/(1 − γ)` if they have no end.
+
+        :meta private:
+        """
+        return (
+            1 / (1 - self.discounts)
+            if self.endless
+            else np.full(self.num_players, 1.0 * self.steps)
+        )
+
     def require_finite(self, method: str, advice: str = "") -> None:
         """:meta private:"""
         if self.endless:
@@ -172,8 +194,7 @@ class GameSpec(FrozenArrays):
 
         :meta private:
         """
-        length = 1 / (1 - self.discounts) if self.endless else self.steps
-        return rounding_allowance(length, self.largest_rewards(), rounds)
+        return rounding_allowance(self.lengths(), self.largest_rewards(), rounds)
 
     def __repr__(self) -> str:
         return (

@@ -54,11 +54,11 @@ from .solvers.from_play.v_learning import v_learning as v_learning
 from .solvers.history import Record as Record
 from .solvers.induction.solve_backward import solve_backward as solve_backward
 from .solvers.induction.solve_lp import solve_lp as solve_lp
+from .solvers.loading import load_solution as load_solution
 from .solvers.missed import ConvergenceWarning as ConvergenceWarning
 from .solvers.self_play.q_form import q_form as q_form
 from .solvers.self_play.solve import solve as solve
 from .solvers.solution import Solution as Solution
-from .solvers.solution import load_solution as load_solution
 from .solvers.whole_game.payoff_set import payoff_set as payoff_set
 from .solvers.whole_game.result import PayoffSet as PayoffSet
 from .solvers.whole_game.solve_best import solve_best as solve_best

@@ -22,6 +22,7 @@ from markov_ce.envs.provenance import provenance_of
 from markov_ce.evaluation.evaluate import evaluate
 from markov_ce.solvers.missed import misses_unsaid
 from markov_ce.solvers.self_play.solve import solve
+from markov_ce.solvers.solution import Solution
 from markov_ce.storage.sweep_file import SweepFile
 
 _LEARNERS = (LogBarrier(),)
@@ -103,7 +104,8 @@ def sweep(
         A CSV file for the table. Rows reach the disk as their runs finish. If the file is there
         already, they go to a file beside it until the sweep is done.
     progress
-        Show a progress bar on standard error. It is the default with `methods` or `curves`.
+        Show a progress bar on standard error. It is the default with `methods` or `curves`, and
+        otherwise on a terminal, after two seconds.
     options
         Further arguments for `method`.
 
@@ -132,12 +134,12 @@ def sweep(
         (row._replace(game=name), call, game, bool(curves))
         for (name, game), (row, call) in itertools.product(_named(games, "games"), calls)
     ]
-    shown = bool(methods or curves) if progress is None else progress
+    shown = (bool(methods or curves) or None) if progress is None else progress
 
     results: dict[int, list[Row]] = {}
     with ExitStack() as stack:
         table = file and stack.enter_context(SweepFile(file, Row._fields))
-        show = stack.enter_context(task_bar(shown))
+        show = stack.enter_context(task_bar(shown, "Starting the runs"))
         for k, outcome in stack.enter_context(closing(outcomes(_run, runs, executor))):
             if isinstance(outcome, BaseException):
                 outcome = [runs[k][0]._replace(error=f"{type(outcome).__name__}: {outcome}")]
@@ -162,11 +164,10 @@ def _calls_of_learners(
     has_default_seed = "seed" in taken and taken["seed"].default is not inspect.Parameter.empty
     title = getattr(method, "__name__", None) or str(described(method))
     for (name, learner), seed in itertools.product(_named(learners, "learners"), seeds):
-        own = {"threads": 1, "keep_iterates": False, **options, "learner": learner, "seed": seed}
-        own = {option: value for option, value in own.items() if option in taken}
-        if seed is None and has_default_seed:
-            del own["seed"]
-        yield Row("", name * ("learner" in own), seed, method=title), partial(method, **own)
+        offered = {"threads": 1, "keep_iterates": False, **options, "learner": learner}
+        offered |= {} if seed is None and has_default_seed else {"seed": seed}
+        passed = {option: value for option, value in offered.items() if option in taken}
+        yield Row("", name * ("learner" in passed), seed, method=title), partial(method, **passed)
 
 
 def _calls_of_methods(methods: Any, seeds: list[Any]) -> Iterator[tuple[Row, Callable[..., Any]]]:
@@ -174,7 +175,7 @@ def _calls_of_methods(methods: Any, seeds: list[Any]) -> Iterator[tuple[Row, Cal
         raise ValueError("methods must be a dict of names to functions, as {'LP': solve_lp}.")
     for (name, method), seed in itertools.product(_named(methods, "methods"), seeds):
         taken = inspect.signature(method).parameters
-        takes_seed = "seed" in taken or any(own.kind is own.VAR_KEYWORD for own in taken.values())
+        takes_seed = "seed" in taken or any(p.kind is p.VAR_KEYWORD for p in taken.values())
         call = partial(method, seed=seed) if takes_seed and seed is not None else method
         yield Row("", "", seed, method=name), call
 
@@ -197,9 +198,9 @@ def _named(items: Any, argument: str) -> list[tuple[str, Any]]:
 def _run(row: Row, method: Callable[..., Any], game: Any, curves: bool) -> list[Row]:
     game = make_game(game) if isinstance(game, str) else game() if callable(game) else game
     began = time.perf_counter()
-    with misses_unsaid():  # The rows tell of a missed target.
+    with misses_unsaid(), task_bar(False, ""):  # The rows tell of a missed target.
         result = method(game)
-    is_policy = not hasattr(result, "history")
+    is_policy = not isinstance(result, Solution)
     game = game_of(game) if is_policy else result.game
     spec, marks = game.spec, dict[str, Any](provenance_of(game).marks)
     row = row._replace(**marks)
@@ -208,7 +209,7 @@ def _run(row: Row, method: Callable[..., Any], game: Any, curves: bool) -> list[
         row = row._replace(converged=bool((found.gaps <= default_targets(spec)).all()))
         return _by_player(row, found.players, found)
     players, history, rows = spec.labels.players, result.history, []
-    steps = getattr(result, "env_steps", None)
+    steps = result.env_steps
     for k in range(0 if curves else len(history) - 1, len(history)):
         is_last = k == len(history) - 1
         point = row._replace(
@@ -224,5 +225,5 @@ def _run(row: Row, method: Callable[..., Any], game: Any, curves: bool) -> list[
 
 
 def _by_player(row: Row, players: Iterable[str], found: Any) -> list[Row]:
-    own = zip(players, found.values.tolist(), found.gaps.tolist(), strict=True)
-    return [row._replace(player=player, value=value, gap=gap) for player, value, gap in own]
+    cells = zip(players, found.values.tolist(), found.gaps.tolist(), strict=True)
+    return [row._replace(player=player, value=value, gap=gap) for player, value, gap in cells]

@@ -1,7 +1,7 @@
 """What an agent needs from its oracle (Remark 1)."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Protocol
 
@@ -56,12 +56,7 @@ class Seat(FrozenArrays):
     reward_bounds: tuple[float, float]
     reward_scale: float
     reward_offset: float
-    states: Ints = field(default_factory=lambda: np.empty(0, np.int64))
-
-    def __post_init__(self) -> None:
-        if len(self.states) != len(self.legal):
-            object.__setattr__(self, "states", np.arange(len(self.legal)))
-        super().__post_init__()
+    states: Ints
 
     @cached_property
     def shape(self) -> tuple[int, int, int]:

@@ -5,6 +5,8 @@ import threading
 from collections.abc import Callable, Sequence
 from typing import Any, Generic, Protocol, TypeVar
 
+import numpy as np
+
 from markov_ce._support.arrays import Floats, freeze
 from markov_ce._support.checks import whole_number
 from markov_ce._support.distributions import policy_table
@@ -105,6 +107,7 @@ def seat_of(spec: GameSpec, player: int) -> Seat:
         endless=spec.endless,
         recency=spec.steps,
         legal=spec.legal[player],
+        states=np.arange(spec.num_states),
         initial=spec.initial,
         discount=float(spec.discounts[player]),
         reward_bounds=(low, high),

@@ -6,7 +6,6 @@ from typing import Protocol, runtime_checkable
 import numpy as np
 
 from markov_ce._support.arrays import Floats, Ints
-from markov_ce._support.overrides import stands_in
 from markov_ce.oracles.protocol import Seat, Seats
 
 
@@ -68,7 +67,8 @@ class StartsMany(Protocol):
 
 
 def starts_many(learner: Learner) -> bool:
-    return stands_in(learner, "start_many", "start")
+    """It is not inherited, because a subclass may have changed `start`."""
+    return "start_many" in vars(type(learner))
 
 
 @runtime_checkable

@@ -11,7 +11,7 @@ from collections.abc import Hashable
 from functools import partial
 from typing import Any
 
-from markov_ce._support.progress import Show
+from markov_ce._support.progress import Bar
 from markov_ce._support.seeds import stream
 from markov_ce.envs.drivers import Driver
 from markov_ce.envs.importers.dependence import find_dependence
@@ -72,7 +72,7 @@ class Episodes:
         self._starts, self._steps, self._is_checking = Counter[int](), 0, False
         self._last = min(request.horizon, max_cycles or math.inf)  # The last step of an episode.
 
-    def find(self, show: Show) -> Findings:
+    def find(self, show: Bar) -> Findings:
         self._show, request = show, self._request
         least, most = (min(own, self._most_steps() // 4) for own in _RANDOM_STEPS)
         probes = further_probes(request.length, request.endless)

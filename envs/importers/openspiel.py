@@ -67,7 +67,7 @@ def from_openspiel(
     if kind.chance_mode == kind.ChanceMode.SAMPLED_STOCHASTIC:
         raise ValueError(f"{kind.short_name} does not list its chances. Write it with from_rule.")
     request = Request.checked(game.num_players(), horizon, discount, max_states, reveal_state)
-    with task_bar(progress) as show:
+    with task_bar(progress, "Importing") as show:
         search = Search(game, key or str, request)
         imported = game_from(search.find(show), request)
         if not reveal_state:

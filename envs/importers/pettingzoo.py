@@ -88,7 +88,7 @@ def from_pettingzoo(
     request = Request.checked(len(driver.all_actions), horizon, discount, max_states, reveal_state)
     namer = Namer(driver, key, clock=not request.endless)
     episodes = Episodes(driver, namer, request, seed=seed, **counts)
-    with task_bar(progress) as show:
+    with task_bar(progress, "Importing") as show:
         game = game_from(episodes.find(show), request, map(str, driver.agents))
         views = episodes.views_of(game)
         if not reveal_state:

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from markov_ce._support.progress import Show
+from markov_ce._support.progress import Bar
 from markov_ce._support.seeds import stream
 from markov_ce.envs.importers.findings import Findings, Outcome, Request, history_text, too_large
 from markov_ce.envs.importers.keys import checked_key
@@ -52,7 +52,7 @@ class Search:
             )
         self._starts = [(chance, self._node(state, ())) for chance, state in states]
 
-    def find(self, show: Show) -> Findings:
+    def find(self, show: Bar) -> Findings:
         found, request = self._found, self._request
         for chance, node in self._starts:
             found.starts[node.key] = found.starts.get(self._meet(node), 0.0) + chance

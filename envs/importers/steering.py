@@ -17,7 +17,7 @@ from typing import NamedTuple
 import numpy as np
 
 from markov_ce._support.arrays import Floats, Ints
-from markov_ce._support.kernels import in_place_kernel, inlined, kernel
+from markov_ce._support.kernels import in_place_kernel, inlined, tiered_kernel
 from markov_ce.envs.importers.log import RESET
 
 _DISCOUNT = 0.9
@@ -148,7 +148,7 @@ def _worth_of_reset(limit: int, worths: Floats, counts: _Counts) -> float:
     return _worth(RESET, limit + 1, worths[min(limit, len(worths) - 1)], counts)
 
 
-@kernel
+@tiered_kernel
 def _sweep(left: int, later: Floats, counts: _Counts) -> Floats:
     worths = np.zeros(len(later))
     for s in range(len(later)):

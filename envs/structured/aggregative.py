@@ -44,6 +44,8 @@ class AggregativeGame(base.StructuredGame):
         If the shapes disagree, a reward is not finite, or a row of transitions is no distribution.
     """
 
+    many_marginals, is_stationary = base.StructuredGame.many_marginals, True
+
     def __init__(
         self,
         loads: ArrayLike,

@@ -1,4 +1,4 @@
-"""A game's tables over joint actions, for the methods that cannot do without them."""
+"""Joint actions, and the games that keep tables over them."""
 
 from collections.abc import Sequence
 from typing import Protocol, runtime_checkable
@@ -6,7 +6,6 @@ from typing import Protocol, runtime_checkable
 import numpy as np
 
 from markov_ce._support.arrays import Bools, Ints
-from markov_ce.envs.protocol import MarkovGame
 from markov_ce.envs.spec import GameSpec
 from markov_ce.envs.tabular.tables import Tables
 
@@ -16,15 +15,6 @@ class HasTables(Protocol):
     """A game that can give its rewards and transitions for every joint action."""
 
     def joint_tables(self) -> Tables: ...
-
-
-def tables_of(game: MarkovGame, method: str) -> Tables:
-    if not isinstance(game, HasTables):
-        raise ValueError(
-            f"{method} needs tables of joint actions, and this {type(game).__name__} has none. "
-            "Use solve, which needs only oracles."
-        )
-    return game.joint_tables()
 
 
 def played_rows(tables: Tables) -> Bools:

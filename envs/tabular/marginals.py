@@ -7,7 +7,7 @@ from functools import reduce
 import numpy as np
 
 from markov_ce._support.arrays import Floats, Ints, freeze
-from markov_ce._support.kernels import kernel
+from markov_ce._support.kernels import kernel, tiered_kernel
 from markov_ce._support.threads import split
 from markov_ce.envs.spec import GameSpec
 from markov_ce.envs.tabular.tables import Tables
@@ -62,7 +62,7 @@ def joint_table(tables: Sequence[Floats]) -> Floats:
     return reduce(lambda left, right: freeze(_outer(left, right)), views)
 
 
-@kernel
+@tiered_kernel
 def _outer(left: Floats, right: Floats) -> Floats:
     states, width = right.shape
     product = np.empty((states, left.shape[1] * width))

@@ -14,8 +14,8 @@ from scipy import sparse
 
 from markov_ce.envs.estimate import Estimate
 from markov_ce.envs.protocol import MarkovGame
+from markov_ce.envs.tabular.conversion import tables_of
 from markov_ce.envs.tabular.game import TabularGame
-from markov_ce.envs.tabular.joint import tables_of
 from markov_ce.envs.tabular.tables import Successors, Tables
 
 

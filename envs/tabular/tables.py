@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from markov_ce._support.arrays import Bools, Floats, FrozenArrays, Ints
-from markov_ce._support.kernels import kernel
+from markov_ce._support.kernels import tiered_kernel
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,7 +94,7 @@ class Tables(FrozenArrays):
         return next_states, paid, fault
 
 
-@kernel
+@tiered_kernel
 def _advance(
     flows: Floats, starts: Ints, successors: Ints, probabilities: Floats, chances: Floats
 ) -> None:
@@ -104,7 +104,7 @@ def _advance(
                 chances[successors[entry]] += flows[row] * probabilities[entry]
 
 
-@kernel
+@tiered_kernel
 def _sample(
     states: Ints,
     actions: Ints,

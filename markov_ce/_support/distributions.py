@@ -4,7 +4,7 @@ import numpy as np
 
 from markov_ce._support.arrays import Bools, Floats, Ints, freeze
 from markov_ce._support.checks import ROUNDING, SUM_TOLERANCE, first_index, real_array
-from markov_ce._support.kernels import kernel
+from markov_ce._support.kernels import tiered_kernel
 
 
 def policy_table(
@@ -37,7 +37,7 @@ def policy_table(
     return freeze(array / array.sum(axis=-1, keepdims=True)) if rough else array
 
 
-@kernel
+@tiered_kernel
 def _count_faults(table: Floats, legal: Bools) -> tuple[int, int]:
     """How many entries and rows are wrong, and how many rows are off by more than rounding."""
     steps, states, actions = table.shape
@@ -55,7 +55,7 @@ def _count_faults(table: Floats, legal: Bools) -> tuple[int, int]:
     return faults, rough
 
 
-@kernel
+@tiered_kernel
 def _barred(chance: float, allowed: bool) -> bool:
     return (not chance >= 0.0) | ((chance > 0.0) & (not allowed))
 

@@ -1,40 +1,61 @@
 """A progress bar on standard error."""
 
 import sys
+import threading
 import time
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
-
-# Takes the share of the work that is done, and a few words on where it stands.
-Show = Callable[[float, str], None]
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any
 
 # The seconds after which a user at a terminal is told what the wait is for.
 PATIENCE = 2.0
 
+_is_within_task = ContextVar("is_within_task", default=False)
 
-def show_nothing(share: float, text: str) -> None:
-    """The `Show` of a run with no progress bar."""
+
+class Bar:
+    """Call it with the share of the work that is done, and a few words on where it stands."""
+
+    def __init__(self, is_shown: bool, text: str) -> None:
+        self.is_shown, self._share, self._text = is_shown, 0.0, text
+        self._began = time.monotonic()
+
+    def __call__(self, share: float, text: str) -> None:
+        self._share, self._text = share, text
+
+    def __rich__(self) -> Any:
+        from rich.progress_bar import ProgressBar
+        from rich.table import Table
+        from rich.text import Text
+
+        row, seconds = Table.grid(padding=(0, 1)), time.monotonic() - self._began
+        bar = ProgressBar(1.0, self._share, 24, pulse=not self._share)
+        row.add_row(bar, Text(f"{self._text}  {seconds:,.0f} s", no_wrap=True))
+        return row
 
 
 @contextmanager
-def task_bar(shown: bool | None) -> Iterator[Show]:
-    """With None, the bar appears only on a terminal, and only once the work has been long."""
-    if not (sys.stderr.isatty() if shown is None else shown):
-        yield show_nothing
-        return
+def task_bar(shown: bool | None, text: str) -> Iterator[Bar]:
+    """With None it appears once the work has been long, on a terminal, unless part of more."""
+    is_shown = sys.stderr.isatty() and not _is_within_task.get() if shown is None else bool(shown)
+    bar, token, is_over = Bar(is_shown, text), _is_within_task.set(True), threading.Event()
+    painter = threading.Thread(target=_paint, args=(bar, 0 if shown else PATIENCE, is_over))
+    try:
+        if is_shown:
+            painter.start()
+        yield bar
+    finally:
+        is_over.set()
+        _is_within_task.reset(token)
+        if painter.is_alive():
+            painter.join()
 
-    from rich.console import Console
-    from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
-    columns = BarColumn(24), TextColumn("{task.description}"), TimeElapsedColumn()
-    bar = Progress(*columns, console=Console(stderr=True), transient=True)
-    task, due = bar.add_task("starting", total=1.0), time.monotonic() + PATIENCE * (not shown)
+def _paint(bar: Bar, delay: float, is_over: threading.Event) -> None:
+    if not (delay and is_over.wait(delay)):
+        from rich.console import Console
+        from rich.live import Live
 
-    def show(share: float, text: str) -> None:
-        bar.update(task, completed=share, description=text)
-        if not bar.live.is_started and time.monotonic() >= due:
-            stack.enter_context(bar)
-
-    with ExitStack() as stack:
-        show(0.0, "starting")
-        yield show
+        with Live(bar, console=Console(stderr=True), transient=True, redirect_stdout=False):
+            is_over.wait()

@@ -64,6 +64,16 @@ def thread_pool(threads: int) -> Iterator[None]:
         yield
 
 
+@contextmanager
+def threads_at_hand(query_size: int) -> Iterator[int]:
+    """Those of the solver that is calling, or else a new pool of the size that a game repays."""
+    if _allowance.get().pool is not None:
+        yield _allowance.get().threads
+    else:
+        with thread_pool(threads := threads_for(query_size)):
+            yield threads
+
+
 def halt_flag() -> Bools:
     """One boolean for the whole pool, which a long kernel watches in order to give up."""
     return _allowance.get().halt
@@ -81,9 +91,13 @@ def haltable(function: Callable[..., _Result], *args: Any, work: float = math.in
     else:
         with _halting_on_interrupt(halt):
             result = pool.submit(copy_context().run, function, *args).result()
-    if halt[0]:
-        raise HaltedError
+    check_halt()
     return result
+
+
+def check_halt() -> None:
+    if halt_flag()[0]:
+        raise HaltedError
 
 
 @contextmanager
@@ -105,25 +119,26 @@ def threads_for(query_size: int, asked: int | None = None) -> int:
 def spread(function: Callable[[_Item], _Result], items: Sequence[_Item]) -> list[_Result]:
     """Map `function` over `items`. Threads beyond one an item are passed on to the calls."""
     pool, threads, halt = _allowance.get()
-    ways = min(threads, len(items))
-    if pool is None or ways <= 1:
-        return [function(item) for item in items]
+    count = min(threads, len(items))
 
-    def run(way: int) -> list[_Result]:
-        share = items[len(items) * way // ways : len(items) * (way + 1) // ways]
-        with _allowing(_Allowance(pool, threads // ways, halt)):
+    def run(k: int) -> list[_Result]:
+        share = items[len(items) * k // count : len(items) * (k + 1) // count]
+        with _allowing(_Allowance(pool, threads // count, halt)):
             return [function(item) for item in share if not halt[0]]
 
+    if pool is None or count <= 1:
+        results = [function(item) for item in items if not halt[0]]
+        check_halt()
+        return results
     others = []
     try:
         with _halting_on_interrupt(halt):
-            others += [pool.submit(run, way) for way in range(1, ways)]
+            others += [pool.submit(run, k) for k in range(1, count)]
             first = run(0)
             wait(others)
     finally:
         wait(others)
-    if halt[0]:
-        raise HaltedError
+    check_halt()
     return first + [result for other in others for result in other.result()]
 
 
@@ -133,10 +148,8 @@ def split(kernel: Callable[..., _Result], count: int, work: int, *args: Any) -> 
     `work` is roughly the multiply-adds of the whole range. The kernel must treat each index
     alone, so that its result does not depend on where the cuts fall.
     """
-    ways = (
-        1 if work < 2 * _LEAST_PIECE else min(_allowance.get().threads, count, work // _LEAST_PIECE)
-    )
-    if ways <= 1:
+    pieces = min(_allowance.get().threads, count, work // _LEAST_PIECE)
+    if pieces <= 1:
         return [kernel(0, count, *args)]
-    cuts = [count * way // ways for way in range(ways + 1)]
-    return spread(lambda way: kernel(cuts[way], cuts[way + 1], *args), range(ways))
+    cuts = [count * k // pieces for k in range(pieces + 1)]
+    return spread(lambda k: kernel(cuts[k], cuts[k + 1], *args), range(pieces))

@@ -3,18 +3,20 @@
 import numpy as np
 
 from markov_ce._support.arrays import Floats
-from markov_ce._support.kernels import inlined
+from markov_ce._support.kernels import inlined, interpreted_as
 
 # A loop runs best to a multiple of this, because what is left over is not done by vector code.
 VECTOR = 32
 
 
 @inlined
+@interpreted_as(lambda count: count)
 def padded(count: int) -> int:
     return (count + VECTOR - 1) & -VECTOR
 
 
 @inlined
+@interpreted_as(lambda numbers, count, sign: (numbers[:count].view(np.int64) ^ sign >> 1).argmin())
 def place_of_extreme(numbers: Floats, count: int, sign: int) -> int:
     """Where the least number is, or with a sign of −1 the greatest, if that is not negative.
 

@@ -46,12 +46,17 @@ Tolerance = Annotated[
     ),
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
-Saved = Annotated[str, typer.Argument(metavar="FILE", help="A solution from solve --output.")]
+Saved = Annotated[
+    str, typer.Argument(metavar="FILE", help="From solve --output or payoffs --save.")
+]
 State = Annotated[
     str | None, typer.Option(help="A state's name, or start for the likeliest first.")
 ]
 Threads = Annotated[
     int | None, typer.Option(help="The cores to use.", show_default="all, for a large game")
+]
+TimeLimit = Annotated[
+    float | None, typer.Option(help="Stop with the best so far after this many seconds.")
 ]
 Step = Annotated[int, typer.Option(help="The step of that state, from 0.")]
 _WITH_GAME_OPTIONS = {"allow_extra_args": True, "ignore_unknown_options": True}
@@ -124,6 +129,7 @@ def solve(
     recommendations: Recommendations = None,
     tolerance: Tolerance = None,
     threads: Threads = None,
+    time_limit: TimeLimit = None,
     episodes: Annotated[
         int, typer.Option(help="Episodes of the closing rollout. 0 skips it.")
     ] = 10_000,
@@ -151,7 +157,7 @@ def solve(
     --method best finds the best equilibrium of the whole game, and takes --threats,
     --recommendations and --tolerance.
 
-    Ctrl-C gives the result of the last whole iteration.
+    Ctrl-C gives the best result so far, as --time-limit does.
     """
     from markov_ce.cli.games import game_from_words
     from markov_ce.cli.messages import user_messages
@@ -174,6 +180,7 @@ def solve(
             recommendations=recommendations,
             tolerance=tolerance,
             threads=threads,
+            time_limit=time_limit,
             checkpoint=checkpoint,
             resume=resume or None,
         )
@@ -193,9 +200,11 @@ def payoffs(
     recommendations: Recommendations = None,
     tolerance: Tolerance = None,
     threads: Threads = None,
+    time_limit: TimeLimit = None,
     output: Annotated[
         str | None, typer.Option(help="A picture to write: .png, .pdf or .svg.")
     ] = None,
+    save: Annotated[str | None, typer.Option(help="Save the set to this HDF5 file.")] = None,
     pair: Annotated[
         str | None,
         typer.Option(help="The two players to draw, by name: A,B.", show_default="the first two"),
@@ -211,24 +220,28 @@ def payoffs(
     from markov_ce.cli.payoffs import run
 
     with user_messages():
-        made = game_from_words([game, *context.args], horizon, [*_solve_flags(), "--pair"])
+        made = game_from_words(
+            [game, *context.args], horizon, [*_solve_flags(), "--pair", "--save"]
+        )
         status = run(
             game,
             made,
             output=output,
+            save=save,
             pair=pair,
             as_json=json,
             threats=threats or "credible",
             recommendations=recommendations or "private",
             tolerance=tolerance,
             threads=threads,
+            time_limit=time_limit,
         )
     raise typer.Exit(status)
 
 
 @app.command()
 def show(file: Saved, state: State = None, step: Step = 0) -> None:
-    """Summarise a saved solution, and say who is told what in a state."""
+    """Summarise a saved solution or payoff set, for the start or for a state."""
     from markov_ce.cli.messages import user_messages
     from markov_ce.cli.saved import show_text
 

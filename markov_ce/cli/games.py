@@ -13,6 +13,7 @@ from markov_ce._support.text import abridged, printable
 from markov_ce.envs.catalogue import game_names, maker_of
 from markov_ce.envs.importers.openspiel import from_openspiel
 from markov_ce.envs.protocol import MarkovGame
+from markov_ce.envs.provenance import provenance_of
 from markov_ce.envs.readers.load import load_game
 from markov_ce.envs.spec import GameSpec
 from markov_ce.envs.tabular.exploration import MAX_STATES
@@ -119,3 +120,10 @@ def _openspiel(
     return from_openspiel(
         name, horizon=horizon, discount=discount, max_states=max_states, reveal_state=reveal_state
     )
+
+
+def game_fields(name: str, game: MarkovGame) -> dict[str, Any]:
+    """What every JSON result says of its game. An endless one's horizon is null."""
+    horizon = None if game.spec.endless else game.spec.horizon
+    players = game.spec.labels.players
+    return {"game": name, "horizon": horizon, "players": players, **provenance_of(game).marks}

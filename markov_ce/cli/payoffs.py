@@ -2,17 +2,16 @@
 
 import json
 import math
-import sys
 from typing import Any
 
 from markov_ce._support.checks import unknown_name
-from markov_ce.cli.games import game_title
-from markov_ce.cli.messages import INTERRUPTED, interruptible, say
+from markov_ce.cli.games import game_fields, game_title
+from markov_ce.cli.messages import INTERRUPTED, interruptible
 from markov_ce.cli.pictures import Picture
+from markov_ce.cli.solve import result_file
 from markov_ce.envs.protocol import MarkovGame
-from markov_ce.envs.provenance import provenance_of
 from markov_ce.plots.results import plot_payoff_set
-from markov_ce.solvers.whole_game.payoff_set import search_set
+from markov_ce.solvers.whole_game.payoff_set import payoff_set
 from markov_ce.solvers.whole_game.result import PayoffSet
 
 
@@ -21,6 +20,7 @@ def run(
     game: MarkovGame,
     *,
     output: str | None,
+    save: str | None,
     pair: str | None,
     as_json: bool,
     **options: Any,
@@ -29,17 +29,18 @@ def run(
     if pair is not None and output is None:
         raise ValueError("--pair chooses the axes of the picture, so it needs --output.")
     drawing = None if output is None else (Picture(output), _seats(game, pair))
-    with interruptible() as stop:
-        found = search_set(game, **options, progress=sys.stderr.isatty(), stop=stop)
+    file = None if save is None else result_file(save, "--save", name)
+    with interruptible():
+        found = payoff_set(game, **options)
     print(
         _as_json(name, found) if as_json else f"{game_title(name, game.spec)}\n{found}", flush=True
     )
-    if stop():
-        say("The search was interrupted, so the error may be over the tolerance.")
+    if file is not None:
+        found.save(file)
     if drawing:
         plot_payoff_set(found, players=drawing[1], ax=drawing[0].axes)
         drawing[0].save()
-    return INTERRUPTED if stop() else 0
+    return INTERRUPTED if found.stop_reason == "interrupted" else 0
 
 
 def _seats(game: MarkovGame, pair: str | None) -> tuple[int, int]:
@@ -55,18 +56,16 @@ def _seats(game: MarkovGame, pair: str | None) -> tuple[int, int]:
 
 def _as_json(name: str, found: PayoffSet) -> str:
     """JSON has no infinity, so null stands for the bounds of an empty set and an unknown error."""
-    spec = found.game.spec
     result = {
-        "game": name,
-        "horizon": None if spec.endless else spec.horizon,
-        "players": spec.labels.players,
-        **provenance_of(found.game).marks,
+        **game_fields(name, found.game),
         "threats": found.threats,
         "recommendations": found.recommendations,
         "vertices": found.vertices.tolist(),
         "directions": found.directions.tolist(),
-        "bounds": [own if math.isfinite(own) else None for own in found.bounds.tolist()],
+        "bounds": [side if math.isfinite(side) else None for side in found.bounds.tolist()],
         "error": found.error if math.isfinite(found.error) else None,
         "gap": found.gap,
+        "converged": found.converged,
+        "stop_reason": found.stop_reason,
     }
     return json.dumps(result, allow_nan=False)

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Hashable
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,10 +12,13 @@ from markov_ce.cli.games import game_title, state_named
 from markov_ce.cli.pictures import Picture
 from markov_ce.cli.solve import policy_lines
 from markov_ce.envs.provenance import provenance_of
+from markov_ce.envs.spec import GameSpec
 from markov_ce.evaluation.evaluate import evaluate
 from markov_ce.evaluation.forward import joint_play
 from markov_ce.plots.results import plot_convergence, plot_joint, plot_values
-from markov_ce.solvers.solution import Solution, load_solution
+from markov_ce.solvers.loading import load_solution
+from markov_ce.solvers.solution import Solution
+from markov_ce.solvers.whole_game.result import PayoffSet
 
 _MOST_ROWS, _LEAST_CHANCE = 20, 5e-5
 
@@ -24,11 +26,14 @@ _MOST_ROWS, _LEAST_CHANCE = 20, 5e-5
 def show_text(file: str, state: str | None, step: int) -> str:
     solution = load_solution(file)
     spec = solution.game.spec
+    if isinstance(solution, PayoffSet):
+        found = solution if state is None else solution.at(_state(spec, state))
+        return f"{game_title(file, spec)}\n{found}"
     settings = ", ".join(f"{k}={v}" for k, v in solution.settings.items() if v is not None)
     lines = [game_title(file, spec), printable(f"{solution.method}({settings})"), str(solution)]
     lines += policy_lines(solution)
     if state is not None:
-        lines += ["", _told(solution, spec.labels.index(_state(solution, state)), step)]
+        lines += ["", _told(solution, spec.labels.index(_state(spec, state)), step)]
     return "\n".join(lines)
 
 
@@ -40,7 +45,8 @@ def _told(solution: Solution[Any], s: int, step: int) -> str:
     told = zip(*(spec.labels.joint_action(s, int(joint)) for joint in shown), strict=True)
     columns = {"chance": [f"{chance:.4f}" for chance in chances[shown]]}
     columns |= {
-        f" {name}": list(map(str, own)) for name, own in zip(spec.labels.players, told, strict=True)
+        f" {name}": list(map(str, acts))
+        for name, acts in zip(spec.labels.players, told, strict=True)
     }
     when = "" if solution.state_values.ndim == 2 or solution.period == 1 else f" at step {step}"
     lines = [printable(f"Who is told what in state {spec.labels.states[s]}{when}:")]
@@ -52,7 +58,7 @@ def _told(solution: Solution[Any], s: int, step: int) -> str:
 
 
 def evaluation_text(file: str, deviations: int, as_json: bool) -> str:
-    solution = load_solution(file)
+    solution = _solution_in(file)
     found = evaluate(solution.game, solution.policy, deviations=deviations)
     sampled = found.gaps_95
     if not as_json:
@@ -75,23 +81,28 @@ def draw(
     if kind not in (kinds := ["convergence", "joint", "values"]):
         raise unknown_name("kind", kind, kinds)
     picture = Picture(output)
-    solution, ax = load_solution(Path(file)), picture.axes
+    solution, ax = _solution_in(file), picture.axes
     players = solution.game.spec.labels.players
     if player is not None and player not in players:
         raise unknown_name("player", player, players)
     if kind == "convergence":
         plot_convergence(solution, ax=ax)
     elif kind == "joint":
-        plot_joint(solution, _state(solution, state), step=step, ax=ax)
+        plot_joint(solution, _state(solution.game.spec, state), step=step, ax=ax)
     else:
         seat = players.index(player) if player else 0
-        plot_values(solution, _state(solution, state), player=seat, step=step, ax=ax)
+        plot_values(solution, _state(solution.game.spec, state), player=seat, step=step, ax=ax)
     picture.save()
 
 
-def _state(solution: Solution[Any], text: str | None) -> Hashable:
+def _solution_in(file: str) -> Solution[Any]:
+    if isinstance(saved := load_solution(file), PayoffSet):
+        raise ValueError(f"{file} holds a payoff set, and no one policy. Use markov-ce show.")
+    return saved
+
+
+def _state(spec: GameSpec, text: str | None) -> Hashable:
     """The state of this name, or else the likeliest first one."""
-    spec = solution.game.spec
     if text is None or (text == "start" and "start" not in spec.labels.states):
         return spec.labels.states[int(spec.initial.argmax())]
     return state_named(spec.labels.states, text)

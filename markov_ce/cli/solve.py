@@ -5,18 +5,16 @@ import math
 from pathlib import Path
 from typing import Any
 
-from rich.console import Console
-
 from markov_ce._support.checks import whole_number
 from markov_ce._support.files import beside, writable_path
 from markov_ce._support.memory import format_bytes
+from markov_ce._support.progress import task_bar
 from markov_ce._support.signals import signals_deferred
 from markov_ce._support.text import counted
-from markov_ce.cli.games import game_title
-from markov_ce.cli.messages import INTERRUPTED, say
+from markov_ce.cli.games import game_fields, game_title
+from markov_ce.cli.messages import INTERRUPTED, interruptible, say
 from markov_ce.cli.methods import Solver
 from markov_ce.envs.protocol import MarkovGame
-from markov_ce.envs.provenance import provenance_of
 from markov_ce.evaluation.episodes import Rollout
 from markov_ce.evaluation.rollout import rollout
 from markov_ce.solvers.solution import Solution, report
@@ -37,10 +35,9 @@ def run(
     """Solve, save, roll out and print. Return the exit status."""
     whole_number(episodes, "episodes", least=0)
     whole_number(seed, "seed", least=0)
-    file = None if output is None else writable_path(output, "--output")
-    if file is not None and file.exists() and Path(name).exists() and file.samefile(name):
-        raise ValueError(f"--output would replace the game's own file, {file}. Name another.")
-    solution = solver(game)
+    file = None if output is None else result_file(output, "--output", name)
+    with interruptible():
+        solution = solver(game)
     interrupted = solution.stop_reason == "interrupted"
     show = _as_json if as_json else _as_text
     try:
@@ -56,7 +53,7 @@ def run(
     played = None
     try:
         if episodes:
-            with Console(stderr=True).status(f"Playing {episodes:,} episodes. Ctrl-C skips them."):
+            with task_bar(None, f"Playing {episodes:,} episodes. Ctrl-C skips them."):
                 played = rollout(game, solution.policy, episodes=episodes, seed=seed)
     except KeyboardInterrupt:
         interrupted = True
@@ -65,6 +62,13 @@ def run(
 
     print(show(name, solution, played))
     return INTERRUPTED if interrupted else 0
+
+
+def result_file(path: str, flag: str, game_name: str) -> Path:
+    file = writable_path(path, flag)
+    if file.exists() and Path(game_name).exists() and file.samefile(game_name):
+        raise ValueError(f"{flag} would replace the game's own file, {file}. Name another.")
+    return file
 
 
 def run_folder(output: object) -> str:
@@ -82,7 +86,7 @@ def _save(solution: Solution[Any], file: Path) -> None:
     if has_folder:
         if not interrupted:
             mark_saved(folder)
-        size = sum(own.stat().st_size for own in folder.iterdir())
+        size = sum(part.stat().st_size for part in folder.iterdir())
         say(
             f"Saved {file} ({format_bytes(file.stat().st_size)}). Only --resume needs the folder "
             f"{folder} ({format_bytes(size)}), so you may delete it."
@@ -106,14 +110,10 @@ def policy_lines(solution: Solution[Any]) -> list[str]:
 
 
 def _as_json(name: str, solution: Solution[Any], played: Rollout | None) -> str:
-    spec = solution.game.spec
     result = {
-        "game": name,
+        **game_fields(name, solution.game),
         "method": solution.method,
-        "horizon": None if spec.endless else spec.horizon,
         "period": solution.period,
-        "players": spec.labels.players,
-        **provenance_of(solution.game).marks,
         "gap": solution.gap,
         "gaps": solution.gaps.tolist(),
         "cce_gaps": None if solution.cce_gaps is None else solution.cce_gaps.tolist(),

@@ -17,7 +17,7 @@ from typing import NamedTuple
 import numpy as np
 
 from markov_ce._support.arrays import Bools, Floats, Ints
-from markov_ce._support.kernels import kernel
+from markov_ce._support.kernels import tiered_kernel
 from markov_ce.policies.graphs.protocol import Nodes, PolicyGraph, draw_nodes
 
 V, W, C, D = range(4)
@@ -120,7 +120,7 @@ def _best_rule(scores: Floats, legal: Bools) -> Ints:
     return np.where(scores.any(axis=2), rule, allowed.sum(axis=1).argmax(axis=1)[:, None])
 
 
-@kernel
+@tiered_kernel
 def _average(
     groups: Ints,
     rates: Floats,
@@ -158,7 +158,7 @@ def _average(
         values[c, V], values[c, W], values[c, C] = obeying[s], informed, best
 
 
-@kernel
+@tiered_kernel
 def _follow(
     groups: Ints,
     rates: Floats,

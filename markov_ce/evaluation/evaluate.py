@@ -10,13 +10,15 @@ import numpy as np
 from markov_ce._support.arrays import Floats, freeze
 from markov_ce._support.checks import whole_number
 from markov_ce._support.memory import require_memory
+from markov_ce._support.progress import task_bar
 from markov_ce._support.seeds import stream
-from markov_ce._support.threads import spread, thread_pool, threads_for
+from markov_ce._support.threads import spread, threads_at_hand
 from markov_ce.envs.estimate import Estimate
 from markov_ce.envs.parallel import game_of
 from markov_ce.envs.protocol import MarkovGame
 from markov_ce.envs.provenance import provenance_of
-from markov_ce.envs.tabular.joint import played_rows, tables_of
+from markov_ce.envs.tabular.conversion import tables_of
+from markov_ce.envs.tabular.joint import played_rows
 from markov_ce.evaluation.backward import StepValues, backward_values
 from markov_ce.evaluation.endless import endless_values
 from markov_ce.evaluation.forward import drawn_nodes, first_arrivals
@@ -59,8 +61,9 @@ def evaluate(game: Any, policy: Policy, *, deviations: int = 5, resamples: int =
     """
     listed = whole_number(deviations, "deviations", least=0)
     resamples, game = whole_number(resamples, "resamples", least=1), game_of(game)
-    graph = graph_of(policy, game)
-    found = report(graph, player_values(graph), listed)
+    with task_bar(None, "Evaluating the policy"):
+        graph = graph_of(policy, game)
+        found = report(graph, player_values(graph), listed)
     estimate = provenance_of(game).estimate
     resample = partial(_gaps_95, game, estimate, policy, resamples) if estimate else None
     return replace(found, _caveat=provenance_of(game).caveat, _resample=resample)
@@ -73,7 +76,8 @@ def _gaps_95(game: MarkovGame, estimate: Estimate, policy: Policy, resamples: in
         return freeze(np.full(game.spec.num_players, np.inf))
     games = islice(resampled_games(game, estimate, stream(0, "resampling")), resamples)
     graphs = (graph_of(policy, each) for each in games)
-    gaps = [report(graph, player_values(graph), 0).gaps for graph in graphs]
+    with task_bar(None, "Evaluating the policy on resampled tables"):
+        gaps = [report(graph, player_values(graph), 0).gaps for graph in graphs]
     return freeze(np.quantile(gaps, 0.95, axis=0, method="higher"))
 
 
@@ -82,14 +86,18 @@ def player_values(graph: PolicyGraph) -> list[list[StepValues]]:
     spec, nodes = graph.spec, len(graph.nodes(0).states)
     at_once = spec.num_players * (2 * max(spec.action_counts) + 12)
     require_memory(8 * nodes * (spec.steps + at_once), "This evaluation", "Use fewer iterates.")
-    threads, kinds = threads_for(spec.query_size), spec.discounts * spec.endless
+    kinds = spec.discounts * spec.endless
     alike = [np.flatnonzero(kinds == kind) for kind in np.unique(kinds)]
-    teams = [t.tolist() for own in alike for t in np.array_split(own, min(threads, len(own)))]
-    with thread_pool(threads):
+    with threads_at_hand(spec.query_size) as threads:
+        teams = [
+            t.tolist() for same in alike for t in np.array_split(same, min(threads, len(same)))
+        ]
         if spec.endless:
             found = spread(lambda team: endless_values(graph, team), teams)
         else:
             drawn, end = list(drawn_nodes(graph, first_arrivals(graph))), np.zeros((nodes, 4))
-            found = spread(lambda own: backward_values(graph, drawn, own, [end] * len(own)), teams)
+            found = spread(
+                lambda team: backward_values(graph, drawn, team, [end] * len(team)), teams
+            )
     by_player = dict(zip(chain(*teams), chain(*found), strict=True))
     return [by_player[i] for i in range(spec.num_players)]

@@ -15,7 +15,7 @@ from scipy import sparse
 from markov_ce._support.arrays import Floats, Ints
 from markov_ce.envs.parallel import game_of
 from markov_ce.envs.protocol import MarkovGame
-from markov_ce.envs.tabular.joint import tables_of
+from markov_ce.envs.tabular.conversion import tables_of
 from markov_ce.evaluation.evaluate import player_values
 from markov_ce.evaluation.report import report
 from markov_ce.policies.graphs.protocol import Nodes, PolicyGraph, draw_nodes

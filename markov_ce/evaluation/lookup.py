@@ -20,17 +20,10 @@ class Row(NamedTuple):
     state: Hashable
     actions: tuple[Hashable, ...]
     probability: float
+    node: Hashable = None
 
 
-class NodeRow(NamedTuple):
-    step: int | None
-    state: Hashable
-    node: Hashable
-    actions: tuple[Hashable, ...]
-    probability: float
-
-
-def lookup_table(game: Any, policy: Policy) -> list[Row] | list[NodeRow]:
+def lookup_table(game: Any, policy: Policy) -> list[Row]:
     """List by name each joint action that a policy plays, with its probability.
 
     Parameters
@@ -43,10 +36,10 @@ def lookup_table(game: Any, policy: Policy) -> list[Row] | list[NodeRow]:
     Returns
     -------
     list
-        Named tuples `(step, state, actions, probability)`, which `pandas.DataFrame` takes as they
-        are. An automaton's also have the `node`, after the state, and cover all that some play
-        reaches. Terminal states have no rows. For a stationary policy or an automaton in an endless
-        game, the step is None.
+        Named tuples `(step, state, actions, probability, node)`, which `pandas.DataFrame` takes as
+        they are. Only an automaton's have a `node`, and they cover all that some play reaches.
+        Terminal states have no rows. For a stationary policy or an automaton in an endless game,
+        the step is None.
 
     Raises
     ------
@@ -73,9 +66,5 @@ def lookup_table(game: Any, policy: Policy) -> list[Row] | list[NodeRow]:
             for k, a in np.argwhere(joint).tolist():
                 state = labels.states[s := int(states[run[k]])]
                 what = labels.joint_action(s, a), float(joint[k, a])
-                rows.append(
-                    NodeRow(step, state, memories[run[k]], *what)
-                    if memories
-                    else Row(step, state, *what)
-                )
+                rows.append(Row(step, state, *what, memories[run[k]] if memories else None))
     return rows

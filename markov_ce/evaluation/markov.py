@@ -7,7 +7,8 @@ import numpy as np
 from markov_ce._support.arrays import Floats
 from markov_ce._support.memory import require_memory
 from markov_ce.envs.parallel import game_of
-from markov_ce.envs.tabular.joint import played_rows, tables_of
+from markov_ce.envs.tabular.conversion import tables_of
+from markov_ce.envs.tabular.joint import played_rows
 from markov_ce.evaluation.endless import period_starts
 from markov_ce.evaluation.forward import drawn_nodes, first_arrivals, joint_chances
 from markov_ce.policies.graphs.protocol import PolicyGraph, draw_nodes

@@ -9,6 +9,7 @@ from pettingzoo import AECEnv
 from markov_ce._support.arrays import Floats, Ints
 from markov_ce._support.checks import whole_number
 from markov_ce._support.memory import require_memory
+from markov_ce._support.progress import task_bar
 from markov_ce._support.seeds import stream
 from markov_ce.envs.game_env import GameEnv
 from markov_ce.envs.parallel import game_of, parallel_env
@@ -85,11 +86,12 @@ def rollout(
 
     returns = np.zeros((episodes, spec.num_players))
     trail = Trajectories.blank(episodes, steps, spec.num_players) if trajectories else None
-    if is_env or not isinstance(policy, PlaysMany):
-        env = env if is_env else parallel_env(game, observation="index", max_cycles=steps)
-        steps = _through_env(env, policy, seed, steps, returns, trail)
-    else:
-        _from_tables(game, policy, seed, steps, returns, trail)
+    with task_bar(None, f"Playing {episodes:,} episodes"):
+        if is_env or not isinstance(policy, PlaysMany):
+            env = env if is_env else parallel_env(game, observation="index", max_cycles=steps)
+            steps = _through_env(env, policy, seed, steps, returns, trail)
+        else:
+            _from_tables(game, policy, seed, steps, returns, trail)
     return Rollout(spec.labels.players, returns, trail, cut_errors(spec, steps))
 
 

@@ -14,7 +14,7 @@ from markov_ce.envs.provenance import provenance_of
 from markov_ce.evaluation.forward import joint_play
 from markov_ce.plots.axes import axes_or_new, plain_text
 from markov_ce.policies.tables import check_player
-from markov_ce.solvers.solution import Solution, iteration_name
+from markov_ce.solvers.solution import Solution
 from markov_ce.solvers.whole_game.result import PayoffSet
 
 _MOST_LEGEND, _MOST_TICKS, _MOST_NUMBERS, _MOST_CELLS = 10, 32, 100, 10**6
@@ -72,7 +72,7 @@ def plot_convergence(solution: Solution[Any], *, ax: Any = None, label: str | No
     scope = (
         "for the estimated tables only" if provenance_of(solution.game).estimate else "upper bound"
     )
-    ax.set(xlabel=iteration_name(solution).capitalize(), ylabel=f"Certified gap ({scope})")
+    ax.set(xlabel=solution.iteration_name.capitalize(), ylabel=f"Certified gap ({scope})")
     ax.legend(frameon=False)
     return ax
 

@@ -6,11 +6,11 @@ import numpy as np
 
 from markov_ce._support.arrays import Floats, Ints, freeze
 from markov_ce._support.checks import whole_number
-from markov_ce._support.kernels import kernel
+from markov_ce._support.kernels import tiered_kernel
 from markov_ce._support.seeds import stream
 
 
-@kernel
+@tiered_kernel
 def draw(chances: Floats, uniform: float) -> int:
     """One index, never one of chance 0."""
     index, total = 0, 0.0
@@ -25,7 +25,7 @@ def draw_rows(table: Floats, rows: Ints, uniforms: Floats) -> Ints:
     return _draw_rows(freeze(table.reshape(-1, table.shape[-1])), rows, uniforms)
 
 
-@kernel
+@tiered_kernel
 def _draw_rows(table: Floats, rows: Ints, uniforms: Floats) -> Ints:
     indices = np.empty(len(rows), np.int64)
     for k in range(len(rows)):

@@ -67,4 +67,4 @@ def _table(showing: Showing, fn: Callable[[int, Any, Any], Any], player: int) ->
     table = np.take_along_axis(answers, places[None], axis=2) * legal
     table[:, np.arange(spec.num_states), legal.argmax(axis=1)] += (answers * (masks == 0)).sum(-1)
     table /= table.sum(axis=-1, keepdims=True)
-    return table[0] if spec.endless else table
+    return spec.by_step(table)

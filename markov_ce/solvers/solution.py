@@ -1,30 +1,34 @@
 """What a solver returns."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
 import numpy as np
 
-from markov_ce._support.arrays import Floats, FrozenArrays, Ints
+from markov_ce._support.arrays import Floats, FrozenArrays, Ints, freeze
 from markov_ce._support.files import PathLike, as_path
 from markov_ce._support.signals import signals_deferred
-from markov_ce._support.text import bound, counted, described, player_table, to_precision
+from markov_ce._support.text import bound, counted, player_table, to_precision
 from markov_ce.envs.protocol import MarkovGame
 from markov_ce.envs.provenance import provenance_of
-from markov_ce.solvers.history import History
+from markov_ce.evaluation.evaluate import evaluate
+from markov_ce.policies.automaton.policy import AutomatonPolicy
 
 _Policy = TypeVar("_Policy", covariant=True)
 _Solved = TypeVar("_Solved")
 
 StopReason = Literal[
-    "target", "max_iterations", "memory_limit", "callback", "interrupted", "solved"
+    "target", "max_iterations", "memory_limit", "time_limit", "callback", "interrupted", "solved"
 ]
 
 _WHY: dict[StopReason, str] = {
     "target": "every player's gap is within its target",
     "max_iterations": "the iteration limit was reached",
     "memory_limit": "the stored iterates reached the memory limit",
+    "time_limit": "the time limit was reached",
     "callback": "the callback asked to stop",
     "interrupted": "the run was interrupted",
     "solved": "each stage was solved, with its equilibrium selected stage by stage",
@@ -33,14 +37,6 @@ _WHY_OF_BEST: dict[StopReason, str] = {
     "target": "the objective is within the tolerance of its bound",
     "max_iterations": "the limit of directions, rounds or digits was reached",
     "memory_limit": "another round would not fit in memory",
-}
-_ITERATION_OF = {
-    "solve_lp": "backward pass",
-    "solve_backward": "backward pass",
-    "solve_best": "round",
-    "v_learning": "episode",
-    "correlated_q": "episode",
-    "independent_q": "episode",
 }
 
 
@@ -65,7 +61,8 @@ class Solution(FrozenArrays, Generic[_Policy]):
         `values` and `gaps` for play that starts at each step and state, `[n, H, S]`. A stationary
         policy's have no step axis.
     stop_reason
-        "target", "max_iterations", "memory_limit", "callback", "interrupted" or "solved".
+        "target", "max_iterations", "memory_limit", "time_limit", "callback", "interrupted" or
+        "solved".
     history
         A NumPy record array with a row for each recorded point of the run, and the columns of
         `Record`.
@@ -80,6 +77,8 @@ class Solution(FrozenArrays, Generic[_Policy]):
     env_steps
         From a method that learns from play: the steps played by each row of `history`. Otherwise
         None.
+    iteration_name
+        What `iterations` counts: "iteration", "backward pass", "round" or "episode".
     """
 
     game: MarkovGame
@@ -96,12 +95,23 @@ class Solution(FrozenArrays, Generic[_Policy]):
     objective_value: float | None = None
     objective_bound: float | None = None
     env_steps: Ints | None = None
+    iteration_name: str = "iteration"
     _policy: _Policy | None
 
     @property
     def gap(self) -> float:
         """The largest of `gaps`: the policy is a correlated equilibrium to within this."""
         return float(self.gaps.max())
+
+    @cached_property
+    def subgame_gaps(self) -> Floats:
+        """For each player, a bound on its gain after any history, even a deviation, `[n]`.
+
+        It is `Evaluation.subgame_gaps` with room for rounding, and is worked out when first read.
+        """
+        policy: Any = self.policy
+        found = evaluate(self.game, policy, deviations=0).subgame_gaps
+        return freeze(found + self.game.spec.rounding_allowances(0))
 
     @property
     def converged(self) -> bool:
@@ -111,7 +121,7 @@ class Solution(FrozenArrays, Generic[_Policy]):
 
     @property
     def iterations(self) -> int:
-        """The rounds of `solve`, the episodes of a method that learns from play, or the passes."""
+        """How many the run took, of the kind in `iteration_name`."""
         return int(self.history["iteration"][-1])
 
     @property
@@ -120,7 +130,7 @@ class Solution(FrozenArrays, Generic[_Policy]):
 
         An automaton never starts again, so it has None.
         """
-        if not self.game.spec.endless or self.method == "solve_best":
+        if self.game.spec.horizon < math.inf or isinstance(self._policy, AutomatonPolicy):
             return None
         return 1 if self.state_values.ndim == 2 else self.state_values.shape[1]
 
@@ -148,35 +158,13 @@ class Solution(FrozenArrays, Generic[_Policy]):
             If the file cannot be written, or the game is of a class of your own.
         """
         with signals_deferred():
-            from markov_ce.storage.solutions import save_fields
+            from markov_ce.storage.hdf5 import write_tree
+            from markov_ce.storage.solutions import solution_tree
 
-            save_fields(as_path(path, "path"), vars(self))
+            write_tree(as_path(path, "path"), solution_tree(vars(self)))
 
     def __repr__(self) -> str:
         return report(self)
-
-
-def load_solution(path: PathLike) -> Solution[Any]:
-    """Read what `Solution.save` wrote. Nothing is unpickled, and large iterates stay on disk.
-
-    Parameters
-    ----------
-    path
-        The HDF5 file, of any format version up to this release's.
-
-    Returns
-    -------
-    Solution
-        With its game, its policy and its history.
-
-    Raises
-    ------
-    ValueError
-        If the file cannot be read, is no saved solution, is damaged, or comes from a later release.
-    """
-    from markov_ce.storage.solutions import load_fields
-
-    return Solution(**load_fields(as_path(path, "path")))
 
 
 class Certified(NamedTuple, Generic[_Solved]):
@@ -195,35 +183,6 @@ def judged_gaps(found: Solution[Any] | Certified[Any]) -> Floats:
     return found.gaps if found.cce_gaps is None else found.cce_gaps
 
 
-def solution_of(
-    game: MarkovGame,
-    method: str,
-    found: Certified[_Solved],
-    targets: Floats,
-    stop_reason: StopReason,
-    history: History,
-    **settings: object,
-) -> Solution[_Solved]:
-    return Solution(
-        game=game,
-        method=method,
-        values=found.values,
-        gaps=found.gaps,
-        targets=targets,
-        state_values=found.state_values,
-        state_gaps=found.state_gaps,
-        stop_reason=stop_reason,
-        history=history.table(),
-        settings={name: described(value) for name, value in settings.items()},
-        cce_gaps=found.cce_gaps,
-        _policy=found.policy,
-    )
-
-
-def iteration_name(solution: Solution[Any]) -> str:
-    return _ITERATION_OF.get(solution.method, "iteration")
-
-
 def equilibria(threats: object, recommendations: object) -> str:
     """Which equilibria a bound or a set is for."""
     return f"equilibrium with {threats} threats and {recommendations} recommendations"
@@ -232,7 +191,7 @@ def equilibria(threats: object, recommendations: object) -> str:
 def report(solution: Solution[Any], **more: Sequence[str]) -> str:
     """Why the run stopped, and a table by player, with any further columns."""
     verdict = "Converged" if solution.converged else "Stopped"
-    count = counted(solution.iterations, iteration_name(solution))
+    count = counted(solution.iterations, solution.iteration_name)
     why = _WHY[solution.stop_reason]
     if solution.objective_bound is not None:
         why = _WHY_OF_BEST.get(solution.stop_reason, why)

@@ -1,6 +1,6 @@
 """When a run stops, and what to tell a user whose target was missed."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -19,9 +19,10 @@ from markov_ce.solvers.history import Record
 from markov_ce.solvers.missed import warn_missed
 from markov_ce.solvers.solution import Solution, StopReason, judged_gaps
 
-Callback = Callable[[Record], object]
 TargetGap = float | Sequence[float | None] | None
 
+# A run that stops for these reasons has missed nothing, so it does not warn.
+ASKED_FOR = "callback", "interrupted"
 DEFAULT_ITERATIONS = 20_000
 DEFAULT_MEMORY = 4 * 10**9
 BELOW_ROUNDING = (
@@ -71,21 +72,18 @@ class Limits:
             storable if keep_iterates else np.inf,
         )
 
-    def reached(self, record: Record, callback: Callback | None) -> StopReason | None:
-        """Show the record to the callback, and say why the run stops here, if it does."""
-        answer = callback and callback(record)
+    def reached(self, record: Record) -> StopReason | None:
         if self.targets.any() and (record.gaps <= self.targets).all():
             return "target"
         if record.iteration >= self.iterations:
             return "max_iterations"
-        if record.iteration >= self.storable:
-            return "memory_limit"
-        # Only a boolean counts: a callback that writes a log may return the length written.
-        return "callback" if answer is True or answer is np.True_ else None
+        return "memory_limit" if record.iteration >= self.storable else None
 
 
 def require_period_fits(spec: GameSpec, limits: Limits) -> None:
     """Refuse an endless game whose period is so long that a run could only fill the memory."""
+    if not spec.endless:
+        return
     # Random games took from one to seven times the period times this, by the learner.
     effective = min(spec.steps, 1 / (1 - spec.discounts.max()))
     likely = min(int(2 * spec.steps * effective), limits.iterations)
@@ -103,8 +101,10 @@ def warn_if_missed(solution: Solution[Any], advice: str, depth: int = 0) -> None
     """Warn of a run that a limit stopped. `advice` is for one that simply ran out."""
     if solution.stop_reason == "memory_limit":
         advice = "Raise memory_limit, keep the run on disk with checkpoint=, or use solve_lp."
-    elif solution.converged or solution.stop_reason == "callback" or not solution.targets.any():
+    elif solution.converged or solution.stop_reason in ASKED_FOR or not solution.targets.any():
         return
+    elif solution.stop_reason == "time_limit":
+        advice = "Raise time_limit or target_gap."
     gaps = judged_gaps(solution)
     worst = int(np.argmax(gaps - solution.targets))
     if (

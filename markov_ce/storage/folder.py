@@ -6,9 +6,7 @@ of the last checkpoint, so whenever a run is killed, the folder holds a whole on
 
 import json
 import math
-import os
 import re
-import tempfile
 import warnings
 import zipfile
 from collections.abc import Iterator, Mapping, Sequence
@@ -17,7 +15,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from filelock import FileLock
+from filelock import FileLock, Timeout
 
 from markov_ce._support.arrays import Floats
 from markov_ce._support.files import file_errors, flush, replacing
@@ -44,28 +42,16 @@ def claimed(path: Path) -> Iterator[None]:
         if _CHECKPOINT not in names and not all(map(_OURS.fullmatch, names)):
             raise ValueError(f"{path} holds other files. Give a new or an empty folder.")
     with ExitStack() as stack:
-        if not _take_lock(path / _LOCK, stack):
-            with (
-                file_errors(path),
-                tempfile.TemporaryDirectory(".partial", ".lock.", path) as trial,
-                ExitStack() as own,
-            ):
-                if _take_lock(Path(trial, _LOCK), own):
-                    raise ValueError(f"Another run is using {path}. Wait, or use another folder.")
+        try:
+            stack.enter_context(FileLock(path / _LOCK).acquire(timeout=0))
+        except Timeout:
+            raise ValueError(f"Another run is using {path}. Wait, or use another folder.") from None
+        except OSError:
             warnings.warn(
                 f"The file system of {path} has no locks, so nothing keeps a second run out of it.",
                 stacklevel=6,
             )
         yield
-
-
-def _take_lock(file: Path, stack: ExitStack) -> bool:
-    """Releases of filelock differ in how they tell a taken lock from a system that has none."""
-    try:
-        stack.enter_context(FileLock(file).acquire(timeout=0))
-    except (OSError, NotImplementedError):
-        return False
-    return True
 
 
 def mark_saved(path: Path) -> None:
@@ -119,9 +105,7 @@ class RunFolder:
             file = self._chunk(len(self._ends) - 2)
             with file_errors(self._path, _ADVICE), file.open("wb") as stream:
                 stream.writelines(buffer[: self._buffered].data for buffer in self._buffers)
-                if hasattr(os, "posix_fadvise"):  # The disk starts now, so a checkpoint waits less.
-                    os.posix_fadvise(stream.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
-            self._checksums.append([checksum([own[: self._buffered]]) for own in self._buffers])
+            self._checksums.append([checksum([rows[: self._buffered]]) for rows in self._buffers])
             self._buffered = 0
 
     def write_checkpoint(self, arrays: Mapping[str, Any]) -> None:
@@ -188,7 +172,7 @@ class RunFolder:
             if not chunk.is_file() or chunk.stat().st_size != rounds * self._round_bytes:
                 raise ValueError(f"{chunk} is missing or cut short. Copy the folder again.")
             self._checksums.append(
-                [checksum([own.mapped(own.opened())]) for own in self._regions(c)]
+                [checksum([region.mapped(region.opened())]) for region in self._regions(c)]
             )
             if stored is not None and stored[c] != self._checksums[c]:
                 raise ValueError(

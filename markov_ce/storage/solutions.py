@@ -2,45 +2,51 @@
 
 import json
 from collections.abc import Mapping
-from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
 
 import numpy as np
 
+from markov_ce._support.trees import Tree
 from markov_ce.storage.games import game_from, game_tree
-from markov_ce.storage.hdf5 import Text, read_tree, write_tree
+from markov_ce.storage.hdf5 import Text
 from markov_ce.storage.kinds import POLICIES, tree_of
 
 _PLAIN = ("method", "stop_reason", "values", "gaps", "targets", "state_values", "state_gaps")
 # These are stored only if they are not None.
 _OPTIONAL = ("cce_gaps", "objective_value", "objective_bound", "env_steps")
 _COLUMNS = ("iteration", "seconds", "gaps", "values")
+# Before version 3, the method implied the `iteration_name`.
+_BEFORE_3 = {
+    "solve": "iteration",
+    "solve_lp": "backward pass",
+    "solve_backward": "backward pass",
+    "solve_best": "round",
+}
 
 
-def save_fields(path: Path, fields: Mapping[str, Any]) -> None:
+def solution_tree(fields: Mapping[str, Any]) -> Tree:
     policy = fields["_policy"]
-    tree = {
-        **{name: fields[name] for name in _PLAIN},
-        **{name: fields[name] for name in _OPTIONAL if fields.get(name) is not None},
+    return {
+        **{name: fields[name] for name in (*_PLAIN, "iteration_name")},
+        **{name: fields[name] for name in _OPTIONAL if fields[name] is not None},
         "settings": Text(json.dumps(fields["settings"])),
         "history": {name: fields["history"][name] for name in _COLUMNS},
         "game": game_tree(fields["game"]),
         "policy": {"kind": "none"} if policy is None else tree_of(policy, POLICIES),
     }
-    write_tree(path, tree)
 
 
-def load_fields(path: Path) -> dict[str, Any]:
-    with read_tree(path) as tree:
-        game, columns = game_from(tree["game"]), [tree["history"][name] for name in _COLUMNS]
-        kinds = [(n, c.dtype, c.shape[1:]) for n, c in zip(_COLUMNS, columns, strict=True)]
-        home = {**POLICIES, "none": None}[tree["policy"]["kind"]]
-        return {
-            **{name: tree[name] for name in _PLAIN},
-            **{name: tree.get(name) for name in _OPTIONAL},
-            "settings": json.loads(tree["settings"]),
-            "history": np.rec.fromarrays(columns, np.dtype(kinds)),
-            "game": game,
-            "_policy": home and resolve_name(home).from_tree(tree["policy"], game),
-        }
+def solution_fields(tree: Tree) -> dict[str, Any]:
+    game, columns = game_from(tree["game"]), [tree["history"][name] for name in _COLUMNS]
+    kinds = [(n, c.dtype, c.shape[1:]) for n, c in zip(_COLUMNS, columns, strict=True)]
+    home = {**POLICIES, "none": None}[tree["policy"]["kind"]]
+    return {
+        **{name: tree[name] for name in _PLAIN},
+        **{name: tree.get(name) for name in _OPTIONAL},
+        "iteration_name": tree.get("iteration_name") or _BEFORE_3.get(tree["method"], "episode"),
+        "settings": json.loads(tree["settings"]),
+        "history": np.rec.fromarrays(columns, np.dtype(kinds)),
+        "game": game,
+        "_policy": home and resolve_name(home).from_tree(tree["policy"], game),
+    }

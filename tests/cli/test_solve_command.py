@@ -96,7 +96,7 @@ def test_a_missed_target_warns_on_standard_error_only():
         ("game.doc", "must end in one of"),
         ("openspiel:markov_socer --horizon 2", "Did you mean 'markov_soccer'"),
         ("openspiel:markov_soccer", "needs --horizon"),
-        ("openspiel:kuhn_poker --horizon 2", "turn-based"),
+        ("openspiel:kuhn_poker --horizon 2", "hidden information"),
         ("chicken --episodes -1", "episodes must be"),
     ],
 )

@@ -71,7 +71,7 @@ def test_the_stationary_equilibrium_of_keep_or_send():
     assert found.values == pytest.approx([4, 16 / 3], abs=1e-12)
     assert found.state_gaps.max() < 1e-12
     assert found.best_responses[0].shape == (2, 2)
-    assert mc.lookup_table(game, policy)[0] == (None, 0, ("keep", "keep"), pytest.approx(1 / 3))
+    assert mc.lookup_table(game, policy)[0][:4] == (None, 0, ("keep", "keep"), pytest.approx(1 / 3))
 
 
 @pytest.mark.parametrize("kind", ["mixture", "joint", "stationary"])

@@ -32,12 +32,12 @@ def test_occupancy_and_values_are_those_of_play(kind):
 def test_a_markov_policy_reads_as_named_rows():
     game = mc.make_game("chicken")
     rows = mc.lookup_table(game, mc.solve_lp(game).policy)
-    assert rows[0]._fields == ("step", "state", "actions", "probability")
+    assert rows[0]._fields == ("step", "state", "actions", "probability", "node")
     assert {row.actions: row.probability for row in rows} == pytest.approx(
         {("swerve", "swerve"): 0.5, ("swerve", "dare"): 0.25, ("dare", "swerve"): 0.25}
     )
     product = mc.ProductPolicy([[[[0, 1]]], [[[1, 0]]]])
-    assert mc.lookup_table(game, product) == [(0, 0, ("dare", "swerve"), 1)]
+    assert mc.lookup_table(game, product) == [(0, 0, ("dare", "swerve"), 1, None)]
 
 
 def test_rows_keep_their_states_names_after_a_terminal_state():
@@ -49,7 +49,7 @@ def test_rows_keep_their_states_names_after_a_terminal_state():
         state_names=["over", "left", "right"],
     )
     rows = mc.lookup_table(game, mc.ProductPolicy([[[[1, 0], [0, 1], [1, 0]]]]))
-    assert rows == [(0, "left", (1,), 1), (0, "right", (0,), 1)]
+    assert rows == [(0, "left", (1,), 1, None), (0, "right", (0,), 1, None)]
 
 
 def test_a_policy_with_a_memory_has_no_lookup_table():

@@ -11,13 +11,10 @@ from games import matrix_game, random_arrays, run
 @pytest.mark.parametrize(
     ("seed", "counts", "horizon"), [(0, (2, 3), 2), (1, (4, 4), 5), (2, (2, 2, 3), 3)]
 )
-def test_theorem_2_holds_at_each_iteration_with_the_theory_step(seed, counts, horizon):
+def test_the_theory_step_gives_the_run_that_theorem_2_is_about(seed, counts, horizon):
     game = mc.make_game("garnet", actions=counts, horizon=horizon, seed=seed)
     solution = run(game, 300, learner=mc.LogBarrier(step_size="theory"))
-    t, n, size = solution.history.iteration[1:], len(counts), max(counts)
-    bound = 8192 * horizon**3.5 * n * size**3 * np.log(t) ** 2 / t
-    assert (solution.history.gaps[1:].max(axis=1) <= bound).all()
-    # At this length any policy meets that bound, so also pin the whole run to the theorem's.
+    n, size = len(counts), max(counts)
     plain = referee.Run(game.spec, *game.to_arrays(), 1 / (128 * n * horizon**0.5 * size))
     for iterate, gaps in zip(solution.policy.iterates, solution.history.gaps, strict=True):
         for ours, theirs in zip(iterate, plain.iterate(), strict=True):

@@ -10,6 +10,7 @@ from scipy.optimize import linprog
 
 import markov_ce as mc
 from markov_ce.solvers.whole_game import refinement
+from markov_ce.solvers.whole_game.polytopes import nearest
 
 import games
 import referee
@@ -174,7 +175,9 @@ def test_endless_games_meet_their_targets_by_a_plain_recursion(seed, threats):
     long = mc.solve_best(game.replace(horizon=80), objective=[-1, 0.3], threats=threats)
     assert long.objective_value <= best.objective_bound + 1e-3
     found = mc.payoff_set(game, threats=threats)
-    assert found.contains(mc.solve_lp(game).values) is not False
+    values = mc.solve_lp(game).values
+    assert (found.directions @ values <= found.bounds + 1e-5).all()
+    assert np.linalg.norm(nearest(found.vertices, values[None])[0]) <= found.error + 1e-5
     assert (found.vertices @ [-1, 0.3]).max() == pytest.approx(best.objective_value, abs=0.03)
 
 

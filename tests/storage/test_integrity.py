@@ -6,7 +6,6 @@ import shutil
 import signal
 import subprocess
 import sys
-from contextlib import nullcontext
 from pathlib import Path
 
 import h5py
@@ -15,8 +14,8 @@ import pytest
 from typer.testing import CliRunner
 
 import markov_ce as mc
-from markov_ce.cli import methods
 from markov_ce.cli.app import app
+from markov_ce.solvers.run import interrupted_by
 from markov_ce.storage import hdf5
 
 from games import awkward_game, catalogue_game, run
@@ -142,7 +141,7 @@ def test_an_interrupted_run_is_saved_beside_a_finished_one(tmp_path, monkeypatch
     said = CliRunner().invoke(app, words).stderr
     assert said.count(" kB)") == 2
     assert "you may delete it" in said
-    monkeypatch.setattr(methods, "interruptible", lambda: nullcontext(lambda: True))
+    monkeypatch.setattr("markov_ce.cli.solve.interruptible", lambda: interrupted_by(lambda: True))
     for name in ("s.interrupted.h5", "s.interrupted-2.h5"):
         again = CliRunner().invoke(app, words)
         assert (again.exit_code, name in again.stderr) == (130, True)

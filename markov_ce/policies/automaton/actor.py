@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from markov_ce._support.arrays import Floats, Ints
-from markov_ce._support.kernels import kernel
+from markov_ce._support.kernels import tiered_kernel
 from markov_ce.envs.spec import GameSpec
 from markov_ce.envs.tabular.joint import joint_actions
 from markov_ce.policies.automaton.tables import Automaton
@@ -83,7 +83,7 @@ def play_many(
     return act
 
 
-@kernel
+@tiered_kernel
 def _obey(
     rows: Ints,
     uniforms: Floats,

@@ -88,7 +88,7 @@ class _Search:
         """The cell's entries, and the cells that may follow it."""
         spec, options = self._spec, self._options(s)
         where, entries, onward = (h, spec.labels.states[s], self._names[node]), [], set[Cell]()
-        is_last, step = h + 1 == spec.steps and not spec.endless, (h + 1) % spec.steps
+        is_last, step = not spec.goes_on_after(h), (h + 1) % spec.steps
         if self.updates > self.budget:
             raise ValueError(
                 f"This automaton needs more than the limit of {MAX_UPDATES:,} calls of update. "

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from markov_ce._support.arrays import Bools, Floats, Ints, freeze
-from markov_ce._support.kernels import kernel
+from markov_ce._support.kernels import tiered_kernel
 from markov_ce._support.memory import require_memory
 from markov_ce.envs.spec import GameSpec
 from markov_ce.envs.tabular.tables import Tables
@@ -94,7 +94,7 @@ class AutomatonGraph:
         spec, automaton, (rewards, successors) = self.spec, self._automaton, self._tables.at(h)
         after, counts = self._places[(h + 1) % spec.steps], spec.action_counts
         index = np.full(self._cells.shape[1:], -1)
-        if spec.endless or h + 1 < spec.steps:
+        if spec.goes_on_after(h):
             index[after] = np.arange(len(after[0]))
         states, rows = self._places[h][0], self._cells[h][self._places[h]]
         paid = np.zeros((len(states), counts[player], counts[player]))
@@ -114,7 +114,7 @@ class AutomatonGraph:
         return freeze(told), paid, edges
 
 
-@kernel
+@tiered_kernel
 def _spread(
     marks: Ints,
     h: int,
@@ -147,7 +147,7 @@ def _spread(
                                 pending.append((np.int64(successors[move]), to))
 
 
-@kernel
+@tiered_kernel
 def _list_edges(
     states: Ints,
     own_rows: Ints,

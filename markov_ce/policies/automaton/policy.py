@@ -10,7 +10,7 @@ from markov_ce._support.trees import Tree
 from markov_ce.envs.parallel import game_of
 from markov_ce.envs.protocol import MarkovGame
 from markov_ce.envs.spec import GameSpec
-from markov_ce.envs.tabular.joint import tables_of
+from markov_ce.envs.tabular.conversion import tables_of
 from markov_ce.policies import tables
 from markov_ce.policies.automaton import actor
 from markov_ce.policies.automaton.exploration import tabulate_rules

@@ -8,7 +8,8 @@ from markov_ce._support.arrays import Ints
 from markov_ce._support.checks import SUM_TOLERANCE
 from markov_ce._support.trees import Names, Tree
 from markov_ce.envs.protocol import MarkovGame
-from markov_ce.envs.tabular.joint import played_rows, tables_of
+from markov_ce.envs.tabular.conversion import tables_of
+from markov_ce.envs.tabular.joint import played_rows
 from markov_ce.policies.automaton.tables import Automaton, Ragged, spans
 
 

@@ -52,7 +52,7 @@ def automaton_text(graph: AutomatonGraph, automaton: Automaton) -> str:
 
 
 def _cell(spec: GameSpec, rules: TabulatedRules, h: int, s: int, node: Hashable) -> Iterator[str]:
-    state, is_last = spec.labels.states[s], h + 1 == spec.steps and not spec.endless
+    state, is_last = spec.labels.states[s], not spec.goes_on_after(h)
     legal = [np.flatnonzero(own[s]).tolist() for own in spec.legal]
     actions = [[spec.labels.action(s, i, a) for a in own] for i, own in enumerate(legal)]
     reactions: dict[str, list[tuple[Joint, int, Hashable]]] = {}

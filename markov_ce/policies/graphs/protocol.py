@@ -19,7 +19,7 @@ from typing import Any, NamedTuple, Protocol, Self, runtime_checkable
 import numpy as np
 
 from markov_ce._support.arrays import Bools, Floats, Ints
-from markov_ce._support.kernels import kernel
+from markov_ce._support.kernels import tiered_kernel
 from markov_ce.envs.spec import GameSpec
 
 
@@ -91,7 +91,7 @@ def draw_nodes(nodes: Nodes, arrivals: Floats) -> Floats:
     return drawn
 
 
-@kernel
+@tiered_kernel
 def _draw(groups: Ints, rates: Floats, chances: Floats) -> None:
     undrawn = np.zeros((groups.max() + 1, chances.shape[1]))
     for c in range(len(groups) - 1, -1, -1):

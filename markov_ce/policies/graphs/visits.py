@@ -11,7 +11,7 @@ from markov_ce._support.arrays import Bools, Floats, Ints, freeze
 from markov_ce._support.kernels import kernel
 from markov_ce.envs.protocol import MarkovGame
 from markov_ce.envs.reach import reachable_states
-from markov_ce.envs.tabular.joint import tables_of
+from markov_ce.envs.tabular.conversion import tables_of
 from markov_ce.envs.tabular.marginals import joint_table
 from markov_ce.policies.graphs.protocol import Nodes
 

@@ -14,12 +14,15 @@ from numpy.typing import ArrayLike
 
 from markov_ce._support.arrays import Floats, Ints
 from markov_ce._support.kernels import kernel
-from markov_ce._support.threads import haltable, thread_pool
-from markov_ce.envs.tabular.joint import played_rows, tables_of
+from markov_ce._support.threads import haltable
+from markov_ce.envs.parallel import game_of
+from markov_ce.envs.tabular.game import TabularGame
+from markov_ce.envs.tabular.joint import played_rows
 from markov_ce.policies.draws import draw
 from markov_ce.policies.joint import JointPolicy
 from markov_ce.solvers.from_play.play import (
     BLOCK,
+    EPISODE,
     STATE,
     STEP,
     TIME,
@@ -37,8 +40,9 @@ from markov_ce.solvers.induction.exact import ExactStages
 from markov_ce.solvers.induction.objectives import ValueObjective, objective_weights
 from markov_ce.solvers.induction.protocol import Stages
 from markov_ce.solvers.induction.selection import Workspace, new_workspace, select
+from markov_ce.solvers.run import Callback, Run
 from markov_ce.solvers.solution import Solution
-from markov_ce.solvers.stopping import Callback
+from markov_ce.solvers.stopping import TargetGap
 
 
 def correlated_q(
@@ -46,12 +50,14 @@ def correlated_q(
     *,
     episodes: int,
     objective: ValueObjective = "welfare",
-    seed: int = 0,
+    seed: int | None = 0,
     learning_rate: Schedule | None = None,
     exploration: Schedule = 1.0,
     initial_q: ArrayLike | None = None,
-    target_gap: float | None = None,
-    progress: bool = False,
+    target_gap: TargetGap = None,
+    threads: int | None = None,
+    time_limit: float | None = None,
+    progress: bool | None = None,
     callback: Callback | None = None,
 ) -> Solution[JointPolicy]:
     """Learn every player's Q-values of the joint actions from play. It need not converge.
@@ -61,14 +67,14 @@ def correlated_q(
     Parameters
     ----------
     env
-        An env from `parallel_env` with no wrappers, or a game with tables. An endless game's
+        An env from `parallel_env` with no wrappers, or a game. An endless game's
         episodes are cut at the env's `max_cycles`.
     episodes
         How many to play. They are the solution's `iterations`.
     objective
         "welfare", "egalitarian", "republican" or a weight for each player, as in `solve_lp`.
     seed
-        The same seed gives the same run.
+        The same seed gives the same run. None is the same as 0.
     learning_rate
         A number, or a function of the env steps so far. The default is `(H + 1)/(H + k)` on the
         `k`th visit to an entry, with `1/(1 − γ)` for `H` in an endless game.
@@ -78,7 +84,7 @@ def correlated_q(
     initial_q
         The Q-values at every step and state before play: a number, or `[n, A_1···A_n]`. The
         default is 0.
-    target_gap, progress, callback
+    target_gap, threads, time_limit, progress, callback
         As in `v_learning`.
 
     Returns
@@ -90,22 +96,24 @@ def correlated_q(
     Raises
     ------
     ValueError
-        If the game has no tables, or an option is out of range.
+        If the game is too large for tables, or an option is out of range.
     """
-    simulator = Simulator(env, "correlated_q", seed, learning_rate, exploration)
-    game = simulator.game
+    run = Run("correlated_q", time_limit=time_limit, progress=progress, callback=callback)
+    game = game_of(env)
     weights = objective_weights(objective, game.spec.num_players)
-    settings: Any = {"seed": seed, "learning_rate": learning_rate, "exploration": exploration}
-    settings |= {"objective": objective, "episodes": episodes}
-    with thread_pool(1):
-        trainer = _CorrelatedQ(simulator, weights, initial_q)
-        return train(game, "correlated_q", trainer, target_gap, progress, callback, **settings)
+    playing: Any = {"seed": seed, "learning_rate": learning_rate, "exploration": exploration}
+
+    def trainer(tabular: TabularGame) -> _CorrelatedQ:
+        return _CorrelatedQ(Simulator(env, tabular, **playing), weights, initial_q)
+
+    settings = {"episodes": episodes, **playing, "objective": objective}
+    return train(run, game, trainer, target_gap, threads, **settings)
 
 
 class _CorrelatedQ:
     def __init__(self, simulator: Simulator, weights: Floats, initial_q: ArrayLike | None) -> None:
         self._simulator, self._spec = simulator, (spec := simulator.game.spec)
-        played = played_rows(tables_of(simulator.game, "correlated_q"))
+        played = played_rows(simulator.game.joint_tables())
         self._q = first_q(spec, initial_q, width := math.prod(spec.action_counts))
         self._q *= played.reshape(spec.num_states, 1, width)
         self._joint = np.full((spec.steps, spec.num_states, width), 1 / width)
@@ -117,17 +125,15 @@ class _CorrelatedQ:
         for h in range(spec.steps):
             self._solve(h, np.flatnonzero(~spec.terminal))
 
-    def play_until(self, episodes: int) -> int:
-        own, tables = self._simulator, (self._q, self._joint, self._visits)
-        while own.goes_on(episodes):
-            h, s = haltable(_learn, own.play, episodes, own.rng, *tables, *self._selecting)
-            if s >= 0:
-                self._solve(h, np.array([s]))
-        return int(own.play.cursor[TIME])
+    def play_towards(self, episodes: int) -> tuple[int, int]:
+        play, tables = self._simulator.scheduled(), (self._q, self._joint, self._visits)
+        h, s = haltable(_learn, play, episodes, self._simulator.rng, *tables, *self._selecting)
+        if s >= 0:
+            self._solve(h, np.array([s]))
+        return int(play.cursor[EPISODE]), int(play.cursor[TIME])
 
     def policy(self) -> JointPolicy:
-        joint = self._joint[0] if self._spec.endless else self._joint
-        return JointPolicy.solved(joint.copy(), self._spec)
+        return JointPolicy.solved(self._spec.by_step(self._joint).copy(), self._spec)
 
     def _solve(self, h: int, states: Ints) -> None:
         joint = np.zeros((len(states), self._joint.shape[2]))
@@ -158,7 +164,7 @@ def _learn(
     for _ in range(BLOCK - cursor[TIME] % BLOCK):
         if not find_state(play, episodes, rng):
             break
-        h, s, played = 0 if play.endless else cursor[STEP], cursor[STATE], 0
+        h, s, played = min(cursor[STEP], len(q) - 1), cursor[STATE], 0
         told = draw(joint[h, s], rng.random())
         for i in range(players):
             action: Any = np.int64(work.program.actions[i, told])

@@ -10,9 +10,12 @@ from numpy.typing import ArrayLike
 
 from markov_ce._support.arrays import Floats, Ints
 from markov_ce._support.kernels import kernel, spliced
+from markov_ce.envs.parallel import game_of
+from markov_ce.envs.tabular.game import TabularGame
 from markov_ce.policies.product import ProductPolicy
 from markov_ce.solvers.from_play.play import (
     BLOCK,
+    EPISODE,
     STATE,
     STEP,
     TIME,
@@ -26,20 +29,23 @@ from markov_ce.solvers.from_play.play import (
     take_step,
 )
 from markov_ce.solvers.from_play.training import train
+from markov_ce.solvers.run import Callback, Run
 from markov_ce.solvers.solution import Solution
-from markov_ce.solvers.stopping import Callback
+from markov_ce.solvers.stopping import TargetGap
 
 
 def independent_q(
     env: Any,
     *,
     episodes: int,
-    seed: int = 0,
+    seed: int | None = 0,
     learning_rate: Schedule | None = None,
     exploration: Schedule | None = None,
     initial_q: ArrayLike | None = None,
-    target_gap: float | None = None,
-    progress: bool = False,
+    target_gap: TargetGap = None,
+    threads: int | None = None,
+    time_limit: float | None = None,
+    progress: bool | None = None,
     callback: Callback | None = None,
 ) -> Solution[ProductPolicy]:
     """Let each player run ε-greedy Q-learning on its own actions. It need not converge.
@@ -47,12 +53,12 @@ def independent_q(
     Parameters
     ----------
     env
-        An env from `parallel_env` with no wrappers, or a game with tables. An endless game's
+        An env from `parallel_env` with no wrappers, or a game. An endless game's
         episodes are cut at the env's `max_cycles`.
     episodes
         How many to play. They are the solution's `iterations`.
     seed
-        The same seed gives the same run.
+        The same seed gives the same run. None is the same as 0.
     learning_rate
         A number, or a function of the env steps so far. The default is `(H + 1)/(H + k)` on the
         `k`th visit to an entry, with `1/(1 − γ)` for `H` in an endless game.
@@ -62,7 +68,7 @@ def independent_q(
     initial_q
         The Q-values at every step and state before play: a number, or `[A]` or `[n, A]` by action.
         The default is 0.
-    target_gap, progress, callback
+    target_gap, threads, time_limit, progress, callback
         As in `v_learning`.
 
     Returns
@@ -74,13 +80,15 @@ def independent_q(
     Raises
     ------
     ValueError
-        If the game has no tables, or an option is out of range.
+        If the game is too large for tables, or an option is out of range.
     """
-    simulator = Simulator(env, "independent_q", seed, learning_rate, exploration)
-    trainer, game = _IndependentQ(simulator, initial_q), simulator.game
+    run = Run("independent_q", time_limit=time_limit, progress=progress, callback=callback)
     settings: Any = {"seed": seed, "learning_rate": learning_rate, "exploration": exploration}
-    settings["episodes"] = episodes
-    return train(game, "independent_q", trainer, target_gap, progress, callback, **settings)
+
+    def trainer(game: TabularGame) -> _IndependentQ:
+        return _IndependentQ(Simulator(env, game, **settings), initial_q)
+
+    return train(run, game_of(env), trainer, target_gap, threads, episodes=episodes, **settings)
 
 
 class _IndependentQ:
@@ -89,16 +97,15 @@ class _IndependentQ:
         q = first_q(self._spec, initial_q, self._spec.max_actions)
         self._q, self._visits = np.where(simulator.play.legal, q, -np.inf), np.zeros(q.shape, int)
 
-    def play_until(self, episodes: int) -> int:
-        own = self._simulator
-        while own.goes_on(episodes):
-            _learn(own.play, episodes, own.rng, self._q, self._visits)
-        return int(own.play.cursor[TIME])
+    def play_towards(self, episodes: int) -> tuple[int, int]:
+        play = self._simulator.scheduled()
+        _learn(play, episodes, self._simulator.rng, self._q, self._visits)
+        return int(play.cursor[EPISODE]), int(play.cursor[TIME])
 
     def policy(self) -> ProductPolicy:
-        greedy = self._q[0 if self._spec.endless else slice(None)].argmax(axis=-1)
+        greedy = self._spec.by_step(self._q).argmax(axis=-1)
         counts = enumerate(self._spec.action_counts)
-        return ProductPolicy([1.0 * (greedy[..., i, None] == np.arange(own)) for i, own in counts])
+        return ProductPolicy([1.0 * (greedy[..., i, None] == np.arange(a)) for i, a in counts])
 
 
 @spliced
@@ -117,7 +124,7 @@ def _learn(play: Play, episodes: int, rng: np.random.Generator, q: Floats, visit
     for _ in range(BLOCK - cursor[TIME] % BLOCK):
         if not find_state(play, episodes, rng):
             return
-        h, s, joint = 0 if play.endless else cursor[STEP], cursor[STATE], 0
+        h, s, joint = min(cursor[STEP], len(q) - 1), cursor[STATE], 0
         for i in range(players):
             actions[i] = explored(play, i, _greedy(q, h, s, i), rng)
             joint = joint * play.counts[i] + actions[i]

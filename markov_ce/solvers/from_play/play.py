@@ -11,10 +11,11 @@ from markov_ce._support.checks import real_array, whole_number
 from markov_ce._support.kernels import spliced
 from markov_ce._support.memory import require_memory
 from markov_ce._support.seeds import stream
-from markov_ce.envs.parallel import game_of
+from markov_ce.envs.game_env import GameEnv
 from markov_ce.envs.periods import default_cycles
 from markov_ce.envs.spec import GameSpec
-from markov_ce.envs.tabular.joint import legal_table, tables_of
+from markov_ce.envs.tabular.game import TabularGame
+from markov_ce.envs.tabular.joint import legal_table
 
 Schedule = float | Callable[[int], float]
 # The entries of `Play.cursor`. A state of −1 means that the next episode has not begun.
@@ -47,44 +48,50 @@ class Simulator:
     """Holds a `play`, and keeps its schedules up to date."""
 
     def __init__(
-        self, env: Any, method: str, seed: int, rate: Schedule | None, exploration: Schedule | None
+        self,
+        env: Any,
+        game: TabularGame,
+        seed: int | None,
+        learning_rate: Schedule | None,
+        exploration: Schedule | None,
     ) -> None:
-        self.game = game = game_of(env)
-        spec, tables = game.spec, tables_of(game, method)
-        self.rng = stream(whole_number(seed, "seed", least=0), "q-learning")
-        self._rate, self._exploration, self._block = rate, exploration, -1
+        self.game, spec, tables = game, game.spec, game.joint_tables()
+        self.rng = stream(whole_number(seed or 0, "seed", least=0), "q-learning")
+        self._rate, self._exploration, self._block = learning_rate, exploration, -1
         steps = [tables.at(h) for h in range(1 if tables.stationary else spec.steps)]
         if tables.outcomes is not None:
             moves, paid = [tables.outcomes.successors], [tables.outcomes.rewards]
         else:
-            moves = [own for _, own in steps]
-            needed = 16 * (spec.num_players + 2) * sum(len(own.states) for own in moves)
+            moves = [move for _, move in steps]
+            needed = 16 * (spec.num_players + 2) * sum(len(move.states) for move in moves)
             require_memory(needed, "Playing this game", "Use a smaller game.")
-            paid = [r.repeat(np.diff(own.starts).astype(int), axis=1) for r, own in steps]
-        firsts = np.cumsum([0, *(len(own.states) for own in moves)])
+            paid = [r.repeat(np.diff(move.starts).astype(int), axis=1) for r, move in steps]
+        firsts = np.cumsum([0, *(len(move.states) for move in moves)])
         cumulative = spec.initial.cumsum()
         self.play = Play(
-            np.array([own.starts for own in moves], np.int64) + firsts[:-1, None],
-            np.concatenate([own.states for own in moves]),
-            np.concatenate([own.probabilities for own in moves]),
+            np.array([move.starts for move in moves], np.int64) + firsts[:-1, None],
+            np.concatenate([move.states for move in moves]),
+            np.concatenate([move.probabilities for move in moves]),
             np.ascontiguousarray(np.hstack(paid).T - spec.reward_offsets),
             cumulative / cumulative[-1],
             spec.terminal,
             np.array(spec.action_counts),
             legal_table(spec),
             spec.discounts,
-            1 / (1 - spec.discounts)
-            if spec.endless
-            else np.full(spec.num_players, 1.0 * spec.steps),
+            spec.lengths(),
             spec.endless,
-            int(env.max_cycles if spec.endless and env is not game else default_cycles(spec)),
+            int(
+                env.max_cycles
+                if spec.endless and isinstance(env, GameEnv)
+                else default_cycles(spec)
+            ),
             np.array([0, 0, -1, 0]),
             np.full(BLOCK, np.nan),
             np.empty(BLOCK),
         )
 
-    def goes_on(self, episodes: int) -> bool:
-        """Whether fewer episodes are over. If so, the schedules then cover the present step."""
+    def scheduled(self) -> Play:
+        """`play`, once its schedules cover the present step."""
         block, spec = int(self.play.cursor[TIME]) // BLOCK, self.game.spec
         if block != self._block:
             self._block, times = block, range(block * BLOCK, (block + 1) * BLOCK)
@@ -96,7 +103,7 @@ class Simulator:
                 entries = spec.steps * spec.num_states * spec.max_actions
                 passed = np.arange(times.start, times.stop) / (100 * entries)
                 self.play.explorations[:] = 1 / np.sqrt(1 + passed)
-        return bool(self.play.cursor[EPISODE] < episodes)
+        return self.play
 
 
 def _values(schedule: Schedule, times: range, name: str) -> Floats:

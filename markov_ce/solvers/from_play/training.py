@@ -1,57 +1,64 @@
 """What the methods that learn from play share: training, with an exact evaluation now and then."""
 
-from dataclasses import replace
+from collections.abc import Callable, Iterator
 from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
 from markov_ce._support.checks import whole_number
+from markov_ce._support.threads import threads_for
 from markov_ce.envs.protocol import MarkovGame
+from markov_ce.envs.tabular.conversion import as_tabular
+from markov_ce.envs.tabular.game import TabularGame
 from markov_ce.evaluation.evaluate import evaluate
 from markov_ce.policies.protocol import Policy
-from markov_ce.solvers.history import History
-from markov_ce.solvers.progress import progress_bar
-from markov_ce.solvers.solution import Certified, Solution, solution_of
-from markov_ce.solvers.stopping import Callback, Limits, targets_of, warn_if_missed
+from markov_ce.solvers.run import Run, Step
+from markov_ce.solvers.solution import Certified, Solution
+from markov_ce.solvers.stopping import Limits, TargetGap, targets_of, warn_if_missed
 
 _Policy = TypeVar("_Policy", bound=Policy, covariant=True)
 
 
 class Trainer(Protocol[_Policy]):
-    def play_until(self, episodes: int) -> int:
-        """Learn until this many episodes are over. Give the env steps so far."""
+    def play_towards(self, episodes: int) -> tuple[int, int]:
+        """Learn for a moment, within this many episodes. Give the episodes and env steps so far."""
 
     def policy(self) -> _Policy: ...
 
 
 def train(
+    run: Run,
     game: MarkovGame,
-    method: str,
-    trainer: Trainer[_Policy],
-    target_gap: float | None,
-    progress: bool,
-    callback: Callback | None,
-    *,
-    episodes: int,
+    make_trainer: Callable[[TabularGame], Trainer[_Policy]],
+    target_gap: TargetGap,
+    threads: int | None,
     **settings: Any,
 ) -> Solution[_Policy]:
     """The history has a row after 1, 2, 4, 8... episodes, and at the end."""
-    episodes = whole_number(episodes, "episodes", least=1)
-    targets = targets_of(game.spec, target_gap)
+    episodes = whole_number(settings["episodes"], "episodes", least=1)
+    tabular = as_tabular(game, run.method)
+    targets = targets_of(tabular.spec, target_gap)
     limits = Limits(targets * (target_gap is not None), episodes, np.inf)
-    history, env_steps, played, reason = History(), [], 0, None
-    with progress_bar(progress, targets, episodes) as show:
-        while not reason:
-            played = min(max(2 * played, 1), episodes)
-            env_steps.append(trainer.play_until(played))
-            exact = evaluate(game, policy := trainer.policy(), deviations=0)
-            show(record := history.add(played, exact.gaps, exact.values))
-            reason = limits.reached(record, callback)
+    env_steps, latest = [], list[Certified[_Policy]]()
 
-    found = Certified(policy, exact.values, exact.gaps, exact.state_values, exact.state_gaps)
-    solution = solution_of(
-        game, method, found, targets, reason, history, episodes=episodes, **settings
-    )
+    def doublings(trainer: Trainer[_Policy]) -> Iterator[Step]:
+        played = 0
+        while True:
+            before, due = played, min(max(2 * played, 1), episodes)
+            while played == before or (played < due and not run.cut_short()):
+                played, steps = trainer.play_towards(due)
+            env_steps.append(steps)
+            exact = evaluate(tabular, policy := trainer.policy(), deviations=0)
+            by_state = exact.state_values, exact.state_gaps
+            latest[:] = [Certified(policy, exact.values, exact.gaps, *by_state)]
+            record = run.history.add(played, exact.gaps, exact.values)
+            run.show_gap(record, targets, episodes)
+            yield Step(record, limits.reached(record))
+
+    with run.working(threads_for(tabular.spec.query_size, threads)):
+        reason = run.follow(doublings(make_trainer(tabular)))
+    fields = {"env_steps": np.array(env_steps), "iteration_name": "episode"}
+    solution = run.solution(game, latest[0], targets, reason, settings, **fields)
     if target_gap is not None:
         warn_if_missed(solution, "Raise episodes or target_gap, or use solve.", depth=1)
-    return replace(solution, env_steps=np.array(env_steps))
+    return solution

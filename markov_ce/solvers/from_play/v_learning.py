@@ -12,21 +12,23 @@ from markov_ce.agents.batch import require_room
 from markov_ce.agents.v_learner import VLearner
 from markov_ce.envs.parallel import MarkovGameEnv, game_of, parallel_env
 from markov_ce.envs.spec import GameSpec
-from markov_ce.envs.tabular.joint import tables_of
 from markov_ce.oracles.rounds import seats_of
 from markov_ce.policies.visits import VisitPolicy
 from markov_ce.solvers.from_play.training import train
+from markov_ce.solvers.run import Callback, Run
 from markov_ce.solvers.solution import Solution
-from markov_ce.solvers.stopping import Callback
+from markov_ce.solvers.stopping import TargetGap
 
 
 def v_learning(
     env: Any,
     *,
     episodes: int = 100_000,
-    seed: int = 0,
-    target_gap: float | None = None,
-    progress: bool = False,
+    seed: int | None = 0,
+    target_gap: TargetGap = None,
+    threads: int | None = None,
+    time_limit: float | None = None,
+    progress: bool | None = None,
     callback: Callback | None = None,
 ) -> Solution[VisitPolicy]:
     """Learn a correlated equilibrium from play alone. Its gap falls about as `1/√episodes`.
@@ -41,12 +43,12 @@ def v_learning(
     episodes
         How many to play. They are the solution's `iterations`.
     seed
-        The same seed gives the same run.
+        The same seed gives the same run. None is the same as 0.
     target_gap
         Stop at the first row within this, and warn if there is none. With None, all episodes are
         played, and `converged` refers to the default target.
-    progress, callback
-        As in `solve`, for each row of `history`.
+    threads, time_limit, progress, callback
+        As in `solve`. The threads serve the evaluations.
 
     Returns
     -------
@@ -56,19 +58,18 @@ def v_learning(
     Raises
     ------
     ValueError
-        If the game is endless or has no tables, the env is wrapped, or an option is out of range.
+        If the game is endless or too large for tables, the env is wrapped, or an option is out of
+        range.
     """
+    run = Run("v_learning", time_limit=time_limit, progress=progress, callback=callback)
     game = game_of(env)
     env = env if isinstance(env, MarkovGameEnv) else parallel_env(game, observation="index")
     game.spec.require_finite("V-learning", ", or use solve_lp")
-    tables_of(game, "V-learning's certificate")
-    episodes, seed = (
-        whole_number(episodes, "episodes", least=1),
-        whole_number(seed, "seed", least=0),
-    )
-    trainer = _VLearning(env, episodes, seed)
+    episodes = whole_number(episodes, "episodes", least=1)
+    seed = whole_number(seed or 0, "seed", least=0)
+    settings = {"episodes": episodes, "seed": seed}
     return train(
-        game, "v_learning", trainer, target_gap, progress, callback, episodes=episodes, seed=seed
+        run, game, lambda _: _VLearning(env, episodes, seed), target_gap, threads, **settings
     )
 
 
@@ -83,11 +84,10 @@ class _VLearning:
         ]
         self._episodes = self._steps = 0
 
-    def play_until(self, episodes: int) -> int:
-        for episode in range(self._episodes, episodes):
-            self._play(episode)
-        self._episodes = episodes
-        return self._steps
+    def play_towards(self, episodes: int) -> tuple[int, int]:
+        self._play(self._episodes)
+        self._episodes += 1
+        return self._episodes, self._steps
 
     def policy(self) -> VisitPolicy:
         return self._visits.policy()
@@ -98,7 +98,7 @@ class _VLearning:
         while env.agents:
             h, state = info["step"], info["state"]
             self._visits.add(episode, h, state, agents)
-            actions = {name: own.act(h, state) for name, own in zip(names, agents, strict=True)}
+            actions = {name: agent.act(h, state) for name, agent in zip(names, agents, strict=True)}
             _, rewards, _, _, infos = env.step(actions)
             info, self._steps = infos[names[0]], self._steps + 1
             successor = info["state"] if env.agents else None
@@ -125,5 +125,5 @@ class _Visits:
     def policy(self) -> VisitPolicy:
         episodes = [np.flatnonzero(states >= 0) for states in self._states]
         states = [self._states[h, when] for h, when in enumerate(episodes)]
-        played = [[own[h, when] for own in self._played] for h, when in enumerate(episodes)]
+        played = [[mix[h, when] for mix in self._played] for h, when in enumerate(episodes)]
         return VisitPolicy(self._spec, episodes, states, played)

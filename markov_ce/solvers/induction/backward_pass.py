@@ -1,21 +1,22 @@
 """The backward pass, which makes a Markov policy from the answers of any stage solver."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 
 from markov_ce._support.arrays import Floats
 from markov_ce._support.memory import require_memory
-from markov_ce._support.progress import Show, show_nothing
+from markov_ce._support.threads import HaltedError
 from markov_ce.envs.protocol import MarkovGame
 from markov_ce.envs.spec import GameSpec
-from markov_ce.envs.tabular.joint import tables_of
+from markov_ce.envs.tabular.game import TabularGame
 from markov_ce.evaluation.evaluate import evaluate
 from markov_ce.policies.joint import JointPolicy
 from markov_ce.solvers.induction.protocol import StageSolver
 from markov_ce.solvers.induction.step import Stepper, V
-from markov_ce.solvers.solution import Certified, judged_gaps
+from markov_ce.solvers.run import Run, Step
+from markov_ce.solvers.solution import Certified, StopReason, judged_gaps
 
 # If value iteration cycles, it runs this many steps more, to find the best point of the cycle.
 _STEPS_OF_A_CYCLE = 32
@@ -23,25 +24,22 @@ _STEPS_OF_A_CYCLE = 32
 
 def require_joint_room(spec: GameSpec, steps: int, beside: int) -> None:
     needed = 8 * steps * spec.num_states * (math.prod(spec.action_counts) + 3 * spec.num_players)
-    require_memory(
-        needed + beside,
-        "This game's joint policy",
-        "Raise target_gap." if spec.endless else "Use a shorter horizon, or solve.",
-    )
+    advice = "Raise target_gap." if spec.endless else "Use a shorter horizon, or solve."
+    require_memory(needed + beside, "This game's joint policy", advice)
 
 
 def backward_pass(
-    game: MarkovGame,
+    game: TabularGame,
     spec: GameSpec,
     solver: StageSolver,
     *,
     targets: Floats,
     coarse: bool = False,
     drifts: Floats | float = math.inf,
-    worth: Callable[[Floats], float] | None = None,
-    show: Show = show_nothing,
-) -> Certified[JointPolicy]:
-    """The policy that `solver` makes from the last step back, with its exact gaps.
+    objective: Callable[[Floats], float] | None = None,
+    show: Callable[[float, str], None] = lambda share, text: None,
+) -> Iterator[Certified[JointPolicy]]:
+    """The policies that are tried, with their exact gaps. The last is the pass's result.
 
     In an endless game this is value iteration, whose latest step often settles on a stationary
     equilibrium. But it may cycle for ever, and then the policy is a whole period.
@@ -53,11 +51,11 @@ def backward_pass(
     drifts
         The pass stops early at such a policy only once it has settled: the policy's values and the
         pass's own must differ by a constant, to within this.
-    worth
+    objective
         Rates the players' values at the start, to choose where a periodic policy begins.
     """
-    stepper = Stepper(spec, tables_of(game, "A backward pass"), solver)
-    spare = _STEPS_OF_A_CYCLE if spec.endless and worth else 0
+    stepper = Stepper(spec, game.joint_tables(), solver)
+    spare = _STEPS_OF_A_CYCLE if spec.endless and objective else 0
     joint = np.zeros((spare + spec.steps, spec.num_states, math.prod(spec.action_counts)))
     later, offsets = np.zeros((spec.num_states, spec.num_players, 2 + coarse)), spec.offset_values()
     if not spec.endless:
@@ -71,24 +69,51 @@ def backward_pass(
         gaps = found @ spec.initial
         at_start = values[:, 0] @ spec.initial, gaps[0]
         cce_gaps = gaps.min(axis=0) if coarse else None
-        return Certified(JointPolicy.solved(joint, spec), *at_start, values, gains, cce_gaps)
+        yield Certified(JointPolicy.solved(joint, spec), *at_start, values, gains, cce_gaps)
+        return
 
     trials, stationary, starts = _trials(spec.steps), None, {}
     for done, k in enumerate(reversed(range(len(joint))), start=1):
         later = stepper.step(max(k - spare, 0), later, joint[k])
         show(done / len(joint), f"step {done:,}")
-        own = later[..., V].T + offsets[:, :1]
+        values = later[..., V].T + offsets[:, :1]
         if done in trials:
-            tried = _evaluated(game, joint[k].copy(), coarse)
+            yield (tried := _evaluated(game, joint[k].copy(), coarse))
             if (judged_gaps(tried) <= targets).all():
                 stationary = tried
-                if (np.ptp(tried.state_values - own, axis=1) <= drifts).all():
+                if (np.ptp(tried.state_values - values, axis=1) <= drifts).all():
                     break
         if done >= spec.steps:
             if stationary:
                 break
-            starts[k] = worth(own @ spec.initial) if worth else 0.0
-    return stationary or _evaluated(game, joint[max(starts, key=starts.__getitem__) :], coarse)
+            starts[k] = objective(values @ spec.initial) if objective else 0.0
+    yield stationary or _evaluated(game, joint[max(starts, key=starts.__getitem__) :], coarse)
+
+
+def follow_passes(
+    run: Run,
+    passes: Iterable[Iterator[Certified[JointPolicy]]],
+    verdict: Callable[[Certified[JointPolicy]], StopReason | None],
+    targets: Floats,
+) -> tuple[Certified[JointPolicy], StopReason]:
+    """The result of the last pass, or if that is cut short, the nearest to its targets so far."""
+    kept: list[Certified[JointPolicy]] = []
+
+    def steps() -> Iterator[Step]:
+        for done, tried in enumerate(passes, start=1):
+            try:
+                with run.abandonable():
+                    for found in tried:
+                        kept[:] = [min([found, *kept], key=lambda x: max(judged_gaps(x) - targets))]
+                kept[:], reason = [found], verdict(found)
+            except HaltedError:
+                if not kept:
+                    raise run.nothing_found() from None
+                reason = run.cut_short()
+            yield Step(run.history.add(done, kept[0].gaps, kept[0].values), reason)
+
+    reason = run.follow(steps())
+    return kept[0], reason
 
 
 def _trials(period: int) -> set[int]:

@@ -8,6 +8,7 @@ import numpy as np
 
 from markov_ce._support.arrays import Floats, Ints
 from markov_ce._support.lanes import LANES
+from markov_ce._support.threads import check_halt
 from markov_ce._support.units import discounted_steps
 from markov_ce.agents.batch import AgentBatch, require_independent
 from markov_ce.agents.learners.protocol import DropsStates, Learner, VariesByState
@@ -68,6 +69,7 @@ class LearnedStages:
         average, review = np.zeros_like(joint), 1
 
         for t in range(1, self._rounds + 1):
+            check_halt()
             latest = joint_table([agent.act()[0] for agent in agents])
             for agent in agents:
                 agent.learn()

@@ -1,22 +1,26 @@
 """Backward passes of self-play, until the exact gap is within the target."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from markov_ce._support.checks import whole_number
 from markov_ce._support.lanes import LANES
-from markov_ce._support.threads import thread_pool, threads_for
+from markov_ce._support.threads import threads_for
 from markov_ce.agents.learners.protocol import Learner, one_each
 from markov_ce.agents.learners.regret_matching import PredictiveRegretMatching
 from markov_ce.envs.parallel import game_of
 from markov_ce.envs.periods import periodic
-from markov_ce.envs.tabular.joint import tables_of
+from markov_ce.envs.tabular.conversion import as_tabular
 from markov_ce.policies.joint import JointPolicy
-from markov_ce.solvers.history import History
-from markov_ce.solvers.induction.backward_pass import backward_pass, require_joint_room
+from markov_ce.solvers.induction.backward_pass import (
+    backward_pass,
+    follow_passes,
+    require_joint_room,
+)
 from markov_ce.solvers.induction.learned import LearnedStages, stage_bytes
-from markov_ce.solvers.solution import Solution, StopReason, solution_of
+from markov_ce.solvers.run import Callback, Run
+from markov_ce.solvers.solution import Certified, Solution
 from markov_ce.solvers.stopping import TargetGap, targets_of, warn_if_missed
 
 _REGRET_MATCHING = PredictiveRegretMatching()
@@ -34,6 +38,9 @@ def solve_backward(
     seed: int | None = None,
     max_rounds: int = 20_000,
     threads: int | None = None,
+    time_limit: float | None = None,
+    progress: bool | None = None,
+    callback: Callback | None = None,
 ) -> Solution[JointPolicy]:
     """Learn a Markov correlated equilibrium one step at a time, from the last step back.
 
@@ -46,10 +53,12 @@ def solve_backward(
     Parameters
     ----------
     game_or_env
-        A game with tables, or its env with no wrappers.
+        A game, or its env with no wrappers.
     target_gap, learner, seed, threads
         As in `solve`. The target is for the initial distribution, and `state_gaps` has the gaps
         from elsewhere.
+    time_limit, progress, callback
+        As in `solve`. `history` has a row for each pass.
     max_rounds
         The most rounds that a stage is played in one pass.
 
@@ -62,10 +71,13 @@ def solve_backward(
     Raises
     ------
     ValueError
-        If the game has no tables or cannot fit in memory, or an option is out of range.
+        If the game is too large for tables or for the memory, or an option is out of range.
+    TimeoutError
+        If the time limit comes before any policy is whole.
     """
+    run = Run("solve_backward", time_limit=time_limit, progress=progress, callback=callback)
     game = game_of(game_or_env)
-    spec, history, _ = game.spec, History(), tables_of(game, "solve_backward")
+    spec = (tabular := as_tabular(game, "solve_backward")).spec
     targets, most = targets_of(spec, target_gap), whole_number(max_rounds, "max_rounds", least=1)
     spec, threads = periodic(spec, targets), threads_for(spec.query_size, threads)
     learners, beside = one_each(learner, spec.num_players), min(spec.num_states, LANES) * threads
@@ -73,27 +85,19 @@ def solve_backward(
     # The gap is at most the discounted sum of the stages' gaps, and of the tail if there is one.
     allowed = targets / spec.discounted_steps()[:, 0] / (1 + spec.endless)
 
-    with thread_pool(threads):
+    def passes() -> Iterator[Iterator[Certified[JointPolicy]]]:
         for done in itertools.count():
             rounds = min(_FIRST_ROUNDS * 4**done, most) if targets.any() else most
             solver = LearnedStages(spec, learners, seed, allowed / 2**done, rounds)
-            found = backward_pass(game, spec, solver, targets=targets)
-            history.add(done + 1, found.gaps, found.values)
-            met = (found.gaps <= targets).all()
-            if met or rounds == most:
-                break
+            yield backward_pass(tabular, spec, solver, targets=targets, show=run.show)
+            if rounds == most:
+                return
 
-    reason: StopReason = "target" if met else "max_iterations"
-    solution = solution_of(
-        game,
-        "solve_backward",
-        found,
-        targets,
-        reason,
-        history,
-        learner=learner,
-        seed=seed,
-        max_rounds=most,
-    )
+    with run.working(threads):
+        found, reason = follow_passes(
+            run, passes(), lambda found: "target" if all(found.gaps <= targets) else None, targets
+        )
+    settings = {"learner": learner, "seed": seed, "max_rounds": most}
+    solution = run.solution(game, found, targets, reason, settings, iteration_name="backward pass")
     warn_if_missed(solution, "Raise max_rounds or target_gap, or use solve_lp for an exact answer.")
     return solution

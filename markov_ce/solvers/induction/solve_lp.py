@@ -5,14 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from markov_ce._support.progress import task_bar
-from markov_ce._support.threads import thread_pool, threads_for
+from markov_ce._support.threads import threads_for
 from markov_ce.envs.parallel import game_of
 from markov_ce.envs.periods import default_targets, periodic
-from markov_ce.envs.tabular.joint import tables_of
+from markov_ce.envs.tabular.conversion import as_tabular
 from markov_ce.policies.joint import JointPolicy
-from markov_ce.solvers.history import History
-from markov_ce.solvers.induction.backward_pass import backward_pass, require_joint_room
+from markov_ce.solvers.induction.backward_pass import (
+    backward_pass,
+    follow_passes,
+    require_joint_room,
+)
 from markov_ce.solvers.induction.exact import ExactStages
 from markov_ce.solvers.induction.objectives import (
     StageObjective,
@@ -20,7 +22,8 @@ from markov_ce.solvers.induction.objectives import (
     objective_value,
     objective_weights,
 )
-from markov_ce.solvers.solution import Solution, solution_of
+from markov_ce.solvers.run import Callback, Run
+from markov_ce.solvers.solution import Solution
 from markov_ce.solvers.stopping import TargetGap, targets_of, warn_if_missed
 
 
@@ -31,7 +34,9 @@ def solve_lp(
     target_gap: TargetGap = None,
     coarse: bool = False,
     threads: int | None = None,
-    progress: bool = False,
+    time_limit: float | None = None,
+    progress: bool | None = None,
+    callback: Callback | None = None,
 ) -> Solution[JointPolicy]:
     """Find an exact Markov correlated equilibrium, by a linear program for each step and state.
 
@@ -42,7 +47,7 @@ def solve_lp(
     Parameters
     ----------
     game_or_env
-        A game with tables, or its env with no wrappers.
+        A game, or its env with no wrappers.
     objective
         "welfare" (or "utilitarian") maximises the sum of the players' values, "egalitarian" the
         least of them and "republican" the greatest. A list holds a weight for each player. A
@@ -57,8 +62,8 @@ def solve_lp(
     threads
         The default is all cores for a game large enough to gain, and one if `objective` is a
         function. Results do not depend on it.
-    progress
-        Show a progress bar on standard error.
+    time_limit, progress, callback
+        As in `solve`. `history` has one row.
 
     Returns
     -------
@@ -68,34 +73,32 @@ def solve_lp(
     Raises
     ------
     ValueError
-        If the game has no tables or cannot fit in memory, the objective is unknown or has the wrong
-        shape, or a stage cannot be solved.
+        If the game is too large for tables or for the memory, the objective is unknown or has the
+        wrong shape, or a stage cannot be solved.
+    TimeoutError
+        If the time limit comes before any policy is whole.
     """
+    run = Run("solve_lp", time_limit=time_limit, progress=progress, callback=callback)
     game = game_of(game_or_env)
-    spec, history, _ = game.spec, History(), tables_of(game, "solve_lp")
+    tabular = as_tabular(game, "solve_lp")
     if coarse not in (True, False):
         raise ValueError(f"coarse must be True or False, not {coarse!r}.")
+    spec = tabular.spec
     default = 1e-6 * spec.reward_scales if spec.endless else default_targets(spec)
     targets, coarse = targets_of(spec, target_gap, default), bool(coarse)
     aims = np.where(targets, targets, default)
-    spec, worth, chosen = periodic(spec, aims), None, "welfare" if objective is None else objective
+    spec, chosen = periodic(spec, aims), "welfare" if objective is None else objective
     threads = threads_for(0 if callable(chosen) else spec.query_size, threads)
-    if callable(chosen):
-        solver = ExactStages(spec, chosen, coarse, threads)
-    else:
-        weights = objective_weights(chosen, spec.num_players)
-        solver, worth = (
-            ExactStages(spec, weights, coarse, threads),
-            partial(objective_value, weights),
-        )
+    scores = chosen if callable(chosen) else objective_weights(chosen, spec.num_players)
+    solver = ExactStages(spec, scores, coarse, threads)
+    rating = None if callable(scores) else partial(objective_value, scores)
     require_joint_room(spec, spec.steps, 0)
 
-    with thread_pool(threads), task_bar(progress) as show:
-        found = backward_pass(
-            game, spec, solver, targets=aims, coarse=coarse, drifts=aims, worth=worth, show=show
-        )
-    history.add(1, found.gaps, found.values)
+    with run.working(threads):
+        options: Any = {"targets": aims, "coarse": coarse, "drifts": aims, "objective": rating}
+        tried = backward_pass(tabular, spec, solver, **options, show=run.show)
+        found, reason = follow_passes(run, [tried], lambda _: "solved", aims)
     settings = {"objective": objective, **({"coarse": True} if coarse else {})}
-    solution = solution_of(game, "solve_lp", found, targets, "solved", history, **settings)
+    solution = run.solution(game, found, targets, reason, settings, iteration_name="backward pass")
     warn_if_missed(solution, "Raise target_gap.")
     return solution

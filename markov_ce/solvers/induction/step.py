@@ -13,7 +13,7 @@ player who must ignore what it is told, and gives the gap as a coarse equilibriu
 import numpy as np
 
 from markov_ce._support.arrays import Bools, Floats, Ints
-from markov_ce._support.kernels import kernel
+from markov_ce._support.kernels import tiered_kernel
 from markov_ce._support.threads import spread
 from markov_ce.envs.spec import GameSpec
 from markov_ce.envs.tabular.joint import joint_actions, legal_table
@@ -56,7 +56,7 @@ class Stepper:
         return values
 
 
-@kernel
+@tiered_kernel
 def _q_values(
     states: Ints,
     rewards: Floats,
@@ -95,7 +95,7 @@ def _q_values(
     return fetched
 
 
-@kernel
+@tiered_kernel
 def _back_up(
     states: Ints,
     chosen: Floats,

@@ -51,5 +51,5 @@ class Outlook:
                 f"the {self._last:,} that {self._limit} allows, the gap of {self._players[worst]} "
                 f"is {bound(record.gaps[worst])} against {self._targets[worst]:.3g}, and it is "
                 f"falling too slowly. {self._advice}",
-                stacklevel=3,
+                stacklevel=5,
             )

@@ -10,6 +10,7 @@ from markov_ce._support.seeds import stream
 from markov_ce.agents.learners.log_barrier import LogBarrier
 from markov_ce.agents.learners.protocol import Learner
 from markov_ce.envs.parallel import game_of
+from markov_ce.envs.tabular.conversion import as_tabular
 from markov_ce.oracles.rounds import seat_of
 
 _ADAPTIVE = LogBarrier()
@@ -49,7 +50,7 @@ def q_form(game: Any, *, iterations: int, learner: Learner = _ADAPTIVE) -> QForm
     """
     game = game_of(game)
     game.spec.require_finite("q_form")
-    spec, (rewards, transitions) = game.spec, game.to_arrays()
+    spec, (rewards, transitions) = game.spec, as_tabular(game, "q_form").to_arrays()
     horizon, seats = spec.steps, [seat_of(spec, i) for i in range(spec.num_players)]
 
     def against(q: Floats, policies: list[Floats], i: int) -> Floats:
@@ -75,7 +76,7 @@ def q_form(game: Any, *, iterations: int, learner: Learner = _ADAPTIVE) -> QForm
     iterates, regrets = [], []
     for t in range(1, whole_number(iterations, "iterations", least=1) + 1):
         alpha = (horizon + 1) / (horizon + t)
-        policies = [np.array(own.act()) for own in learners]  # Line 5.
+        policies = [np.array(state.act()) for state in learners]  # Line 5.
         regret = []
         for i, (seat, x) in enumerate(zip(seats, policies, strict=True)):
             later = np.zeros(spec.num_states)
@@ -83,7 +84,7 @@ def q_form(game: Any, *, iterations: int, learner: Learner = _ADAPTIVE) -> QForm
                 q[i, h] += alpha * (
                     rewards[i, h] + seat.discount * transitions[h] @ later - q[i, h]
                 )
-                later = (x[h] * against(q[i, h], [own[h] for own in policies], i)).sum(-1)
+                later = (x[h] * against(q[i, h], [policy[h] for policy in policies], i)).sum(-1)
             learners[i].observe(utility(i, policies), t / (horizon + t))
             swaps[i] += alpha * (x[..., None] * against(q[i], policies, i)[..., None, :] - swaps[i])
             best = swaps[i].max(-1, where=seat.legal[:, None], initial=-np.inf)

@@ -1,31 +1,33 @@
 """Algorithm 1: independent agents, each on its own oracle, until all are certified."""
 
-from collections.abc import Mapping, Sequence
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
 
 from markov_ce._support.arrays import Floats
 from markov_ce._support.files import PathLike, as_path
-from markov_ce._support.threads import spread, thread_pool, threads_for
+from markov_ce._support.threads import spread, threads_for
 from markov_ce.agents.batch import AgentBatch
 from markov_ce.agents.learners.log_barrier import LogBarrier
 from markov_ce.agents.learners.protocol import GivesAdvice, Learner, one_each
+from markov_ce.envs.describe import scaled_spec
 from markov_ce.envs.parallel import game_of
 from markov_ce.envs.periods import periodic, tails
 from markov_ce.envs.spec import GameSpec
 from markov_ce.envs.tabular.joint import HasTables
 from markov_ce.oracles.protocol import Oracle
 from markov_ce.policies.mixture import MixturePolicy
-from markov_ce.solvers.history import History
-from markov_ce.solvers.progress import progress_bar
+from markov_ce.solvers.history import Record
+from markov_ce.solvers.run import Callback, Run, Step
 from markov_ce.solvers.self_play.batches import gathered, query_size, seat_agents
-from markov_ce.solvers.self_play.checkpoints import run_store
+from markov_ce.solvers.self_play.checkpoints import RunStore, run_store
 from markov_ce.solvers.self_play.given_oracles import ExactCertificates, seated
 from markov_ce.solvers.self_play.outlook import Outlook
-from markov_ce.solvers.solution import Certified, Solution, solution_of
+from markov_ce.solvers.solution import Certified, Solution
 from markov_ce.solvers.stopping import (
-    Callback,
     Limits,
     TargetGap,
     require_period_fits,
@@ -49,7 +51,8 @@ def solve(
     checkpoint: PathLike | None = None,
     resume: bool = False,
     threads: int | None = None,
-    progress: bool = False,
+    time_limit: float | None = None,
+    progress: bool | None = None,
     callback: Callback | None = None,
 ) -> Solution[MixturePolicy]:
     """Learn a correlated equilibrium, and certify how close it is.
@@ -88,8 +91,10 @@ def solve(
         change. The numbers are those of an unbroken run.
     threads
         The default is all cores for a game large enough to gain. Results do not depend on it.
+    time_limit
+        Stop after about this many seconds, not counting any compiling, with the best so far.
     progress
-        Show a progress bar on standard error.
+        Whether to show a bar on standard error. By default a terminal gets one after two seconds.
     callback
         Called after each iteration with its row of `history`. Return True to stop.
 
@@ -105,60 +110,49 @@ def solve(
         If an option is out of range, the env is wrapped or foreign, the run cannot fit in memory,
         or the checkpoint folder is in use or holds another run.
     """
+    run = Run("solve", time_limit=time_limit, progress=progress, callback=callback)
     game = game_of(game_or_env)
-    targets = targets_of(game.spec, target_gap)
-    given, spec = (
-        (None, periodic(game.spec, targets)) if oracles is None else seated(oracles, game.spec)
-    )
+    spec = scaled_spec(game)
+    targets = targets_of(spec, target_gap)
+    given, spec = (None, periodic(spec, targets)) if oracles is None else seated(oracles, spec)
     folder = None if checkpoint is None else as_path(checkpoint, "checkpoint")
     in_memory = keep_iterates and folder is None
     limits = Limits.checked(spec, targets, max_iterations, memory_limit, in_memory)
-    learners, history = one_each(learner, spec.num_players), History()
-    if spec.endless:
-        require_period_fits(spec, limits)
-    threads = threads_for(query_size(game), threads)
+    learners, threads = one_each(learner, spec.num_players), threads_for(query_size(game), threads)
+    require_period_fits(spec, limits)
     agents = seat_agents(game, spec, given, learners, seed, threads)
-    batches = [agent.seats for agent in agents]
     exact = None if oracles is None else ExactCertificates(game, spec)
-    certificates = [own.certificate for own in agents] if exact is None else exact.certificates
+    certificates = [agent.certificate for agent in agents] if exact is None else exact.certificates
     settings: dict[str, Any] = {"learner": learner, "seed": seed, "oracles": oracles and "given"}
-
     faster = "solve_lp" if isinstance(game, HasTables) else "PredictiveRegretMatching()"
     outlook = Outlook(spec, limits, f"Use {faster}, or raise that limit or target_gap.")
 
-    with (
-        thread_pool(threads),
-        run_store(
-            spec, agents, folder, resume=resume, keep_iterates=bool(keep_iterates), **settings
-        ) as store,
-        progress_bar(progress, limits.targets, limits.iterations) as show,
-    ):
-        record = store.begin(history)
-        reason = record and limits.reached(record, None)
-        while not reason:
-            policies = spread(AgentBatch.act, agents)
+    def certified(name: str) -> Floats:
+        return gathered([agent.seats for agent in agents], map(attrgetter(name), certificates))
+
+    def rounds(store: RunStore, resumed: Record | None) -> Iterator[Step]:
+        if resumed and (reason := limits.reached(resumed)):
+            yield Step(None, reason)
+        for t in itertools.count(1 + agents[0].certificate.rounds):
+            policies = [agent.act() for agent in agents]
             spread(AgentBatch.learn, agents)
-            t = agents[0].certificate.rounds
             if exact is not None:
                 exact.follow(t, policies)
-            gaps = gathered(batches, (own.gaps for own in certificates))
-            record = history.add(t, gaps, gathered(batches, (own.values for own in certificates)))
+            record = run.history.add(t, certified("gaps"), certified("values"))
             store.add(policies, record)
-            show(record)
+            run.show_gap(record, targets, limits.iterations)
             outlook.follow(record)
-            reason = limits.reached(record, callback)
+            yield Step(record, limits.reached(record))
+
+    keeping = {"resume": resume, "keep_iterates": bool(keep_iterates), **settings}
+    with run.working(threads), run_store(spec, agents, folder, **keeping) as store:
+        reason = run.follow(rounds(store, store.begin(run.history)))
         iterates = store.finish()
 
-    assert record is not None
-    found: Certified[Any] = Certified(
-        iterates and MixturePolicy.solved(iterates, spec),
-        record.values,
-        record.gaps,
-        gathered(batches, (own.state_values for own in certificates)),
-        gathered(batches, (own.state_gaps for own in certificates)),
-    )
+    policy: Any = iterates and MixturePolicy.solved(iterates, spec)
+    found = Certified(policy, *map(certified, ["values", "gaps", "state_values", "state_gaps"]))
     settings |= {"max_iterations": limits.iterations, "checkpoint": folder and str(folder)}
-    solution = solution_of(game, "solve", found, targets, reason, history, **settings)
+    solution = run.solution(game, found, targets, reason, settings)
     warn_if_missed(solution, _advice(spec, targets, learners, solution.gaps))
     return solution
 

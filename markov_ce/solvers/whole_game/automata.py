@@ -6,11 +6,13 @@ no play reaches are dropped, and each step's are then numbered in the order that
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from markov_ce._support.arrays import Floats, Ints
+from markov_ce._support.trees import Tree
+from markov_ce.envs.spec import GameSpec
 from markov_ce.envs.tabular.joint import joint_actions
 from markov_ce.policies.automaton.tables import Automaton, Ragged
 from markov_ce.solvers.whole_game.lumping import mixed
@@ -37,58 +39,56 @@ class _Step(NamedTuple):
 class Automata:
     """All the automata of one approximation, which differ only in where they start."""
 
-    def __init__(self, passes: Passes, found: Approximation) -> None:
-        self._spec, count, minmax = passes.spec, len(found.directions), passes.minmax
-        self._threats = np.arange(self._spec.num_players) + (count if minmax else 0)
-        self._count = count + (self._spec.num_players if minmax else 0)
+    def __init__(self, spec: GameSpec, threats: Ints, firsts: Ints, steps: list[_Step]) -> None:
+        """`firsts` has, by step and node, the first node that behaves as that one does."""
+        self._spec, self._threats, self._firsts, self._steps = spec, threats, firsts, steps
+
+    @classmethod
+    def of(cls, passes: Passes, found: Approximation) -> Self:
+        spec, count, minmax = passes.spec, len(found.directions), passes.minmax
         steps = [
             _listed([own, *(minmax.entries[h] if minmax else [])])
             for h, own in enumerate(found.entries)
         ]
-        # By step: for each node, the first that behaves as it does. Nothing follows the last step.
-        self._firsts: list[Ints] = [np.zeros(self._count, np.int64)]
-        for step in reversed(steps):
-            self._firsts.insert(0, self._merged(step, self._firsts[0]))
-        while self._spec.endless and not (self._firsts[0] == self._firsts[1]).all():
-            self._firsts = [self._merged(steps[0], self._firsts[0]), self._firsts[0]]
-        self._steps = [
-            step.only(self._firsts[h][step.nodes] == step.nodes) for h, step in enumerate(steps)
-        ]
+        firsts: list[Ints] = [np.zeros(count + (spec.num_players if minmax else 0), np.int64)]
+        for step in reversed(steps):  # Nothing follows the last step.
+            firsts.insert(0, _merged(spec, step, firsts[0]))
+        while spec.endless and not (firsts[0] == firsts[1]).all():
+            firsts = [_merged(spec, steps[0], firsts[0]), firsts[0]]
+        steps = [step.only(firsts[h][step.nodes] == step.nodes) for h, step in enumerate(steps)]
+        threats = np.arange(spec.num_players) + (count if minmax else 0)
+        return cls(spec, threats, np.array(firsts[:-1]), steps)
 
-    def _merged(self, step: _Step, later: Ints) -> Ints:
-        """Nodes are alike if in each state they tell the same, and go on to alike nodes."""
-        sizes = self._spec.num_states, math.prod(self._spec.action_counts), self._count
-        moves = np.ravel_multi_index((step.states, step.told, later[step.following]), sizes)
-        distinct, places = np.unique(step.nodes * math.prod(sizes) + moves, return_inverse=True)
-        nodes, moves = np.divmod(distinct, math.prod(sizes))
-        chances = np.bincount(places, step.chances).astype(np.float64).view(np.int64)
-        rounded = (chances + (1 << 51 - _BITS)) >> 52 - _BITS
-        codes = np.zeros(self._count, np.uint64)
-        np.add.at(codes, nodes, mixed(mixed(moves.astype(np.uint64)) + rounded.astype(np.uint64)))
-        _, firsts, classes = np.unique(codes, return_index=True, return_inverse=True)
-        return firsts[classes]
+    def to_tree(self) -> Tree:
+        columns = zip(_Step._fields, zip(*self._steps, strict=True), strict=True)
+        ends = np.cumsum([len(step.nodes) for step in self._steps])
+        entries = {name: np.concatenate(parts) for name, parts in columns}
+        return {"threats": self._threats, "firsts": self._firsts, "ends": ends, **entries}
+
+    @classmethod
+    def from_tree(cls, tree: Tree, spec: GameSpec) -> Self:
+        columns = (np.split(tree[name], tree["ends"][:-1]) for name in _Step._fields)
+        return cls(spec, tree["threats"], tree["firsts"], list(map(_Step, *columns)))
 
     def starting(self, start: Floats, classes: Ints) -> tuple[Automaton, Ints]:
         """The automaton that draws its first direction from `start[K]`, and each direction's node.
 
         `classes` has the solved state of each of the game's own.
         """
-        spec, chosen = self._spec, np.flatnonzero(start)
+        spec, chosen, solved = self._spec, np.flatnonzero(start), classes.max() + 1
         numbers = self._numbers(chosen)
         size, after = max(own.max() for own in numbers) + 1, numbers[1:] + numbers[:1]
         starts, cells = (
             np.zeros((spec.steps, size)),
-            np.full((spec.steps, spec.num_states, size), -1, np.int32),
+            np.full((spec.steps, solved, size), -1, np.int32),
         )
         parts, lengths, rows = [], list[Ints](), 0
         for h, step in enumerate(self._steps):
             np.add.at(starts[h], numbers[h][chosen], start[chosen])
             step = step.only(numbers[h][step.nodes] >= 0)
-            own, counts = np.unique(step.nodes * spec.num_states + step.states, return_counts=True)
-            cells[h, own % spec.num_states, numbers[h][own // spec.num_states]] = rows + np.arange(
-                len(own)
-            )
-            is_last = h + 1 == spec.steps and not spec.endless
+            own, counts = np.unique(step.nodes * solved + step.states, return_counts=True)
+            cells[h, own % solved, numbers[h][own // solved]] = rows + np.arange(len(own))
+            is_last = not spec.goes_on_after(h)
             following = numbers[h][step.nodes] if is_last else after[h][step.following]
             threats = np.zeros_like(self._threats) if is_last else after[h][self._threats]
             parts.append((step.told, following, step.chances, threats))
@@ -111,7 +111,7 @@ class Automata:
     def _numbers(self, chosen: Ints) -> list[Ints]:
         """By step, each node's new number, or −1 if it is dropped. Play may start at any step."""
         numbers, onward = [], chosen[:0]
-        for firsts, step in zip(self._firsts, self._steps, strict=False):
+        for firsts, step in zip(self._firsts, self._steps, strict=True):
             met = list(dict.fromkeys(firsts[np.append(chosen, onward)].tolist()))
             while True:
                 onward = np.append(
@@ -121,7 +121,7 @@ class Automata:
                 if not self._spec.endless or more == met:
                     break
                 met = more
-            own = np.full(self._count, -1)
+            own = np.full(len(firsts), -1)
             own[met] = range(len(met))
             numbers.append(own[firsts])
         return numbers
@@ -139,6 +139,20 @@ class Automata:
         for (joint, *nodes), row in known.items():
             answers[row] = np.take(nodes, (actions != actions[:, [joint]]).argmax(axis=0))
         return np.concatenate(reactions), answers
+
+
+def _merged(spec: GameSpec, step: _Step, later: Ints) -> Ints:
+    """Nodes are alike if in each state they tell the same, and go on to alike nodes."""
+    sizes = spec.num_states, math.prod(spec.action_counts), len(later)
+    moves = np.ravel_multi_index((step.states, step.told, later[step.following]), sizes)
+    distinct, places = np.unique(step.nodes * math.prod(sizes) + moves, return_inverse=True)
+    nodes, moves = np.divmod(distinct, math.prod(sizes))
+    chances = np.bincount(places, step.chances).astype(np.float64).view(np.int64)
+    rounded = (chances + (1 << 51 - _BITS)) >> 52 - _BITS
+    codes = np.zeros(len(later), np.uint64)
+    np.add.at(codes, nodes, mixed(mixed(moves.astype(np.uint64)) + rounded.astype(np.uint64)))
+    _, firsts, classes = np.unique(codes, return_index=True, return_inverse=True)
+    return firsts[classes]
 
 
 def _listed(groups: list[Entries]) -> _Step:

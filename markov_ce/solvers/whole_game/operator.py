@@ -5,7 +5,6 @@ All values here are net of the reward offsets. A terminal state's set is the poi
 
 import math
 import threading
-from collections.abc import Callable
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -48,9 +47,7 @@ class Entries(NamedTuple):
 
 
 class Operator:
-    def __init__(
-        self, game: TabularGame, threats: str, recommendations: str, poll: Callable[[], None]
-    ) -> None:
+    def __init__(self, game: TabularGame, threats: str, recommendations: str) -> None:
         if threats not in ("credible", "any"):
             raise unknown_name("threats", threats, ["credible", "any"])
         if recommendations not in ("private", "public"):
@@ -58,7 +55,7 @@ class Operator:
         self.spec, self.tables = game.spec, game.joint_tables()
         self.credible, self.public = threats == "credible", recommendations == "public"
         self.units = self.spec.reward_scales * self.spec.discounted_steps()[:, 0]
-        self.poll, self._local, self._room = poll, threading.local(), 8
+        self._local, self._room = threading.local(), 8
         self._legal, self._live = legal_table(self.spec), np.flatnonzero(~self.spec.terminal)
         self._guarded, self._noise = 1 / self.units, _NOISE * self.units
         self._least_slack = 10 * float(self._noise.max())
@@ -114,7 +111,6 @@ class Operator:
         sets, work = self.ends(count), math.prod(self.spec.action_counts) * count * (count + 30)
 
         def solve(states: Ints) -> Entries:
-            self.poll()
             found = self.answers(h, task, states, np.ones((len(states), count), bool), with_entries)
             sets.points[states], sets.bounds[states] = found.points, found.bounds
             used = np.arange(found.told.shape[2]) < found.sizes[..., None]

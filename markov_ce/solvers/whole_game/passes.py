@@ -20,6 +20,7 @@ from markov_ce.solvers.whole_game.polytopes import farthest, new_corner
 _ROUNDING, _MINMAX_ERROR = 1e-12, 1e-9
 # Friction costs some of the inner sets' reach, so the least that stops the cycling is used.
 _FRICTIONS = 0.0, 0.01, 0.04, 0.2, 1.0
+_FEW_NODES = 1000
 # The seconds that each iteration gets after the user has asked to hurry.
 _MOMENT = 1.0
 LOST_DIGITS = (
@@ -95,7 +96,7 @@ class Passes:
     def settle(self, found: Approximation, residual: float, wish: float) -> Approximation:
         """Repeat an endless game's inner step until no value moves by more than `residual`.
 
-        If the nodes settle by themselves, they go on to `wish`, which makes their vertices exact.
+        If the nodes settle by themselves, or are few, they go on to `wish`, for exact vertices.
 
         A node may jump for ever between two points that nearly tie in its direction. Then all are
         charged for moving sideways, a *friction*, so that they only move in or out, and settle.
@@ -107,6 +108,9 @@ class Passes:
             if settled:
                 break
             inner = inner if friction else found.outer[0]  # The cycling may have lost vertices.
+        if friction and settled and inner.bounds.size <= _FEW_NODES:
+            finer, settled = self._iterate(inner, directions, wish, friction=friction)
+            inner = finer if settled else inner
         task = self.operator.inner_task(inner, directions, self.threats(0), friction)
         inner, entries = self.operator.step_with_entries(0, task)
         return found._replace(inner=[inner], entries=[entries], friction=friction)

@@ -1,20 +1,21 @@
 """The set of all equilibrium payoffs."""
 
-from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from markov_ce._support.arrays import Floats
-from markov_ce._support.progress import task_bar
 from markov_ce._support.text import bound
-from markov_ce._support.threads import thread_pool, threads_for
+from markov_ce._support.threads import threads_for
 from markov_ce.envs.parallel import game_of
 from markov_ce.envs.protocol import MarkovGame
+from markov_ce.envs.tabular.conversion import as_tabular
 from markov_ce.evaluation.evaluate import player_values
 from markov_ce.policies.automaton.graph import AutomatonGraph
 from markov_ce.solvers.missed import warn_missed
+from markov_ce.solvers.run import Run, Step
+from markov_ce.solvers.stopping import TargetGap, targets_of
 from markov_ce.solvers.whole_game.automata import Automata
 from markov_ce.solvers.whole_game.directions import (
     along_the_path,
@@ -35,8 +36,10 @@ def payoff_set(
     threats: Threats = "credible",
     recommendations: Recommendations = "private",
     tolerance: float | None = None,
+    target_gap: TargetGap = None,
     threads: int | None = None,
-    progress: bool = False,
+    time_limit: float | None = None,
+    progress: bool | None = None,
 ) -> PayoffSet:
     """Find the values of all the correlated equilibria of the whole game.
 
@@ -47,12 +50,14 @@ def payoff_set(
     Parameters
     ----------
     game_or_env
-        A game with tables, or its env with no wrappers.
-    threats, recommendations, threads, progress
+        A game, or its env with no wrappers.
+    threats, recommendations, threads, time_limit, progress
         As in `solve_best`.
     tolerance
-        For the result's `error` and `gap`, from every state. By default each player's values are
-        within 0.1% of its own reward scale times the discounted number of steps.
+        For the result's `error`, from every state. By default each player's values are within
+        0.1% of its own reward scale times the discounted number of steps.
+    target_gap
+        For the result's `gap`. The default is the tolerance.
 
     Returns
     -------
@@ -63,52 +68,56 @@ def payoff_set(
     Raises
     ------
     ValueError
-        If the game has no tables or cannot fit in memory, or an option is unknown.
+        If the game is too large for tables or for the memory, or an option is unknown.
+    TimeoutError
+        If the time limit comes before the end of a finite game's first round.
     """
-    options = threats, recommendations, tolerance, threads, progress
-    return search_set(game_of(game_or_env), *options, stop=lambda: False)
+    run = Run("payoff_set", time_limit=time_limit, progress=progress)
+    game = game_of(game_or_env)
+    tabular = as_tabular(game, "payoff_set")
+    search = Refinement(tabular, run, threats, recommendations, tolerance)
+    default = np.full(game.spec.num_players, search.tolerance)
+    targets = targets_of(game.spec, target_gap, default)
+    target = max(float(np.where(targets, targets, default).min()), 1e-300)
+    leading, results = list[tuple[float, Approximation]](), list[_Result]()
 
+    def judge(found: Approximation) -> Step:
+        error, worst = _largest_error(search, found, found.inner[0])
+        if not leading or error <= leading[0][0]:
+            leading[:] = [(error, found)]
+        if error <= search.tolerance:
+            leading.clear()
+            results.append(_finished(game, search, target, found))
+            if (error := results[-1].shortfall) <= search.tolerance:
+                return Step(None, "target")
+        run.show(search.share(error), f"{len(found.directions)} directions  error {bound(error)}")
+        search.report(error, partial(_candidates, search, worst))
+        return Step(None, None)
 
-def search_set(
-    game: MarkovGame,
-    threats: str,
-    recommendations: str,
-    tolerance: float | None,
-    threads: int | None,
-    progress: bool,
-    *,
-    stop: Callable[[], bool],
-) -> PayoffSet:
-    """The work of `payoff_set`. Once `stop()` is true, it gives the best result so far."""
-    threads = threads_for(30 * game.spec.query_size, threads)
-    search = Refinement(game, "payoff_set", threats, recommendations, tolerance, stop)
-    leading, results = list[tuple[float, Approximation]](), list[tuple[float, AllStates]]()
-    with thread_pool(threads), task_bar(progress) as show:
-        search.start()
-        for found in search.rounds(first_directions(game.spec.num_players)):
-            error, worst = _largest_error(search, found, found.inner[0])
-            if not leading or error <= leading[0][0]:
-                leading = [(error, found)]
-            if error <= search.tolerance:
-                results, leading = [*results, _finished(game, search, found)], []
-                if (error := results[-1][0]) <= search.tolerance:
-                    search.reason = "target"
-                    break
-            show(search.share(error), f"{len(found.directions)} directions  error {bound(error)}")
-            search.report(error, partial(_candidates, search, worst))
-        results += [_finished(game, search, found) for _, found in leading]
+    with run.working(threads_for(30 * tabular.spec.query_size, threads)):
+        reason = run.follow(search.steps(first_directions(game.spec.num_players), judge))
+        results += [_finished(game, search, target, found) for _, found in leading]
+    if not results:
+        raise run.nothing_found()
 
-    error, best = min(reversed(results), key=lambda result: result[0])
-    if search.reason in LIMITS:
+    best = min(reversed(results), key=lambda result: result.shortfall)
+    if reason in LIMITS:
         outcome = (
-            f"Its error and gap are at most {bound(error)}, against a tolerance of "
-            f"{search.tolerance:.3g}. Raise tolerance."
-            if error < np.inf
+            f"Its error is at most {bound(best.error)}, against a tolerance of "
+            f"{search.tolerance:.3g}, and its gap {bound(best.sets.gap)}, against {target:.3g}. "
+            f"Raise {'time_limit or ' * (reason == 'time_limit')}tolerance."
+            if best.error < np.inf
             else "From some state it found no equilibrium, and could not rule one out. "
             "Use private recommendations."
         )
-        warn_missed(f"payoff_set stopped at {LIMITS[search.reason]}. {outcome}", stacklevel=3)
-    return PayoffSet(best, game.spec.initial)
+        warn_missed(f"payoff_set stopped at {LIMITS[reason]}. {outcome}", stacklevel=2)
+    return PayoffSet(best.sets._replace(stop_reason=reason), game.spec.initial)
+
+
+class _Result(NamedTuple):
+    sets: AllStates
+    error: float
+    shortfall: float  # The error, or if more, the gap in units where its target is the tolerance.
 
 
 def _candidates(
@@ -140,14 +149,12 @@ def _largest_error(search: Refinement, found: Approximation, inner: Sets) -> tup
     return largest
 
 
-def _finished(
-    game: MarkovGame, search: Refinement, found: Approximation
-) -> tuple[float, AllStates]:
-    """The nodes' exact values and gaps, and the largest error or gap."""
+def _finished(game: MarkovGame, search: Refinement, target: float, found: Approximation) -> _Result:
+    """The nodes' exact values and gaps."""
     spec, passes = search.lumped.spec, search.passes
 
-    def certify(settled: Approximation) -> tuple[tuple[float, AllStates], float]:
-        automata, count = Automata(passes, settled), len(settled.directions)
+    def certify(settled: Approximation) -> tuple[_Result, float]:
+        automata, count = Automata.of(passes, settled), len(settled.directions)
         automaton, numbers = automata.starting(
             np.full(count, 1 / count), np.arange(spec.num_states)
         )
@@ -160,8 +167,8 @@ def _finished(
         inner = Sets(exact[..., 0], settled.inner[0].bounds)
         result = AllStates(
             game,
-            search.lumped,
             search.factors,
+            spec.offset_values()[:, 0],
             search.classes,
             settled.directions,
             inner,
@@ -171,9 +178,9 @@ def _finished(
             search.margin,
             ROUNDING * passes.unit,
             *search.counted,
+            search.tolerance,
         )
-        return (max(_largest_error(search, settled, inner)[0], gap), result), gap / (
-            search.tolerance or 1e-300
-        )
+        error, excess = _largest_error(search, settled, inner)[0], gap / target
+        return _Result(result, error, max(error, excess * search.tolerance)), excess
 
-    return search.settled(found, certify, search.tolerance / 10)
+    return search.settled(found, certify, target / 10)

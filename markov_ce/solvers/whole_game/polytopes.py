@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from markov_ce._support.arrays import Floats, Ints
-from markov_ce._support.kernels import in_place_kernel, kernel
+from markov_ce._support.kernels import in_place_kernel, tiered_kernel
 from markov_ce._support.vectors import place_of_extreme
 
 # A coefficient this small is no pivot.
@@ -135,7 +135,7 @@ def outline(points: Floats, margin: float) -> Floats:
     return points[np.arctan2(up, across).argsort()]
 
 
-@kernel
+@tiered_kernel
 def _nearest(points: Floats, targets: Floats, ways: Floats, weights: Floats) -> None:
     """Wolfe's (1976) method. It keeps a *face* of at most `n + 1` points, and a mixture of them."""
     count, players = points.shape

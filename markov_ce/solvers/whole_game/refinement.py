@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import numpy as np
@@ -9,9 +10,8 @@ import numpy as np
 from markov_ce._support.arrays import Floats
 from markov_ce._support.checks import real_number
 from markov_ce._support.memory import free_memory, require_memory
-from markov_ce.envs.protocol import MarkovGame
-from markov_ce.envs.tabular.joint import tables_of
-from markov_ce.solvers.solution import StopReason
+from markov_ce.envs.tabular.game import TabularGame
+from markov_ce.solvers.run import Run, Step
 from markov_ce.solvers.whole_game.directions import extended
 from markov_ce.solvers.whole_game.lumping import lumped, rescaled, unit_factors
 from markov_ce.solvers.whole_game.operator import Operator, Sets
@@ -20,6 +20,7 @@ from markov_ce.solvers.whole_game.passes import Approximation, Passes
 LIMITS = {
     "max_iterations": "its limit of directions, rounds or digits",
     "memory_limit": "the limit of the free memory",
+    "time_limit": "its time limit",
 }
 # A round's work grows as the square of the directions. So their limit is the most whose work is
 # within `_MOST_WORK`, kept between the two figures.
@@ -33,29 +34,24 @@ ROUNDING = 1e-9
 Candidates = Callable[[Approximation, list[Sets]], Floats]
 
 
-class InterruptError(Exception):
-    """The user has asked for the best result so far."""
-
-
 class Refinement:
     """The sets are those of `lumped`, whose rewards are the game's times `factors`.
 
     Errors and the tolerance are distances, or with `weights`, in the units of that objective.
-    `stop` is asked often. It ends a later round at once, and hurries the first.
+    A run that is cut short drops its round. An endless game's first round is hurried instead.
     """
 
     def __init__(
         self,
-        game: MarkovGame,
-        method: str,
+        game: TabularGame,
+        run: Run,
         threats: str,
         recommendations: str,
         tolerance: float | None,
-        stop: Callable[[], bool],
         weights: Floats | None = None,
     ) -> None:
-        spec, tables = game.spec, tables_of(game, method)
-        self._spec, self._stop, self._may_stop = spec, stop, False
+        spec, tables = game.spec, game.joint_tables()
+        self._spec, self._run = spec, run
         self.counted = threats, recommendations
         scale, length = spec.reward_scales.max(), spec.discounted_steps()[:, 0].max()
         unit, self.factors, self._slope = float(scale * length), unit_factors(spec), 1.0
@@ -71,59 +67,52 @@ class Refinement:
         self.tolerance = real_number(tolerance, "tolerance", least=0)
         merged, self.classes = lumped(spec, tables)
         self.lumped = rescaled(merged, self.factors)
-        self._operator = Operator(self.lumped, threats, recommendations, self._poll)
+        self._operator = Operator(self.lumped, threats, recommendations)
         require_memory(
             self._bytes(4 * spec.num_players),
-            f"For this game, {method}",
+            f"For this game, {run.method}",
             "Use a shorter horizon, or solve_lp.",
         )
-        self.reason: StopReason = "max_iterations"
         # Sets are widened, and their vertices thinned out, by this much.
         self.margin = min(max(self.tolerance / self._slope / 100, 1e-11 * unit), 1e-8 * unit)
         self._errors: list[float] = []
         self._candidates: Candidates | None = None
 
-    def start(self) -> Passes:
-        self.passes = Passes(self._operator, self._stop)
-        return self.passes
-
-    def rounds(self, directions: Floats) -> Iterator[Approximation]:
-        """After each round, the caller gives `report` the error, or else leaves the loop."""
-        passes, found, spec = self.passes, None, self.passes.spec
+    def steps(self, directions: Floats, judge: Callable[[Approximation], Step]) -> Iterator[Step]:
+        """Unless `judge` stops the search, it gives `report` the error of each round."""
+        found, spec = None, self.lumped.spec
+        with self._abandonable(found):
+            self.passes = passes = Passes(self._operator, lambda: bool(self._run.cut_short()))
         steps = 10 * passes.length if spec.endless else spec.steps
         work = steps * spec.num_states * math.prod(spec.action_counts)
         limit = int(np.clip(math.sqrt(_MOST_WORK / work), *_MOST_DIRECTIONS))
         needed, finest = self.tolerance / self._slope, _FINEST * passes.unit
         self.precision = max(passes.unit / 300, needed)
         for _ in range(_MOST_ROUNDS):
-            try:
-                self._may_stop = found is not None
+            with self._abandonable(found):
                 found = passes.approximate(directions, max(self.precision, finest), found)
-            except InterruptError:
-                self.reason = "interrupted"
-                return
-            finally:
-                self._may_stop = False
             self._latest = found
-            yield found
+            yield judge(found)
             assert self._candidates is not None
-            if self._stop():
-                self.reason = "interrupted"
-            if self._stop() or self._errors[-1] <= finest * self._slope:
+            if self._errors[-1] <= finest * self._slope:
                 return
             # The outer sets' own points say where the bounds are loose, even if the inner sets have
             # collapsed. The inner sets' points say which vertices no direction holds on to.
-            for known in (self._latest.outer, self._latest.inner):
-                if most := min(len(found.directions) // 4 + 3, limit - len(directions)):
-                    directions = extended(directions, self._candidates(self._latest, known), most)
+            with self._run.abandonable():
+                for known in (self._latest.outer, self._latest.inner):
+                    if most := min(len(found.directions) // 4 + 3, limit - len(directions)):
+                        candidates = self._candidates(self._latest, known)
+                        directions = extended(directions, candidates, most)
             self.precision = min(self.precision, max(self._errors[-1] / self._slope / 30, needed))
             if len(directions) == len(found.directions):
                 if len(directions) >= limit or self.precision <= finest:
                     return
                 self.precision /= 10
             if self._bytes(len(directions)) > free_memory():
-                self.reason = "memory_limit"
-                return
+                yield Step(None, "memory_limit")
+
+    def _abandonable(self, found: Approximation | None) -> AbstractContextManager[None]:
+        return nullcontext() if self._spec.endless and found is None else self._run.abandonable()
 
     def report(self, error: float, candidates: Candidates) -> None:
         self._errors, self._candidates = [*self._errors, error], candidates
@@ -158,13 +147,9 @@ class Refinement:
             self._latest = found
             last, tried = best[1], gaps_of(found)
             best = tried if best[0] is None or tried[1] < last else best
-            if tried[1] <= 1 or self._stop() or not tried[1] < last / 2:
+            if tried[1] <= 1 or self._run.cut_short() or not tried[1] < last / 2:
                 return best[0]
             residual /= 4 * tried[1]
-
-    def _poll(self) -> None:
-        if self._may_stop and self._stop():
-            raise InterruptError
 
     def _bytes(self, directions: int) -> int:
         """About what the sets, the automaton and its certificate take."""

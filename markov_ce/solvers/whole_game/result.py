@@ -9,33 +9,37 @@ from numpy.typing import ArrayLike
 
 from markov_ce._support.arrays import Floats, FrozenArrays, Ints
 from markov_ce._support.checks import real_array
+from markov_ce._support.files import PathLike, as_path
+from markov_ce._support.signals import signals_deferred
 from markov_ce._support.text import bound, text_table, to_precision
+from markov_ce._support.trees import Tree
 from markov_ce.envs.game import Game
 from markov_ce.envs.protocol import MarkovGame
 from markov_ce.envs.provenance import provenance_of
-from markov_ce.envs.tabular.game import TabularGame
+from markov_ce.envs.tabular.conversion import as_tabular
 from markov_ce.policies.automaton.policy import AutomatonPolicy
-from markov_ce.solvers.solution import equilibria
+from markov_ce.solvers.solution import StopReason, equilibria
 from markov_ce.solvers.whole_game.automata import Automata
 from markov_ce.solvers.whole_game.directions import mean_set
 from markov_ce.solvers.whole_game.feasible import feasible_points
-from markov_ce.solvers.whole_game.lumping import class_chances
+from markov_ce.solvers.whole_game.lumping import class_chances, rescaled
 from markov_ce.solvers.whole_game.operator import Sets
 from markov_ce.solvers.whole_game.polytopes import corners, nearest, outline
 
+PAYOFF_SET = "payoff set"
 _MOST_ROWS = 16
 
 
 class AllStates(NamedTuple):
-    """The sets of the first step, by class of states, as `lumped` has them.
+    """The sets of the first step, by class of alike states.
 
-    Its values are net of the reward offsets, and are the game's times `factors`. None of those is
+    Its values are the game's times `factors`, less `offsets`. None of the factors is
     below 1, so a bound on a distance or a gap there is one in the game's own units too.
     """
 
     game: MarkovGame
-    lumped: TabularGame
     factors: Floats
+    offsets: Floats
     classes: Ints
     directions: Floats
     inner: Sets
@@ -46,6 +50,8 @@ class AllStates(NamedTuple):
     rounding: float  # A point this near to a set is in it.
     threats: str
     recommendations: str
+    tolerance: float
+    stop_reason: StopReason = "target"
 
 
 class PayoffSet(FrozenArrays):
@@ -69,15 +75,21 @@ class PayoffSet(FrozenArrays):
         A bound on the gaps of the policies that `policy` gives.
     threats, recommendations
         Which equilibria count, as they were given to `payoff_set`.
+    tolerance
+        What `error` was to reach.
+    converged, stop_reason
+        Whether the search met its targets from every state, and why it stopped, as in `Solution`.
     """
 
     def __init__(self, _solved: AllStates, _initial: Floats, /) -> None:
         self._solved, self._initial = _solved, _initial
         self.game, self.gap = _solved.game, _solved.gap
         self.threats, self.recommendations = _solved.threats, _solved.recommendations
-        self._start = class_chances(_solved.classes, _initial)
-        self._offsets = offsets = _solved.lumped.spec.offset_values()[:, 0]
-        inner, outer = (mean_set(sets, self._start) for sets in (_solved.inner, _solved.outer))
+        self.tolerance, self.stop_reason = _solved.tolerance, _solved.stop_reason
+        self.converged = self.stop_reason == "target"
+        self._offsets = offsets = _solved.offsets
+        start = class_chances(_solved.classes, _initial)
+        inner, outer = (mean_set(sets, start) for sets in (_solved.inner, _solved.outer))
         self._points = self._corners = vertices = np.zeros((0, len(offsets)))
         self._bounds, self.error = np.full(len(_solved.directions), -np.inf), 0.0
         if outer:
@@ -165,8 +177,8 @@ class PayoffSet(FrozenArrays):
         point, solved = self._checked(values), self._solved
         if not len(self._points):
             raise ValueError("This set has no vertices. Use private recommendations.")
-        [way], [weights] = nearest(self._points, point[None])
-        if np.linalg.norm(way) > self._rounding:
+        [offset], [weights] = nearest(self._points, point[None])
+        if np.linalg.norm(offset) > self._rounding:
             kind = equilibria(self.threats, self.recommendations)
             known = f"No {kind} {'has' if self.contains(values) is False else 'was found with'}"
             raise ValueError(
@@ -182,6 +194,39 @@ class PayoffSet(FrozenArrays):
             game = game.replace(initial=self._initial)
         return AutomatonPolicy.solved(automaton, game)
 
+    def save(self, path: PathLike) -> None:
+        """Write the game, and every state's sets and policies, to one HDF5 file.
+
+        Parameters
+        ----------
+        path
+            As in `Solution.save`. `load_solution` opens it.
+
+        Raises
+        ------
+        ValueError
+            If the file cannot be written, or the game is of a class of your own.
+        """
+        with signals_deferred():
+            from markov_ce.storage.games import game_tree
+            from markov_ce.storage.hdf5 import write_tree
+
+            solved = self._solved
+            parts = {"inner": solved.inner._asdict(), "outer": solved.outer._asdict()}
+            parts |= {"game": game_tree(solved.game), "automata": solved.automata.to_tree()}
+            tree = {"kind": PAYOFF_SET, "initial": self._initial, **solved._asdict(), **parts}
+            write_tree(as_path(path, "path"), tree)
+
+    @classmethod
+    def from_tree(cls, tree: Tree) -> "PayoffSet":
+        """:meta private:"""
+        from markov_ce.storage.games import game_from
+
+        game = game_from(tree["game"])
+        parts = {"game": game, "automata": Automata.from_tree(tree["automata"], game.spec)}
+        tree |= parts | {name: Sets(**tree[name]) for name in ("inner", "outer")}
+        return cls(AllStates._make(tree[name] for name in AllStates._fields), tree["initial"])
+
     def outlines(self, players: list[int]) -> tuple[Floats, Floats, Floats]:
         """The feasible, the outer and the inner set of two players' values, as polygons to draw.
 
@@ -189,7 +234,9 @@ class PayoffSet(FrozenArrays):
         """
         solved, angles = self._solved, np.linspace(0.001, 2 * np.pi, 180, endpoint=False)
         around = np.c_[np.cos(angles), np.sin(angles)]
-        feasible = feasible_points(solved.lumped, self._start, players, around)
+        game = rescaled(as_tabular(self.game, "plot_payoff_set"), solved.factors)
+        feasible = feasible_points(game, self._initial, players, around)
+        feasible += (game.spec.offset_values()[:, 0] - self._offsets)[players]
         shown = feasible, self._corners[:, players], self._points[:, players]
         first, second, third = (
             (outline(points, 100 * solved.margin) + self._offsets[players])
@@ -222,6 +269,8 @@ class PayoffSet(FrozenArrays):
             f"at most {bound(self.gap)}.\n"
             f"Every {kind} is within {bound(self.error)} of their hull."
         )
+        if not self.converged:
+            title += f"\nThe search stopped ({self.stop_reason}) short of its targets."
         shown, heads = self.vertices, {"vertex": list(map(str, range(count)))}
         if count > _MOST_ROWS:
             shown, heads = (
@@ -230,7 +279,7 @@ class PayoffSet(FrozenArrays):
             )
         columns = zip(self.game.spec.labels.players, shown.T, self._solved.factors, strict=True)
         cells = {
-            f" {name}": [to_precision(value, precision / factor) for value in own]
-            for name, own, factor in columns
+            f" {name}": [to_precision(value, precision / factor) for value in values]
+            for name, values, factor in columns
         }
         return f"{title}\n{text_table(heads | cells)}{provenance_of(self.game).caveat}"

@@ -1,28 +1,26 @@
 """The best equilibrium of the whole game."""
 
-from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from markov_ce._support.arrays import Floats
-from markov_ce._support.progress import task_bar
 from markov_ce._support.text import bound
-from markov_ce._support.threads import thread_pool, threads_for
+from markov_ce._support.threads import threads_for
 from markov_ce.envs.parallel import game_of
 from markov_ce.envs.protocol import MarkovGame
+from markov_ce.envs.tabular.conversion import as_tabular
 from markov_ce.evaluation.evaluate import evaluate
 from markov_ce.policies.automaton.policy import AutomatonPolicy
-from markov_ce.solvers.history import History
 from markov_ce.solvers.induction.objectives import (
     ValueObjective,
     objective_value,
     objective_weights,
 )
 from markov_ce.solvers.missed import warn_missed
-from markov_ce.solvers.solution import Certified, Solution, solution_of
+from markov_ce.solvers.run import Callback, Run, Step
+from markov_ce.solvers.solution import Certified, Solution
 from markov_ce.solvers.stopping import BELOW_ROUNDING, TargetGap, targets_of
 from markov_ce.solvers.whole_game.automata import Automata
 from markov_ce.solvers.whole_game.directions import (
@@ -47,7 +45,9 @@ def solve_best(
     tolerance: float | None = None,
     target_gap: TargetGap = None,
     threads: int | None = None,
-    progress: bool = False,
+    time_limit: float | None = None,
+    progress: bool | None = None,
+    callback: Callback | None = None,
 ) -> Solution[AutomatonPolicy]:
     """Find the best correlated equilibrium of the whole game, and a bound that none exceeds.
 
@@ -59,7 +59,7 @@ def solve_best(
     Parameters
     ----------
     game_or_env
-        A game with tables, or its env with no wrappers.
+        A game, or its env with no wrappers.
     objective
         "welfare" (or "utilitarian") maximises the sum of the players' values, "egalitarian" the
         least of them and "republican" the greatest. A list holds a weight for each player, and
@@ -77,10 +77,8 @@ def solve_best(
     target_gap
         For the gaps, and with credible threats for `Evaluation.subgame_gaps` too. The default is
         1e-6 of the scale of each player's rewards. A finite game's gaps are rounding only.
-    threads
-        The default is all cores for a game large enough to gain. Results do not depend on it.
-    progress
-        Show a progress bar on standard error.
+    threads, time_limit, progress, callback
+        As in `solve`. `history` has a row for each round whose policy was certified.
 
     Returns
     -------
@@ -91,33 +89,14 @@ def solve_best(
     Raises
     ------
     ValueError
-        If the game has no tables or cannot fit in memory, an option is unknown, or no equilibrium
-        with public recommendations is found.
+        If the game is too large for tables or for the memory, an option is unknown, or no
+        equilibrium with public recommendations is found.
+    TimeoutError
+        If the time limit comes before any equilibrium is found.
     """
-    options = objective, threats, recommendations, tolerance, target_gap, threads, progress
-    return search_best(game_of(game_or_env), *options, stop=lambda: False)
-
-
-class _Result(NamedTuple):
-    certified: Certified[AutomatonPolicy]
-    value: float
-    excess: float  # How many times its target the worst gap is.
-
-
-def search_best(
-    game: MarkovGame,
-    objective: Any,
-    threats: str,
-    recommendations: str,
-    tolerance: float | None,
-    target_gap: TargetGap,
-    threads: int | None,
-    progress: bool,
-    *,
-    stop: Callable[[], bool],
-) -> Solution[AutomatonPolicy]:
-    """The work of `solve_best`. Once `stop()` is true, it gives the best result so far."""
-    spec, history = game.spec, History()
+    run = Run("solve_best", time_limit=time_limit, progress=progress, callback=callback)
+    game = game_of(game_or_env)
+    spec = (tabular := as_tabular(game, "solve_best")).spec
     if callable(objective):
         raise ValueError(
             "solve_best takes a name or weights as its objective, and no function. For a planner's "
@@ -125,34 +104,38 @@ def search_best(
         )
     weights = objective_weights("welfare" if objective is None else objective, spec.num_players)
     targets = targets_of(spec, target_gap, 1e-6 * spec.reward_scales)
-    threads = threads_for(30 * spec.query_size, threads)
-    search = Refinement(game, "solve_best", threats, recommendations, tolerance, stop, weights)
+    search = Refinement(tabular, run, threats, recommendations, tolerance, weights)
     aims = np.where(targets, targets, 1e-6 * spec.reward_scales)
     solved = weights / search.factors
-    finish = partial(_finished, game, search, weights, aims)
+    finish = partial(_finished, tabular, search, weights, aims)
     upper, lower, leading, results, rounds = np.inf, -np.inf, None, list[_Result](), 0
 
-    with thread_pool(threads), task_bar(progress) as show:
-        search.start()
-        for found in search.rounds(first_directions(spec.num_players, solved.mean(axis=1))):
-            rounds, start = rounds + 1, _Start(search, found, solved)
-            upper, error = min(upper, start.bound), min(upper, start.bound) - start.value
-            if upper == -np.inf:
-                break
-            if start.value > lower:
-                lower, leading = start.value, found
-            if error <= search.tolerance and (result := finish(found)):
-                results, lower, leading = [*results, result], -np.inf, None
-                history.add(rounds, result.certified.gaps, result.certified.values)
-                if (error := upper - result.value) <= search.tolerance and result.excess <= 1:
-                    search.reason = "target"
-                if error <= search.tolerance and (result.excess <= 1 or len(results) > 2):
-                    break
-            show(search.share(error), f"{len(found.directions)} directions  within {bound(error)}")
-            search.report(error, start.candidates)
-        if search.reason != "target" and leading and (result := finish(leading)):
+    def judge(found: Approximation) -> Step:
+        nonlocal upper, lower, leading, rounds
+        rounds, start, record = rounds + 1, _Start(search, found, solved), None
+        upper, error = min(upper, start.bound), min(upper, start.bound) - start.value
+        if upper == -np.inf:
+            return Step(None, "max_iterations")
+        if start.value > lower:
+            lower, leading = start.value, found
+        if error <= search.tolerance and (result := finish(found)):
+            results.append(result)
+            lower, leading, error = -np.inf, None, upper - result.value
+            record = run.history.add(rounds, result.certified.gaps, result.certified.values)
+            if error <= search.tolerance and (result.excess <= 1 or len(results) > 2):
+                return Step(record, "target" if result.excess <= 1 else "max_iterations")
+        run.show(search.share(error), f"{len(found.directions)} directions  within {bound(error)}")
+        search.report(error, start.candidates)
+        return Step(record, None)
+
+    with run.working(threads_for(30 * spec.query_size, threads)):
+        directions = first_directions(spec.num_players, solved.mean(axis=1))
+        reason = run.follow(search.steps(directions, judge))
+        if reason != "target" and leading and (result := finish(leading)):
             results.append(result)
 
+    if not results and reason in ("time_limit", "interrupted"):
+        raise run.nothing_found()
     if not results:
         raise ValueError(
             ("This game has no equilibrium" if upper == -np.inf else "No equilibrium was found")
@@ -160,7 +143,7 @@ def search_best(
         )
     best = (
         results[-1]
-        if search.reason == "target"
+        if reason == "target"
         else max(results, key=lambda r: (-max(r.excess, 1), r.value))
     )
     # A policy with a gap may be worth more than any equilibrium, and one without may not.
@@ -170,32 +153,31 @@ def search_best(
         upper = max(upper, best.value)
     elif is_exact and best.excess <= 1 and best.value > upper + search.tolerance:
         raise ValueError(LOST_DIGITS)
-    if search.reason != "target":
-        history.add(rounds, best.certified.gaps, best.certified.values)
-    settings = {"objective": objective, "threats": threats, "recommendations": recommendations}
-    solution = solution_of(
-        game,
-        "solve_best",
-        best.certified,
-        targets,
-        search.reason,
-        history,
-        **settings,
-        tolerance=search.tolerance,
-    )
-    if search.reason in LIMITS and (spec.rounding_allowances(0) > aims).any():
-        warn_missed(f"The target gap is {aims.min():.3g}. {BELOW_ROUNDING}", stacklevel=3)
-    elif search.reason in LIMITS:
+    if reason != "target":
+        run.history.add(rounds, best.certified.gaps, best.certified.values)
+    settings: Any = {"objective": objective, "threats": threats, "recommendations": recommendations}
+    settings["tolerance"] = search.tolerance
+    if reason in LIMITS and (spec.rounding_allowances(0) > aims).any():
+        warn_missed(f"The target gap is {aims.min():.3g}. {BELOW_ROUNDING}", stacklevel=2)
+    elif reason in LIMITS:
         misses = [
             f"Its value is within {bound(max(upper - best.value, 0))} of the bound, against a "
-            f"tolerance of {search.tolerance:.3g}. Raise tolerance."
+            f"tolerance of {search.tolerance:.3g}. "
+            f"Raise {'time_limit or ' * (reason == 'time_limit')}tolerance."
         ] * (upper - best.value > search.tolerance)
         misses += [f"Its gap is {best.excess:.3g} times its target. Raise target_gap."] * (
             best.excess > 1
         )
-        stopped = f"solve_best stopped at {LIMITS[search.reason]}."
-        warn_missed(" ".join([stopped, *misses]), stacklevel=3)
-    return replace(solution, objective_value=best.value, objective_bound=upper)
+        stopped = f"solve_best stopped at {LIMITS[reason]}."
+        warn_missed(" ".join([stopped, *misses]), stacklevel=2)
+    fields = {"objective_value": best.value, "objective_bound": upper, "iteration_name": "round"}
+    return run.solution(game, best.certified, targets, reason, settings, **fields)
+
+
+class _Result(NamedTuple):
+    certified: Certified[AutomatonPolicy]
+    value: float
+    excess: float  # How many times its target the worst gap is.
 
 
 class _Start:
@@ -241,7 +223,7 @@ def _finished(
         start = _Start(search, settled, weights / search.factors)
         if start.value == -np.inf:
             return None, 0.0
-        automaton, _ = Automata(search.passes, settled).starting(start.mixture, search.classes)
+        automaton, _ = Automata.of(search.passes, settled).starting(start.mixture, search.classes)
         policy, rounding = AutomatonPolicy.solved(automaton, game), game.spec.rounding_allowances(0)
         exact = evaluate(game, policy, deviations=0)
         judged = exact.subgame_gaps if search.passes.operator.credible else exact.gaps

@@ -1,0 +1,92 @@
+"""Any small game as tables over joint actions, for the methods that cannot do without them."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from markov_ce._support.arrays import Bools, Floats, freeze
+from markov_ce._support.checks import SUM_TOLERANCE
+from markov_ce._support.progress import task_bar
+from markov_ce.envs.protocol import Marginals, MarkovGame, is_stationary
+from markov_ce.envs.spec import GameSpec
+from markov_ce.envs.tabular.game import TabularGame
+from markov_ce.envs.tabular.joint import joint_actions
+from markov_ce.envs.tabular.tables import Successors, Tables
+from markov_ce.envs.tabular.units import reward_units
+
+# The most joint actions, and the most rewards and transition probabilities, that are worked out.
+_MOST_JOINT, _MOST_NUMBERS = 2**14, 10**8
+
+
+def tables_of(game: MarkovGame, method: str) -> Tables:
+    return as_tabular(game, method).joint_tables()
+
+
+def as_tabular(game: MarkovGame, method: str) -> TabularGame:
+    """The same game, with its fingerprint, so that a policy for either one plays the other."""
+    if isinstance(game, TabularGame):
+        return game
+    spec, width = game.spec, math.prod(game.spec.action_counts)
+    steps = 1 if spec.endless or is_stationary(game) else spec.steps
+    numbers = steps * spec.num_states * width * (spec.num_states + spec.num_players)
+    if width > _MOST_JOINT or numbers > _MOST_NUMBERS:
+        raise ValueError(
+            f"{method} needs tables of joint actions, and this {type(game).__name__} is too large "
+            f"to make them: the limits are {_MOST_JOINT:,} joint actions and {_MOST_NUMBERS:,} "
+            "rewards and transition probabilities. Use solve, which needs only oracles."
+        )
+    played, rewards, transitions = _played(spec), [], []
+    with task_bar(None, "Making the game's tables"):
+        for h in range(steps):
+            paid, moves = _dense_step(game, h, played)
+            rewards.append(freeze(np.ascontiguousarray(paid.reshape(-1, spec.num_players).T)))
+            transitions.append(Successors.of_dense(moves.reshape(-1, spec.num_states)))
+    units = reward_units(rewards, played.ravel(), spec.action_counts, bool(spec.terminal.any()))
+    spec = replace(spec, reward_scales=units["reward_scales"], query_size=spec.num_states * width)
+    return TabularGame(spec, Tables(tuple(rewards), tuple(transitions)))
+
+
+def _played(spec: GameSpec) -> Bools:
+    parts = zip(spec.legal, joint_actions(spec.action_counts), strict=True)
+    return np.all([legal[:, part] for legal, part in parts], axis=0) & ~spec.terminal[:, None]
+
+
+def _dense_step(game: MarkovGame, h: int, played: Bools) -> tuple[Floats, Floats]:
+    """Step `h`'s rewards `[S, J, n]` and transitions `[S, J, S]`, from pure policies' marginals."""
+    spec, states = game.spec, np.arange(game.spec.num_states)
+    rewards = np.zeros((*played.shape, spec.num_players))
+    moves, nothing = np.zeros((*played.shape, len(states))), freeze(np.zeros((len(states), 1)))
+    for j, joint in enumerate(joint_actions(spec.action_counts).T):
+        policies = []
+        for action, legal in zip(joint, spec.legal, strict=True):
+            policy = np.zeros((spec.steps, *legal.shape))
+            policy[:, states, np.where(legal[:, action], action, legal.argmax(axis=1))] = 1.0
+            policies.append(freeze(policy))
+        marginals = game.marginals(policies)
+        for i, action in enumerate(joint):
+            rewards[:, j, i] = marginals.expect(i, h, nothing)[:, action, 0]
+        moves[:, j] = _moves(spec, marginals, h, joint.tolist())
+    rewards = np.where(played[..., None], rewards + spec.reward_offsets, 0.0)
+    moves[~played] = 0.0
+    is_right = (abs(moves.sum(axis=2) - 1) <= SUM_TOLERANCE) & (moves >= -1e-12).all(axis=2)
+    low, high = spec.reward_bounds.T + np.outer([-1e-9, 1e-9], abs(spec.reward_bounds).max(axis=1))
+    for holds, fault in [
+        (is_right, "chances of the next states that are no distribution"),
+        (((low <= rewards) & (rewards <= high)).all(axis=2), "a reward outside its reward_bounds"),
+    ]:
+        for s, j in np.argwhere(played & ~holds)[:1].tolist():
+            raise ValueError(
+                f"The marginals of this {type(game).__name__} give {fault}, at step {h}, in state "
+                f"{spec.labels.states[s]!r}, for the actions {spec.labels.joint_action(s, j)}."
+            )
+    moves[played] = moves[played].clip(0) / moves[played].clip(0).sum(axis=1, keepdims=True)
+    return rewards, moves
+
+
+def _moves(spec: GameSpec, marginals: Marginals, h: int, joint: list[int]) -> Floats:
+    """`[S, S]`. One question gives them all, unless a discount of 0 hides them."""
+    identity, i = freeze(np.eye(spec.num_states)), int(spec.discounts.argmax())
+    if not spec.discounts[i]:
+        return np.array([marginals.advance(h, chances) for chances in identity])
+    return marginals.expect(i, h, identity, rewards=False)[:, joint[i]] / spec.discounts[i]

@@ -1,0 +1,147 @@
+"""The one loop of every solver, which holds stopping, progress and interrupts.
+
+A solver is an iterator of `Step`s. It keeps its own best result, and makes it once the loop ends.
+"""
+
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from markov_ce._support.arrays import Floats
+from markov_ce._support.checks import real_number
+from markov_ce._support.compiling import work_clock
+from markov_ce._support.progress import task_bar
+from markov_ce._support.text import bound, described
+from markov_ce._support.threads import HaltedError, halt_flag, thread_pool
+from markov_ce.envs.protocol import MarkovGame
+from markov_ce.solvers.history import History, Record
+from markov_ce.solvers.solution import Certified, Solution, StopReason
+
+_Policy = TypeVar("_Policy")
+Callback = Callable[[Record], object]
+
+# The seconds between two looks at the clock and for an interrupt, while a kernel runs.
+_WATCH = 0.02
+_interrupted = ContextVar[Callable[[], bool] | None]("interrupted", default=None)
+
+
+@contextmanager
+def interrupted_by(is_asked: Callable[[], bool]) -> Iterator[None]:
+    """Within this, runs stop with the best that they have once `is_asked()` is true."""
+    token = _interrupted.set(is_asked)
+    try:
+        yield
+    finally:
+        _interrupted.reset(token)
+
+
+class Step(NamedTuple):
+    record: Record | None  # The new row of the history, if the step has a certificate.
+    stop_reason: StopReason | None  # Why the solver itself would stop here.
+
+
+class Run:
+    """One call of a solver. Its clock starts when it is made."""
+
+    def __init__(
+        self,
+        method: str,
+        *,
+        time_limit: float | None,
+        progress: bool | None,
+        callback: Callback | None = None,
+    ) -> None:
+        if not (callback is None or callable(callback)):
+            raise ValueError(f"callback must be a function of a Record, not {callback!r}.")
+        self.method, self.history = method, History()
+        self._progress, self._callback, self._is_asked = progress, callback, _interrupted.get()
+        is_free = time_limit is None or time_limit == np.inf
+        self._limit = np.inf if is_free else real_number(time_limit, "time_limit", least=0)
+        self._deadline = work_clock() + self._limit
+
+    @contextmanager
+    def working(self, threads: int) -> Iterator[None]:
+        with thread_pool(threads), task_bar(self._progress, self.method) as self.show:
+            yield
+
+    def follow(self, steps: Iterable[Step]) -> StopReason:
+        """Take steps until there is a reason to stop, or they run out."""
+        try:
+            for record, reason in steps:
+                answer = record and self._callback and self._callback(record)
+                # Only a boolean counts: a callback that writes a log may return the length written.
+                if reason is None and (answer is True or answer is np.True_):
+                    reason = "callback"
+                if reason := reason or self.cut_short():
+                    return reason
+        except HaltedError:
+            return self.cut_short() or "interrupted"
+        return "max_iterations"
+
+    def cut_short(self) -> StopReason | None:
+        """Why the run must end, whatever the solver has reached."""
+        if self._is_asked and self._is_asked():
+            return "interrupted"
+        return "time_limit" if work_clock() >= self._deadline else None
+
+    @contextmanager
+    def abandonable(self) -> Iterator[None]:
+        """Work that is dropped, with a `HaltedError`, as soon as the run is cut short."""
+        halt, is_over = halt_flag(), threading.Event()
+
+        def watch() -> None:
+            while not is_over.wait(_WATCH):
+                halt[0] |= bool(self.cut_short())
+
+        with ExitStack() as stack:
+            if self._is_asked or self._limit < np.inf:
+                (watcher := threading.Thread(target=watch)).start()
+                stack.callback(halt.fill, False)
+                stack.callback(watcher.join)
+                stack.callback(is_over.set)
+            yield
+
+    def solution(
+        self,
+        game: MarkovGame,
+        found: Certified[_Policy],
+        targets: Floats,
+        stop_reason: StopReason,
+        settings: dict[str, Any],
+        **fields: Any,
+    ) -> Solution[_Policy]:
+        certificate = found._asdict()
+        return Solution(
+            game=game,
+            method=self.method,
+            targets=targets,
+            stop_reason=stop_reason,
+            history=self.history.table(),
+            settings={name: described(value) for name, value in settings.items()},
+            _policy=certificate.pop("policy"),
+            **certificate,
+            **fields,
+        )
+
+    def nothing_found(self) -> BaseException:
+        """What to raise if the run was cut short before its first certificate."""
+        if self.cut_short() == "interrupted":
+            return KeyboardInterrupt()
+        return TimeoutError(
+            f"{self.method} had no result yet at its time limit of {self._limit:g} s. "
+            "Raise time_limit."
+        )
+
+    def show_gap(self, record: Record, targets: Floats, iterations: int) -> None:
+        if self.show.is_shown:
+            worst = (record.gaps - targets).argmax()
+            gap, target = record.gaps[worst], targets[worst]
+            # A gap that falls as 1/T has come this share of the way.
+            share = max(target / gap if gap > target else 0.0, record.iteration / iterations)
+            self.show(
+                share, f"iteration {record.iteration:,}  gap {bound(gap)}  target {target:.3g}"
+            )
