@@ -77,7 +77,11 @@ class Driver(ABC):
         agent, every = self.agents[player], self.all_actions[player]
         for source in (self.observations.get(agent), self.infos.get(agent)):
             if isinstance(source, Mapping) and source.get("action_mask") is not None:
-                mask = np.asarray(source["action_mask"]).tolist()
+                if len(mask := np.ravel(source["action_mask"]).tolist()) != len(every):
+                    raise ValueError(
+                        f"The action_mask of {agent} is {source['action_mask']!r:.200}. It must "
+                        f"have one entry for each of its {len(every)} actions."
+                    )
                 return list(itertools.compress(every, mask)) or every[:1]
         return every
 
@@ -167,7 +171,9 @@ class TurnDriver(Driver):
         waiting = {**env._cumulative_rewards, env.agent_selection: 0.0}  # noqa: SLF001
         env.step(action)
         for agent, total in env._cumulative_rewards.items():  # noqa: SLF001
-            paid[agent] += total - waiting.get(agent, 0.0)
+            before, reward = waiting.get(agent, 0.0), env.rewards.get(agent, 0.0)
+            # The difference has rounding, so the reward is taken as it stands if it explains it.
+            paid[agent] += float(reward if before + reward == total else total - before)
         self._has_paid = self._has_paid or any(paid.values())
         if not self._has_paid and any(env.rewards.values()):
             raise ValueError(

@@ -40,6 +40,7 @@ class Provenance:
     revealed: bool = False  # Whether it was imported with `reveal_state=True`.
     longest_horizon: int | None = None  # The steps from its own start, if there it is cut short.
     checked_horizon: int | None = None  # The steps that were compared, if play can go on.
+    max_cycles: int | None = None  # Where its env ends by a counter, and calls that a termination.
     origin: Origin | None = None
 
     @property

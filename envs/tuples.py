@@ -1,6 +1,6 @@
 """Gymnasium envs whose actions, observations and rewards are tuples, with an entry a player."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -29,22 +29,40 @@ class TupleEnv(ParallelEnv[Any, Any, Any]):
     def reset(self, seed: int | None = None, **options: Any) -> tuple[Any, Any]:  # type: ignore[override]
         observations, info = self._env.reset(seed=seed, **options)
         self.agents = list(self.possible_agents)
-        return self._by_agent(observations), self._for_all(info)
+        return self._by_agent(observations), self._infos(info)
 
     def step(self, actions: dict[Any, Any]) -> Any:
         joint = tuple(actions[agent] for agent in self.possible_agents)
-        observations, rewards, terminated, truncated, info = self._env.step(joint)
+        if len(result := self._env.step(joint)) != 5:
+            raise ValueError(
+                "This env's step must give observations, rewards, terminated, truncated and info, "
+                "as Gymnasium's does. Wrap an env of the old Gym with shimmy."
+            )
+        observations, rewards, terminated, truncated, info = result
         ended = bool(np.all(terminated))
         cut = not ended and bool(np.all(np.logical_or(terminated, truncated)))
         self.agents = [] if ended or cut else self.agents
         paid = self._by_agent(rewards) if np.ndim(rewards) else self._for_all(rewards)
-        return self._by_agent(observations), paid, *map(self._for_all, (ended, cut, info))
+        return (
+            self._by_agent(observations),
+            paid,
+            *map(self._for_all, (ended, cut)),
+            self._infos(info),
+        )
 
-    def _by_agent(self, entries: Sequence[Any]) -> dict[Any, Any]:
-        if len(entries) != len(self.possible_agents):
+    def _infos(self, info: Any) -> dict[Any, Any]:
+        """All share the one info, but for its masks, which have a row a player."""
+        masks: Any = info.get("action_mask") if isinstance(info, Mapping) else None
+        if masks is None or not np.ndim(masks[0]):
+            return self._for_all(info)
+        return {agent: {**info, "action_mask": row} for agent, row in self._by_agent(masks).items()}
+
+    def _by_agent(self, entries: Any) -> dict[Any, Any]:
+        is_listed = isinstance(entries, Sequence) or np.ndim(entries) > 0
+        if not is_listed or len(entries) != len(self.possible_agents):
             raise ValueError(
                 f"This env has {len(self.possible_agents)} action spaces, but gave "
-                f"{entries!r:.200}. It must give one entry a player."
+                f"{entries!r:.200}. It must give one entry a player, even if all see the same."
             )
         return dict(zip(self.possible_agents, entries, strict=True))
 

@@ -1,6 +1,6 @@
 """Finding an env's game by playing ordinary episodes, and checking it by fresh ones.
 
-What follows an episode's last step may be hidden by a time limit, so that step's plays are blind.
+What follows a truncation, or an episode's last step, may be hidden, so such plays are blind.
 They count only in states that no play reaches sooner, where nothing that follows them matters.
 """
 
@@ -34,6 +34,8 @@ from markov_ce.envs.tabular.game import TabularGame
 _RANDOM_EPISODES, _RANDOM_STEPS = 100, (5000, 10_000)
 # The start needs its own count, whatever `samples` is: so many resets, and so many for each start.
 _LEAST_RESETS, _RESETS_A_START = 1000, 20
+# A row that has been truncated this often, and never been played on from, always is.
+_MOST_CUTS = 200
 # The check takes this share of the steps before it.
 _CHECK_SHARE = 0.3
 # Unless `max_steps` is given, it is this, or so many steps for each play that is wanted.
@@ -70,11 +72,13 @@ class Episodes:
         self._early: set[int] = set()  # The states that play can reach before the last step.
         self._plays = defaultdict[int, list[int]](list)  # By row: its places in the log.
         self._starts, self._steps, self._is_checking = Counter[int](), 0, False
-        self._last = min(request.horizon, max_cycles or math.inf)  # The last step of an episode.
+        # An episode's last step is `_longest`, or a step of truncation that none has outlived.
+        self._last = self._longest = min(request.horizon, max_cycles or math.inf)
+        self._outlived, self._cuts = 0, Counter[int]()
 
     def find(self, show: Bar) -> Findings:
         self._show, request = show, self._request
-        least, most = (min(own, self._most_steps() // 4) for own in _RANDOM_STEPS)
+        least, most = (min(n, self._most_steps() // 4) for n in _RANDOM_STEPS)
         probes = further_probes(request.length, request.endless)
         while self._steps < least * self._is_exact or (
             self._starts.total() < _RANDOM_EPISODES and self._steps < most
@@ -82,9 +86,9 @@ class Episodes:
             self._probe(next(probes))
         self._steer()
 
-        first_fresh, known = len(self._log.rows), len(self._actions)
+        first_fresh, known = len(self._log.rows), (len(self._actions), self._last)
         self._check()
-        if len(self._actions) > known:  # A sampled import has met a rare state only now.
+        if (len(self._actions), self._last) != known:  # A rare state, or a longer episode.
             for play in range(first_fresh, len(self._log.rows)):
                 self._learn(play)
             self._steer()
@@ -164,12 +168,15 @@ class Episodes:
     def _record(self, row: int, paid: tuple[float, ...]) -> int:
         """Note where the row has led, and give that state."""
         driver, log = self._driver, self._log
-        if driver.truncated and driver.step < self._last:
-            self._last, self._early = driver.step, set()
-            for state in self._actions:
-                self._recount(state)
-        is_blind, after = driver.step == self._last, self._state_now()
+        self._follow_time_limit()
+        is_blind, after = driver.truncated or driver.step == self._last, self._state_now()
         play = log.add(row, driver.step, after, paid, driver.truncated, is_blind)
+        if not math.isfinite(sum(paid)):
+            raise self._evidence.not_finite(play)
+        if driver.truncated and driver.step < self._last:
+            self._cuts[row] += 1
+            if self._cuts[row] >= _MOST_CUTS and not self._usable(row):
+                raise self._evidence.cut_short(play, self._request.horizon)
         if self._is_exact:
             self._compare(play)
         if not self._is_checking:
@@ -177,6 +184,18 @@ class Episodes:
         if not (driver.over or is_blind):
             self._enter(after, play)
         return after
+
+    def _follow_time_limit(self) -> None:
+        driver, last = self._driver, self._last
+        self._outlived = max(self._outlived, driver.step - driver.over)
+        if self._outlived >= last:
+            self._last = self._longest
+        if driver.truncated and self._outlived < driver.step:
+            self._last = driver.step
+        if self._last != last:
+            self._early = set()
+            for state in self._actions:
+                self._recount(state)
 
     def _learn(self, play: int) -> None:
         log, row = self._log, self._log.rows[play]

@@ -85,12 +85,17 @@ class Evidence:
 
     def cut_short(self, play: int, horizon: float) -> ValueError:
         step = self._log.steps[play]
+        advice = f"Give horizon={step}, raise the env's time limit, or give a key with no clock."
+        if step < max(self._log.steps):
+            advice = "Other episodes go on for longer, so this is no time limit."
         return ValueError(
             f"The env truncates play at step {step}, before the horizon of {horizon}, and what "
-            f"would follow {history_text(self._log.history(play))} was never seen. Give "
-            f"horizon={step}, raise the env's time limit, or give a key with no clock. If it is "
-            "the game that ends there, make the env call that a termination."
+            f"would follow {history_text(self._log.history(play))} was never seen. {advice} If "
+            "it is the game that ends there, make the env call that a termination."
         )
+
+    def not_finite(self, play: int) -> ValueError:
+        return ValueError(f"Rewards must be finite numbers, but {self._told(play)}.")
 
     def too_large(self, refusal: str) -> ValueError:
         if self._is_continuous([self._log.labels[s] for s in self._log.afters if s >= 0]):
@@ -114,7 +119,9 @@ class Evidence:
             s == last and after != END for s, after in zip(log.steps, log.afters, strict=True)
         )
         is_last = any(log.steps[k] == last and log.afters[k] == END for k in plays)
-        return _TIME_LIMIT.format(last, last) * (is_last and not outlived and not self._max_cycles)
+        return _TIME_LIMIT.format(last, last) * (
+            is_last and not outlived and last != self._max_cycles
+        )
 
     def _told(self, play: int) -> str:
         log, after = self._log, self._log.afters[play]

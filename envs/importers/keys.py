@@ -46,6 +46,8 @@ def _needs_env(key: Key) -> bool:
     """Whether the key has a third argument, and no default for it."""
     taken = inspect.signature(key).parameters.values()
     positional = [p for p in taken if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
+    if len(positional) < 2 and not any(p.kind is p.VAR_POSITIONAL for p in taken):
+        raise ValueError("key must take two arguments, key(observations, step), or also the env.")
     return len(positional) > 2 and positional[2].default is inspect.Parameter.empty
 
 

@@ -46,31 +46,36 @@ class Likeness:
 
         def by_row(entries: Floats) -> Floats:
             return np.array(
-                [np.bincount(rows, seen.probabilities * own, len(rewards.T)) for own in entries]
+                [np.bincount(rows, seen.probabilities * x, len(rewards.T)) for x in entries]
             )
 
-        means, noise = by_row(columns), np.zeros(len(columns))
-        if game.estimate is not None:
-            counts = game.estimate.counts.ravel()
-            # The noisiest row sets the noise of all, since most have too few plays to tell.
-            noise = (by_row((columns - means[:, rows]) ** 2) * counts / (counts + 3)).max(axis=1)
-        is_noisy, played = noise > 1e-20, played_rows(tables).reshape(states, -1)
-        traits = [classes, played, *means[~is_noisy].round(10).reshape(-1, *played.shape) + 0.0]
+        means = by_row(columns)
+        variances = by_row((columns - means[:, rows]) ** 2) * (game.estimate is not None)
+        is_noisy, played = variances.max(axis=1) > 1e-20, played_rows(tables).reshape(states, -1)
+        means, variances = (each.reshape(-1, *played.shape) for each in (means, variances))
+        traits = [classes, played, *means[~is_noisy].round(10) + 0.0]
         refined = np.unique(np.column_stack(traits), axis=0, return_inverse=True)[1].ravel()
-        if not is_noisy.any():
+        if game.estimate is None or not is_noisy.any():
             return refined
-        scores = (means[is_noisy] / np.sqrt(noise[is_noisy, None])).reshape(-1, *played.shape)
-        return _parted(refined, scores, 1 / counts.reshape(played.shape).clip(1))
+        counts = game.estimate.counts.reshape(played.shape).clip(1)
+        return _parted(refined, means[is_noisy], variances[is_noisy], counts)
 
 
-def _parted(classes: Ints, scores: Floats, variances: Floats) -> Ints:
-    """In each class, the best sampled state takes those that are near it, and so on."""
-    far = -ndtri(_FALSE_ALARMS / 2 / math.prod(scores.shape))
+def _parted(classes: Ints, means: Floats, variances: Floats, counts: Ints) -> Ints:
+    """In each class, the best sampled state takes those that are near it, and so on.
+
+    If two rows are alike, their variance is that of an even mixture of their plays. It is also
+    taken to be no more than the noisiest row's, which tells more when there are few plays.
+    """
+    far = -ndtri(_FALSE_ALARMS / 2 / math.prod(means.shape))
+    noisiest = (variances * counts / (counts + 3)).max(axis=(1, 2), keepdims=True)
     parted, count = np.empty_like(classes), 0
-    order = np.lexsort((variances.sum(axis=1), classes))
+    order = np.lexsort(((1 / counts).sum(axis=1), classes))
     for left in np.split(order, np.bincount(classes).cumsum()[:-1]):
         while len(left):
-            errors = np.sqrt(variances[left] + variances[left[0]])
-            is_near = (abs(scores[:, left] - scores[:, left[:1]]) <= far * errors).all(axis=(0, 2))
+            apart = abs(means[:, left] - means[:, left[:1]])
+            mixed = (variances[:, left] + variances[:, left[:1]]) / 2 + apart**2 / 4
+            errors = np.sqrt(np.minimum(mixed, noisiest) * (1 / counts[left] + 1 / counts[left[0]]))
+            is_near = (apart <= far * errors + 1e-10).all(axis=(0, 2))
             parted[left[is_near]], left, count = count, left[~is_near], count + 1
     return parted

@@ -68,8 +68,11 @@ def from_openspiel(
         raise ValueError(f"{kind.short_name} does not list its chances. Write it with from_rule.")
     request = Request.checked(game.num_players(), horizon, discount, max_states, reveal_state)
     with task_bar(progress, "Importing") as show:
-        search = Search(game, key or str, request)
-        imported = game_from(search.find(show), request)
+        try:
+            search = Search(game, key or str, request)
+            imported = game_from(search.find(show), request)
+        except pyspiel.SpielError as error:
+            raise ValueError(f"OpenSpiel cannot list the moves of {game}: {error}") from None
         if not reveal_state:
             refuse_hidden_information(imported, _views(kind, imported, search))
     return imported

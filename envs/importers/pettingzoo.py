@@ -93,7 +93,10 @@ def from_pettingzoo(
         views = episodes.views_of(game)
         if not reveal_state:
             refuse_hidden_information(game, views)
-    return game.with_provenance(replace(game.provenance, origin=Origin(env, key, views)))
+    known = replace(
+        game.provenance, max_cycles=counts["max_cycles"], origin=Origin(env, key, views)
+    )
+    return game.with_provenance(known)
 
 
 def _time_limit(driver: Driver, seed: int) -> int:

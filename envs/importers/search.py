@@ -127,8 +127,9 @@ class Search:
             f"The state key is not Markov: {history_text(self.firsts[node.key].joints)} and "
             f"{history_text(node.joints)} both have the key {node.key!r:.200}, but {difference}. "
             "Give from_openspiel a key= that adds what is missing, such as "
-            "lambda state: (str(state), tuple(state.returns())). If that is the game's own clock, "
-            "load it with a horizon parameter well above ours."
+            "lambda state: (str(state), tuple(state.returns())), or at worst the whole "
+            "history: lambda state: state.history_str(). If that is the game's own clock, load "
+            "it with a horizon parameter well above ours."
         )
 
     def _actions(self, node: Node) -> list[list[Any]]:

@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Hashable, Mapping
 from functools import cached_property
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -86,8 +87,12 @@ class Views:
 
 def digest(value: Any) -> int:
     """A hash of text or bytes, because that of numbers confuses −1 with −2."""
-    if isinstance(value, np.ndarray | np.generic):
-        return hash(value.tobytes() if value.ndim else repr(value.item()))
+    if isinstance(value, np.ndarray | np.generic | Real):
+        array = np.asarray(value)  # Equal numbers are one observation, whatever their types.
+        is_numeric = array.dtype.kind in "biuf"
+        return hash(
+            np.add(array, 0.0, dtype=float).tobytes() if is_numeric else repr(array.tolist())
+        )
     if isinstance(value, Mapping):
         value = [(name, value[name]) for name in sorted(value, key=str)]
     return hash(tuple(map(digest, value)) if isinstance(value, list | tuple) else repr(value))

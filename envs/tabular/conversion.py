@@ -42,9 +42,10 @@ def as_tabular(game: MarkovGame, method: str) -> TabularGame:
             paid, moves = _dense_step(game, h, played)
             rewards.append(freeze(np.ascontiguousarray(paid.reshape(-1, spec.num_players).T)))
             transitions.append(Successors.of_dense(moves.reshape(-1, spec.num_states)))
-    units = reward_units(rewards, played.ravel(), spec.action_counts, bool(spec.terminal.any()))
+    tables = Tables(tuple(rewards), tuple(transitions))
+    units = reward_units(tables, played.ravel(), spec.action_counts, bool(spec.terminal.any()))
     spec = replace(spec, reward_scales=units["reward_scales"], query_size=spec.num_states * width)
-    return TabularGame(spec, Tables(tuple(rewards), tuple(transitions)))
+    return TabularGame(spec, tables)
 
 
 def _played(spec: GameSpec) -> Bools:

@@ -78,7 +78,7 @@ def read_arrays(
         terminal=terminal,
         initial=initial_distribution(initial, labels),
         discounts=player_discounts(discount, len(counts)),
-        **reward_units(tables.rewards, played, counts, bool(terminal.any())),
+        **reward_units(tables, played, counts, bool(terminal.any())),
         fingerprint=tables.fingerprint(counts),
         query_size=len(played),
     )

@@ -14,18 +14,26 @@ from markov_ce._support.arrays import Bools, Floats, Ints
 from markov_ce._support.checks import LARGEST_REWARD
 from markov_ce._support.units import FAR_FROM_ZERO, reward_offsets
 from markov_ce.envs.penalties import DWARFING, above_penalties
+from markov_ce.envs.tabular.tables import Tables
+
+# A pit's best reward is a loss of over this many times the size of what play meets elsewhere.
+_PIT = 20.0
 
 
 def reward_units(
-    steps: Sequence[Floats], played: Bools, counts: Sequence[int], has_terminal: bool
+    tables: Tables, played: Bools, counts: Sequence[int], has_terminal: bool
 ) -> dict[str, Any]:
-    """The bounds, scales and offsets of a spec, from each step's rewards `[n, rows]`."""
+    """The bounds, scales and offsets of a spec."""
+    steps, legal = tables.rewards, played.reshape(-1, math.prod(counts))
     met = np.hstack([step[:, _sensible_rows(step, played, counts)] for step in steps])
     bounds, scales = np.zeros((len(counts), 2)), np.ones(len(counts))
     for i in range(len(counts) if played.any() else 0):
         rewards = np.concatenate([step[i, played] for step in steps])
         bounds[i] = _extremes(rewards, has_terminal)
-        scales[i] = _scale(rewards, met[i], has_terminal)
+        by_state = met[i].reshape(-1, np.count_nonzero(legal.any(axis=1)))
+        scales[i] = _scale(
+            rewards, by_state[:, ~_pits(tables, legal, by_state)].ravel(), has_terminal
+        )
     return {
         "reward_bounds": bounds,
         "payoff_bounds": bounds,
@@ -59,6 +67,21 @@ def _sensible_rows(rewards: Floats, played: Bools, counts: Sequence[int]) -> Int
         paid = np.where(played[replies], rewards[i, replies], -np.inf)
         rows.append(replies[np.arange(len(replies)), paid.argmax(axis=1)])
     return np.concatenate(rows)
+
+
+def _pits(tables: Tables, legal: Bools, met: Floats) -> Bools:
+    """Which live states cost far more than the rest, and can be shunned. `met` is `[k, states]`."""
+    order = np.argsort(-met.max(axis=0))
+    sizes, losses = np.maximum.accumulate(abs(met).max(axis=0)[order]), -met.max(axis=0)[order]
+    is_pit, live = np.zeros(len(legal), bool), np.flatnonzero(legal.any(axis=1))
+    for jump in np.flatnonzero((losses[1:] > _PIT * sizes[:-1]) & (sizes[:-1] > 0))[:1]:
+        is_pit[live[order[jump + 1 :]]] = True
+        for moves in tables.transitions:
+            falls = np.diff(np.append(0, is_pit[moves.states].cumsum())[moves.starts])
+            is_safe = (legal & (falls == 0).reshape(legal.shape)).any(axis=1)
+            if not (is_safe | is_pit)[live].all():
+                return np.zeros(len(live), bool)
+    return is_pit[live]
 
 
 def _scale(rewards: Floats, met: Floats, has_terminal: bool) -> float:

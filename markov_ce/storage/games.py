@@ -26,6 +26,7 @@ def game_tree(game: Any) -> Tree:
         "boards": Text(json.dumps(game.spec.boards)),
         "legal": list(game.spec.legal),
         "checked_horizon": known.checked_horizon or 0,
+        "max_cycles": known.max_cycles or 0,
         "imported": known.imported,
         "revealed": known.revealed,
         **({"estimate": vars(known.estimate)} if known.estimate else {}),
@@ -44,6 +45,7 @@ def game_from(tree: Tree) -> Game:
         revealed=tree.pop("revealed", False),
         longest_horizon=longest or None,
         checked_horizon=checked or None,
+        max_cycles=tree.pop("max_cycles", 0) or None,
     )
     game = resolve_name(GAMES[tree.pop("kind")]).from_tree(
         tree,

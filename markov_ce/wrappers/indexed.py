@@ -135,7 +135,8 @@ class IndexedEnv(GameEnv):
             with suppress(Exception):  # A key may rely on what an env drops when its time is up.
                 known = self._find()[1]
         self._state = self._indices.get(None, self._state) if known is None else known
-        cut = driver.truncated and driver.step < spec.horizon
+        is_out_of_time = driver.truncated or driver.step == provenance_of(self.game).max_cycles
+        cut = is_out_of_time and driver.step < spec.horizon
         return rewards, not cut, cut
 
     def _observe(self) -> tuple[ByAgent, ByAgent]:
