@@ -173,3 +173,14 @@ def test_no_method_overflows(solver, unit):
 def test_nor_does_a_payoff_set(unit):
     found = mc.payoff_set(matrix_game(np.multiply(CHICKEN, unit)))
     assert np.allclose(found.vertices / unit, [[3.6, 3.6], [7, 2], [5.25, 5.25], [2, 7]])
+
+
+@pytest.mark.parametrize("loss", [100, 1e4])
+@pytest.mark.parametrize("can_be_shunned", [True, False])
+def test_a_pit_sets_the_scale_only_if_play_must_fall_in(loss, can_be_shunned):
+    rewards, transitions = np.zeros((2, 3, 3, 2)), np.zeros((2, 3, 3, 2))
+    rewards[0, 0, 0] = rewards[0, 1, 1] = 1
+    rewards[1], transitions[..., 1] = -loss * np.linspace(0.01, 1, 18).reshape(3, 3, 2) - 30, 1
+    transitions[0, :2, :2] = (1, 0) if can_be_shunned else (0.5, 0.5)
+    scales = mc.TabularGame.from_arrays(rewards, transitions, horizon=2).spec.reward_scales
+    assert (scales <= 2).all() == can_be_shunned

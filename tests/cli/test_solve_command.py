@@ -1,3 +1,4 @@
+import contextlib
 import json
 import os
 import re
@@ -120,19 +121,19 @@ def test_version_loads_no_compiler():
 
 
 @pytest.mark.slow
+@pytest.mark.skipif(sys.platform == "win32", reason="It needs a pseudo-terminal.")
 def test_only_the_first_run_says_that_it_is_compiling(tmp_path):
-    first, second = (
-        subprocess.run(
-            [*COMMAND, "solve", "chicken", "--episodes", "1"],
-            env={**os.environ, "NUMBA_CACHE_DIR": str(tmp_path)},
-            capture_output=True,
-            text=True,
-            check=True,
-        )
-        for _ in range(2)
-    )
-    assert first.stderr.count("Compiling") == 1
-    assert second.stderr == ""
+    for times in (1, 0):
+        terminal, its_end = os.openpty()
+        env = {**os.environ, "NUMBA_CACHE_DIR": str(tmp_path)}
+        with subprocess.Popen([*COMMAND, "solve", "chicken"], env=env, stderr=its_end):
+            os.close(its_end)
+            said = b""
+            with contextlib.suppress(OSError):  # A terminal raises once its other end has closed.
+                while more := os.read(terminal, 2**16):
+                    said += more
+        os.close(terminal)
+        assert said.count(b"Compiling") == times
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="It needs a pseudo-terminal.")
