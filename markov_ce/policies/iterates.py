@@ -40,7 +40,7 @@ class Iterates(FrozenArrays, Sequence[tuple[Floats, ...]]):
             return [self[j] for j in range(len(self))[k]]
         k = range(len(self))[operator.index(k)]
         c = bisect.bisect(self._starts, k) - 1
-        return tuple(own[c][k - self._starts[c]] for own in self.chunks)
+        return tuple(chunks[c][k - self._starts[c]] for chunks in self.chunks)
 
     def of_player(self, player: int) -> "Iterates":
         return Iterates([self.chunks[player]], self.lengths)
@@ -54,8 +54,8 @@ class Iterates(FrozenArrays, Sequence[tuple[Floats, ...]]):
             plays = order[ends[c - 1] if c else 0 : ends[c]]
             _, horizon, count, _ = self.chunks[0][c].shape
             rows = ((rounds[plays] - self._starts[c]) * horizon + h) * count + states[plays]
-            for i, own in enumerate(self.chunks):
-                actions[i, plays] = draw_rows(own[c], rows, uniforms[i, plays])
+            for i, chunks in enumerate(self.chunks):
+                actions[i, plays] = draw_rows(chunks[c], rows, uniforms[i, plays])
         return actions
 
 
@@ -67,24 +67,23 @@ class Recorder:
         size = max(_CHUNK_BYTES, _BYTES_A_PLAYER * self._players)
         round_bytes = 8 * sum(math.prod(seats.shape) for seats in batches)
         self._size = min(max(size // round_bytes, 1), _CHUNK_ROUNDS)
-        self._chunks: list[list[Floats]] = []
-        self._lengths: list[int] = []
+        self._chunks, self._rounds = [list[Floats]() for _ in batches], [0] * len(batches)
 
-    def add(self, policies: Sequence[Floats]) -> None:
-        if not self._lengths or self._lengths[-1] == self._size:
-            shapes = [(len(seats), self._size, *seats[0].shape) for seats in self._batches]
-            self._chunks.append([np.empty(shape) for shape in shapes])
-            self._lengths.append(0)
-        for own, seats, policy in zip(self._chunks[-1], self._batches, policies, strict=True):
-            own[:, self._lengths[-1]] = seats.by_player(policy)
-        self._lengths[-1] += 1
+    def add(self, batch: int, policy: Floats) -> None:
+        """Each batch may be added to by a thread of its own."""
+        seats, chunks = self._batches[batch], self._chunks[batch]
+        if not (place := self._rounds[batch] % self._size):
+            chunks.append(np.empty((len(seats), self._size, *seats[0].shape)))
+        chunks[-1][:, place] = seats.by_player(policy)
+        self._rounds[batch] += 1
 
     def iterates(self) -> Iterates:
+        lengths = np.diff([*range(0, self._rounds[0], self._size), self._rounds[0]]).tolist()
         by_player: dict[int, tuple[Floats, ...]] = {}
-        for seats, chunks in zip(self._batches, zip(*self._chunks, strict=True), strict=True):
-            filled = [freeze(own)[:, :k] for own, k in zip(chunks, self._lengths, strict=True)]
+        for seats, chunks in zip(self._batches, self._chunks, strict=True):
+            filled = [freeze(chunk)[:, :k] for chunk, k in zip(chunks, lengths, strict=True)]
             by_player.update(zip(seats.players.tolist(), zip(*filled, strict=True), strict=True))
-        return Iterates([by_player[i] for i in range(self._players)], self._lengths)
+        return Iterates([by_player[i] for i in range(self._players)], lengths)
 
 
 def iterate_bytes(spec: GameSpec) -> int:

@@ -95,7 +95,7 @@ def test_the_time_limit_gives_the_run_so_far(name, clock):
 @pytest.mark.parametrize("horizon", [500, math.inf])
 def test_a_pass_is_dropped_at_the_time_limit(horizon, clock):
     game, calls = (
-        random_game(0, horizon=1).replace(horizon=horizon, discount=0.99),
+        random_game(0, 8, (4, 4), 1).replace(horizon=horizon, discount=0.99),
         itertools.count(),
     )
 

@@ -30,8 +30,11 @@ class RunStore(Protocol):
     def begin(self, history: History) -> Record | None:
         """Bring the new agents and an empty history to where the run stood. Give its last row."""
 
-    def add(self, policies: Sequence[Floats], record: Record) -> None:
-        """Take a round, with one array of policies for each batch of agents."""
+    def keep(self, batch: int, policy: Floats) -> None:
+        """Take one batch's policies of this round, in that batch's thread."""
+
+    def add(self, record: Record) -> None:
+        """End the round."""
 
     def finish(self) -> Iterates | None: ...
 
@@ -49,7 +52,7 @@ def run_store(
     if folder is None:
         if resume:
             raise ValueError("resume needs checkpoint=, the folder of the run.")
-        yield _InMemory(Recorder([own.seats for own in agents]) if keep_iterates else None)
+        yield _InMemory(Recorder([batch.seats for batch in agents]) if keep_iterates else None)
     else:
         with claimed(folder):
             yield _OnDisk(spec, agents, folder, resume, keep_iterates, settings)
@@ -62,9 +65,12 @@ class _InMemory:
     def begin(self, history: History) -> None:
         return None
 
-    def add(self, policies: Sequence[Floats], record: Record) -> None:
+    def keep(self, batch: int, policy: Floats) -> None:
         if self._recorder is not None:
-            self._recorder.add(policies)
+            self._recorder.add(batch, policy)
+
+    def add(self, record: Record) -> None:
+        pass
 
     def finish(self) -> Iterates | None:
         return None if self._recorder is None else self._recorder.iterates()
@@ -81,7 +87,7 @@ class _OnDisk:
         settings: dict[str, Any],
     ) -> None:
         self._agents, self._players, self._keeps = agents, spec.num_players, keep_iterates
-        self._resumable = settings.pop("oracles") is None
+        self._resumable, self._round = settings.pop("oracles") is None, dict[int, Floats]()
         identity = {
             "game": spec.fingerprint,
             "horizon": str(spec.horizon),
@@ -98,7 +104,7 @@ class _OnDisk:
     def begin(self, history: History) -> Record | None:
         agents, self._began = self._agents, time.perf_counter()
         self._due, self._unsaved = self._began + _LEAST_WAIT, False
-        self._resumable &= all(isinstance(own.learner_state, Resumable) for own in agents)
+        self._resumable &= all(isinstance(batch.learner_state, Resumable) for batch in agents)
         found, record, self._found = self._found, None, None
         if found is None:
             if not self._resumable:
@@ -108,26 +114,28 @@ class _OnDisk:
             raise ValueError(f"The run in {self._path} cannot be resumed: {_NEEDS}")
         by_agent: list[dict[str, Any]] = [{} for _ in range(self._players)]
         for name, array in found.items():
-            player, _, own = name.partition("/")
-            by_agent[int(player)][own] = array
+            player, _, part = name.partition("/")
+            by_agent[int(player)][part] = array
         for batch in agents:
             batch.restore([by_agent[seat.player] for seat in batch.seats])
         for t, (row,) in enumerate(self._folder.rounds(slice(1)), start=1):
             gaps, values = row[1:].reshape(2, -1)
             record = history.add(t, gaps, values, seconds=row[0])
         # Version 1 has no checksums, but its history must at least end where its agents stand.
-        gaps = gathered([own.seats for own in agents], (own.certificate.gaps for own in agents))
+        gaps = gathered(
+            [batch.seats for batch in agents], (batch.certificate.gaps for batch in agents)
+        )
         if record and not np.allclose(record.gaps, gaps, atol=0):
             raise ValueError(f"The run in {self._path} is damaged. Copy the folder again.")
         return record
 
-    def add(self, policies: Sequence[Floats], record: Record) -> None:
+    def keep(self, batch: int, policy: Floats) -> None:
+        seats = self._agents[batch].seats
+        self._round.update(zip(seats.players.tolist(), seats.by_player(policy), strict=True))
+
+    def add(self, record: Record) -> None:
         row = np.concatenate([[record.seconds], record.gaps, record.values])
-        arrays = [row] * (1 + self._players * self._keeps)
-        for batch, policy in zip(self._agents, policies, strict=True) if self._keeps else ():
-            for seat, own in zip(batch.seats, batch.seats.by_player(policy), strict=True):
-                arrays[1 + seat.player] = own
-        self._folder.add(arrays)
+        self._folder.add([row, *(self._round[i] for i in range(self._players * self._keeps))])
         self._unsaved = True
         if time.perf_counter() >= self._due:
             self._checkpoint()

@@ -10,7 +10,6 @@ import numpy as np
 from markov_ce._support.arrays import Floats
 from markov_ce._support.files import PathLike, as_path
 from markov_ce._support.threads import spread, threads_for
-from markov_ce.agents.batch import AgentBatch
 from markov_ce.agents.learners.log_barrier import LogBarrier
 from markov_ce.agents.learners.protocol import GivesAdvice, Learner, one_each
 from markov_ce.envs.describe import scaled_spec
@@ -131,15 +130,19 @@ def solve(
         return gathered([agent.seats for agent in agents], map(attrgetter(name), certificates))
 
     def rounds(store: RunStore, resumed: Record | None) -> Iterator[Step]:
+        def learn(batch: int) -> None:
+            agents[batch].learn()
+            store.keep(batch, policies[batch])
+
         if resumed and (reason := limits.reached(resumed)):
             yield Step(None, reason)
         for t in itertools.count(1 + agents[0].certificate.rounds):
             policies = [agent.act() for agent in agents]
-            spread(AgentBatch.learn, agents)
+            spread(learn, range(len(agents)))  # The threads meet only here.
             if exact is not None:
                 exact.follow(t, policies)
             record = run.history.add(t, certified("gaps"), certified("values"))
-            store.add(policies, record)
+            store.add(record)
             run.show_gap(record, targets, limits.iterations)
             outlook.follow(record)
             yield Step(record, limits.reached(record))
