@@ -4,7 +4,6 @@ A global pool would stall in a forked worker, and numba's own threading layers a
 forks or under users' threads. Outside `thread_pool`, everything here runs in the calling thread.
 """
 
-import math
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
@@ -23,9 +22,6 @@ _Result = TypeVar("_Result")
 
 # The multiply-adds that repay handing a piece of a kernel to another thread.
 _LEAST_PIECE = 200_000
-
-# Less work than this is over before anyone would miss a Ctrl-C.
-_WORTH_HALTING = 100_000
 
 # With a smaller `GameSpec.query_size`, threads lose more to the GIL than they gain.
 _QUERY_WORTH_THREADS = 8_000
@@ -79,14 +75,15 @@ def halt_flag() -> Bools:
     return _allowance.get().halt
 
 
-def haltable(function: Callable[..., _Result], *args: Any, work: float = math.inf) -> _Result:
-    """Call a kernel that watches `halt_flag`. `work` is roughly its multiply-adds.
+def haltable(function: Callable[..., _Result], *args: Any, is_long: bool = True) -> _Result:
+    """Call a kernel that watches `halt_flag`.
 
-    Python hears Ctrl-C only in the main thread, and only outside kernels. So that thread waits.
+    Python hears Ctrl-C only in the main thread, and only outside kernels. So that thread waits,
+    if the call may be long enough for anyone to notice.
     """
     pool, _, halt = _allowance.get()
     is_main = threading.current_thread() is threading.main_thread()
-    if pool is None or work < _WORTH_HALTING or not is_main:
+    if pool is None or not (is_long and is_main):
         result = function(*args)
     else:
         with _halting_on_interrupt(halt):

@@ -16,6 +16,8 @@ from markov_ce.solvers.induction.selection import find_twins, new_workspace, sel
 
 # The Q-values of a batch take about this much, which a core's cache holds.
 _BATCH_BYTES = 2**20
+# A batch takes about 50 ms if its columns, times the square of a stage's rows, come to this.
+_LONG = 4e9
 
 
 class ExactStages:
@@ -46,7 +48,8 @@ class ExactStages:
         objective = scores, weights, constants, function is None
         games = stages.q, stages.legal, spec.reward_scales, self._coarse
         arguments = self._local.work, *games, *objective, twins, joint, statuses
-        haltable(select, *arguments, work=joint.size * joint.shape[1])
+        rows = sum(count**2 for count in spec.action_counts)
+        haltable(select, *arguments, is_long=joint.size * rows**2 > _LONG)
         for k in np.flatnonzero(statuses).tolist():
             self._rescue(stages, k, weights @ scores[k] + constants[..., None], joint[k])
         copies = np.flatnonzero(twins != np.arange(len(twins)))

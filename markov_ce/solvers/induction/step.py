@@ -41,7 +41,8 @@ class Stepper:
         The result has them before it. All are net of the reward offsets.
         """
         spec, (rewards, successors) = self._spec, self._tables.at(h)
-        model = rewards, spec.reward_offsets, spec.discounts, *successors.arrays
+        # After the last step all values are 0, so the successors need not be read.
+        model = rewards, spec.reward_offsets, spec.discounts, *successors.arrays, bool(later.any())
         values, (_, players, columns) = np.zeros_like(later), later.shape
 
         def solve(states: Ints) -> None:
@@ -65,6 +66,7 @@ def _q_values(
     starts: Ints,
     successors: Ints,
     probabilities: Floats,
+    goes_on: bool,
     later: Floats,
     q: Floats,
 ) -> int:
@@ -73,7 +75,7 @@ def _q_values(
     bits = later.reshape(-1).view(np.int64)
     for k in range(len(states)):
         # In a large game the successors' values miss the cache. A tight loop overlaps the waits.
-        if len(bits) > _CACHED:
+        if goes_on and len(bits) > _CACHED:
             for entry in range(starts[states[k] * width], starts[(states[k] + 1) * width]):
                 fetched ^= bits[np.uint64(successors[entry] * players * columns)]
         for i in range(players):
@@ -82,7 +84,7 @@ def _q_values(
                 entry, end = starts[row], starts[row + np.uint64(1)]
                 reward = rewards[i, row] - offsets[i] if entry < end else 0.0
                 obeying = informed = coarse = 0.0
-                while entry < end:
+                while goes_on and entry < end:
                     obeying += probabilities[entry] * later[successors[entry], i, V]
                     informed += probabilities[entry] * later[successors[entry], i, W]
                     if columns > C:

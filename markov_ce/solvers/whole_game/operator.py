@@ -137,8 +137,9 @@ class Operator:
                 *(np.empty(entries, np.int32), np.empty(entries, np.int32), np.empty(entries)),
                 np.empty((*entries, spec.num_players)),
             )
-            work = wanted.size * math.prod(spec.action_counts) ** 2
-            haltable(solve_states, model, task, self._local.work, states, wanted, found, work=work)
+            arguments = model, task, self._local.work, states, wanted, found
+            is_long = wanted.size * math.prod(spec.action_counts) ** 2 > 10**5
+            haltable(solve_states, *arguments, is_long=is_long)
             if not with_entries or found.sizes.max(initial=0) <= entries[2]:
                 return found
             self._room = 2 * int(found.sizes.max())
