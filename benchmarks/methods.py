@@ -1,16 +1,21 @@
 """`solve_lp` beside backward induction on HiGHS, and beside the methods that learn.
 
 The two sides of a ratio take turns, each in a process of its own, and their best times count. It
-takes about ten minutes on an idle machine.
+takes about ten minutes on an idle machine. With `garnets`, it stops after its first table.
 """
 
 import functools
+import multiprocessing
 import resource
 import sys
 import time
 
 import numpy as np
-from released import worker
+from highs_loop import values_by_highs
+
+
+def worker():
+    return multiprocessing.get_context("spawn").Pool(1)
 
 
 def garnet(players, actions, states, horizon=6):
@@ -42,7 +47,10 @@ def timed(method, name, options, arguments):
     import markov_ce as mc
 
     game, began = game_of(name, **options), time.perf_counter()
-    assert getattr(mc, method)(game, **arguments).converged
+    if method == "HiGHS":
+        values_by_highs(game)
+    else:
+        assert getattr(mc, method)(game, **arguments).converged
     return time.perf_counter() - began
 
 
@@ -58,16 +66,18 @@ def race(*sides, turns=5):
 
 def main():
     one = {"threads": 1}
-    with worker(released=True) as old, worker(released=False) as new:
+    with worker() as old, worker() as new:
 
         def against_highs(game):
-            return race((old, "solve_lp", *game, {}), (new, "solve_lp", *game, one))
+            return race((old, "HiGHS", *game, {}), (new, "solve_lp", *game, one))
 
         print("| Game | `solve_lp` | HiGHS | Times as fast | `solve_backward` |")
         for label, game in {**GARNETS, "Soccer": ("soccer", {})}.items():
             peer, own = against_highs(game)
             [learned] = race((new, "solve_backward", *game, {**one, "target_gap": 0.006}), turns=2)
             print(f"| {label} | {own:.3g} s | {peer:.3g} s | {peer / own:.3g} | {learned:.3g} s |")
+        if "garnets" in sys.argv:
+            return
         others = {name: (name, {}) for name in CATALOGUE}
         others |= {f"zero-sum {shape}": ("zero-sum", garnet(*shape)[1]) for shape in ZERO_SUM}
         for label, game in others.items():
@@ -76,7 +86,7 @@ def main():
             cores = race(*((new, "solve_lp", *garnet(*shape), {"threads": k}) for k in (1, 2)))
             print(f"Two cores on {shape}: {np.divide(*cores):.3g} times as fast")
 
-    with worker(released=False) as small, worker(released=False) as large:
+    with worker() as small, worker() as large:
         sides = [(small, 10**5), (large, 10**6)]
         times = race(*((own, "solve_lp", *garnet(2, 4, S, 10), one) for own, S in sides), turns=3)
         print(f"10⁶ states: {times[1]:.3g} s, {times[1] / times[0]:.3g} times as long as 10⁵, in")

@@ -11,7 +11,7 @@ import timeit
 from pathlib import Path
 
 import numpy as np
-from released import worker
+from methods import worker
 
 COPIES = 1024
 
@@ -33,8 +33,8 @@ def solving(name, options, matching=False, **settings):
     return seconds, solution.iterations, int(peak) * 1024 / 1e6
 
 
-def best(released, turns, *case, **settings):
-    with worker(released) as process:
+def best(turns, *case, **settings):
+    with worker() as process:
         runs = [process.apply(solving, case, settings) for _ in range(turns)]
     return *min(runs)[:2], runs[0][2]
 
@@ -77,16 +77,10 @@ def envs(observation):
 
 def soccer():
     """The sides take turns, because a shared host's speed drifts."""
-    with worker(True) as old, worker(False) as new:
-        cases = [(side, {"threads": threads}) for side in (old, new) for threads in (1, 2)]
-        turns = [
-            [side.apply(solving, ("soccer", {}), own)[0] for side, own in cases] for _ in range(7)
-        ]
-    old_one, old_two, one, two = np.min(turns, axis=0)
-    print(
-        f"soccer: {old_one / one:.2f} times as fast as the release on one core, and "
-        f"{old_two / two:.2f} on two. Two cores are {one / two:.2f} times as fast as one."
-    )
+    with worker() as process:
+        cases = [("soccer", {}), {"threads": 1}], [("soccer", {}), {"threads": 2}]
+        turns = [[process.apply(solving, *case)[0] for case in cases] for _ in range(7)]
+    print(f"soccer: two cores are {np.divide(*np.min(turns, axis=0)):.2f} times as fast as one.")
 
 
 def main():
@@ -99,11 +93,11 @@ def main():
         )
     for name, matching in [("network", False), ("network", True), ("commons", False)]:
         case = name, {"players": 1000}, matching
-        (old, *_), (new, _, peak) = best(True, 1, *case), best(False, 3, *case)
-        print(f"{case}: {new:.2f} s, {old / new:.1f} times as fast as the release, {peak:.0f} MB")
+        seconds, _, peak = best(3, *case)
+        print(f"{case}: {seconds:.2f} s, {peak:.0f} MB")
     for matching in [True, False][: 1 + ("large" in sys.argv)]:
         small, large = (
-            best(False, turns, "network", {"players": count}, matching, keep_iterates=False)
+            best(turns, "network", {"players": count}, matching, keep_iterates=False)
             for count, turns in [(1000, 3), (100_000, 1)]
         )
         print(

@@ -8,8 +8,7 @@ import statistics
 import time
 
 import numpy as np
-from methods import garnet, peak_gigabytes, race
-from released import worker
+from methods import garnet, peak_gigabytes, race, worker
 
 ONE = {"threads": 1}
 DILEMMA = np.array([[9.0, 1], [10, 3]])
@@ -57,7 +56,7 @@ def pricing_set():
 
 
 def main():
-    with worker(released=False) as new:
+    with worker() as new:
         print("Endless pricing: {:.3g} s, {:.2f} GB, {} directions".format(*new.apply(pricing_set)))
         ratios = []
         for label, *game in repeated_games():
@@ -66,17 +65,17 @@ def main():
             print(f"{label}: {own:.3g} s, QuantEcon {peer:.3g} s, sets {apart:.1e} apart")
         print(f"In geometric mean, {statistics.geometric_mean(ratios):.3g} times QuantEcon's time")
 
-        with worker(released=True) as old:
+        with worker() as old:
             for game in [("coin_game", {}), garnet(2, 4, 1000, 5)]:
                 peer, own = race(
-                    (old, "solve_lp", *game, {}), (new, "solve_best", *game, ONE), turns=3
+                    (old, "HiGHS", *game, {}), (new, "solve_best", *game, ONE), turns=3
                 )
                 print(
                     f"{game}: {own:.3g} s, {own / peer:.3g} times as long as HiGHS stage by stage"
                 )
         for shape in [(3, 3, 50, 5), (4, 2, 50, 5)]:
             print(f"{shape}: {race((new, 'solve_best', *garnet(*shape), ONE), turns=2)[0]:.3g} s")
-    with worker(released=False) as small, worker(released=False) as large:
+    with worker() as small, worker() as large:
         sides = [
             (own, "solve_best", *garnet(2, 4, S, 5), ONE)
             for own, S in [(small, 1000), (large, 10_000)]

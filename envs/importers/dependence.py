@@ -32,7 +32,7 @@ class Dependence(NamedTuple):
 def find_dependence(
     log: Log, first_fresh: int, is_blind_used: bool, rng: np.random.Generator
 ) -> Dependence | None:
-    rows, steps, afters = (np.array(own) for own in (log.rows, log.steps, log.afters))
+    rows, steps, afters = (np.array(part) for part in (log.rows, log.steps, log.afters))
     rewards = np.array(log.rewards)
     units = 1e-9 * abs(rewards).max(axis=0, initial=1e-290)
     rewards = (rewards / units).round()  # What is left out is rounding.
@@ -96,8 +96,8 @@ class _Test:
         spreads = _means(rows, self._residuals**2)[firsts]
         variances = spreads * (sizes * (totals - sizes) / (totals - 1))[:, None]
         self._weights = [
-            np.divide(1, own, out=np.zeros_like(own), where=own > 1e-9)[:, None]
-            for own in (variances, self._by_group @ variances)
+            np.divide(1, part, out=np.zeros_like(part), where=part > 1e-9)[:, None]
+            for part in (variances, self._by_group @ variances)
         ]
 
     def is_failed(self, rng: np.random.Generator) -> bool:
@@ -129,8 +129,8 @@ class _Test:
         """For each of `orders[plays, K]`: the worst cell, all cells together, the worst group."""
         sums = self._by_cell @ self._residuals[orders].reshape(len(orders), -1)
         cells, groups = (
-            own.reshape(len(own), orders.shape[1], -1) ** 2 * weights
-            for own, weights in zip((sums, self._by_group @ sums), self._weights, strict=True)
+            part.reshape(len(part), orders.shape[1], -1) ** 2 * weights
+            for part, weights in zip((sums, self._by_group @ sums), self._weights, strict=True)
         )
         return np.c_[cells.max(axis=(0, 2)), cells.sum(axis=(0, 2)), groups.max(axis=(0, 2))]
 

@@ -29,7 +29,7 @@ from markov_ce.envs.importers.steering import Steering
 from markov_ce.envs.importers.views import Views
 from markov_ce.envs.tabular.game import TabularGame
 
-# The first episodes play as probes do. They reach states by the long ways that steering avoids.
+# The first episodes play as probes do. They reach states by the long paths that steering avoids.
 # An exact import goes on with them for the first number of steps, and none for over the second.
 _RANDOM_EPISODES, _RANDOM_STEPS = 100, (5000, 10_000)
 # The start needs its own count, whatever `samples` is: so many resets, and so many for each start.
@@ -237,9 +237,9 @@ class Episodes:
             raise self._evidence.two_masks(log.afters.index(state), play)
         if driver.step + 1 < self._last:
             self._mark_early(state)
-        way = (log.origins[row], log.joints[row]) if (row := log.rows[play]) != RESET else None
+        edge = (log.origins[row], log.joints[row]) if (row := log.rows[play]) != RESET else None
         for i, agent in enumerate(driver.agents):
-            self._views.add(i, state, driver.step, driver.observations.get(agent), way)
+            self._views.add(i, state, driver.step, driver.observations.get(agent), edge)
 
     def _mark_early(self, state: int) -> None:
         if state not in self._early:

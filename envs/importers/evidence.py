@@ -39,7 +39,9 @@ class Evidence:
     @staticmethod
     def pay_alike(one: Sequence[float], other: Sequence[float]) -> bool:
         pairs = zip(one, other, strict=True)
-        return one == other or all(math.isclose(*own, rel_tol=1e-9, abs_tol=1e-12) for own in pairs)
+        return one == other or all(
+            math.isclose(*pair, rel_tol=1e-9, abs_tol=1e-12) for pair in pairs
+        )
 
     def two_results(self, first: int, second: int) -> ValueError:
         """One row has had two results. Playing its histories again tells chance from a poor key."""
@@ -64,7 +66,7 @@ class Evidence:
         )
 
     def two_masks(self, first: int, second: int) -> ValueError:
-        histories = " and ".join(history_text(self._log.history(own)) for own in (first, second))
+        histories = " and ".join(history_text(self._log.history(k)) for k in (first, second))
         return ValueError(
             f"The state key is not Markov: {histories} both lead to the key "
             f"{self._log.labels[self._log.afters[first]]!r:.200}, but they allow different "
@@ -141,7 +143,7 @@ class Evidence:
         driver.reset(int(self._rng.integers(2**31)))
         for joint in self._log.history(play):
             if driver.over or any(
-                a not in own for a, own in zip(joint, driver.actions(), strict=True)
+                a not in legal for a, legal in zip(joint, driver.actions(), strict=True)
             ):
                 return None, None
             paid = driver.play(joint)

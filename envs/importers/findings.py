@@ -123,8 +123,8 @@ def _estimate(found: Findings, game: TabularGame) -> Estimate | None:
         return None
     counts = np.zeros((game.num_states, *game.action_counts), np.int64)
     for state, plays in found.plays.items():
-        indices = ({label: a for a, label in own.items()} for own in game.actions_at(state))
+        indices = ({label: a for a, label in legal.items()} for legal in game.actions_at(state))
         pairs = zip(indices, found.actions[state], strict=True)
-        cells = [[index[label] for label in own] for index, own in pairs]
+        cells = [[index[label] for label in legal] for index, legal in pairs]
         counts[game.index(state)][np.ix_(*cells)] = np.reshape(plays, list(map(len, cells)))
     return Estimate(counts=counts, resets=found.resets)

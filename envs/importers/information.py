@@ -19,12 +19,12 @@ from markov_ce.envs.tabular.game import TabularGame
 from markov_ce.envs.tabular.joint import joint_actions
 
 
-class _Way(NamedTuple):
+class _Path(NamedTuple):
     """How play may have come to a state."""
 
     state: int
     joint: Joint
-    before: Any  # The way to the state before, or None at the start.
+    before: Any  # The path to the state before, or None at the start.
 
 
 def refuse_hidden_information(game: TabularGame, views: Views) -> None:
@@ -34,8 +34,8 @@ def refuse_hidden_information(game: TabularGame, views: Views) -> None:
         codes = [c for s in np.flatnonzero(chooses).tolist() for c in views.ever_shown(player, s)]
         if len(set(codes)) == len(codes):  # Each observation tells the state.
             continue
-        for step, ways in _beliefs(game, views, player):
-            first, *others = ways
+        for step, paths in _beliefs(game, views, player):
+            first, *others = paths
             for other in others if chooses[first.state] else ():
                 if not likeness.holds(first.state, other.state, spec.horizon - step):
                     raise ValueError(
@@ -47,41 +47,41 @@ def refuse_hidden_information(game: TabularGame, views: Views) -> None:
                     )
 
 
-def _beliefs(game: TabularGame, views: Views, player: int) -> Iterator[tuple[int, list[_Way]]]:
+def _beliefs(game: TabularGame, views: Views, player: int) -> Iterator[tuple[int, list[_Path]]]:
     """Each set of states that some history of the player's own leaves open, at its first step."""
     spec, moves = game.spec, game.joint_tables().transitions[0]
     starts, successors, is_live = moves.starts.tolist(), moves.states.tolist(), ~spec.terminal
     own_actions, width = joint_actions(spec.action_counts)[player], math.prod(spec.action_counts)
     masks, known = list(map(np.ndarray.tobytes, spec.legal[player])), set()
-    pending = deque([(0, [_Way(s, (), None) for s in np.flatnonzero(spec.initial).tolist()])])
+    pending = deque([(0, [_Path(s, (), None) for s in np.flatnonzero(spec.initial).tolist()])])
     while pending:
-        step, ways = pending.popleft()
-        by_view: dict[Any, dict[int, _Way]] = {}
-        for way in ways:
-            edge = way.before and (way.before.state, way.joint)
-            for code in views.shown(player, way.state, step, edge) or [(way.state,)]:
-                by_view.setdefault((code, masks[way.state]), {})[way.state] = way
-        for belief in (list(own.values()) for own in by_view.values()):
+        step, paths = pending.popleft()
+        by_view: dict[Any, dict[int, _Path]] = {}
+        for path in paths:
+            edge = path.before and (path.before.state, path.joint)
+            for code in views.shown(player, path.state, step, edge) or [(path.state,)]:
+                by_view.setdefault((code, masks[path.state]), {})[path.state] = path
+        for belief in (list(by_state.values()) for by_state in by_view.values()):
             clock = min(step, LAST_STEP) if views.shows_step[player] else 0
-            if (name := (clock, frozenset(way.state for way in belief))) in known:
+            if (name := (clock, frozenset(path.state for path in belief))) in known:
                 continue
             known.add(name)
             yield step, belief
-            by_action: dict[int, list[_Way]] = {}
-            for way in belief if step + 1 < spec.horizon else ():
-                for joint, row in enumerate(range(way.state * width, (way.state + 1) * width)):
+            by_action: dict[int, list[_Path]] = {}
+            for path in belief if step + 1 < spec.horizon else ():
+                for joint, row in enumerate(range(path.state * width, (path.state + 1) * width)):
                     if afters := [
                         s for s in successors[starts[row] : starts[row + 1]] if is_live[s]
                     ]:
-                        labels = spec.labels.joint_action(way.state, joint)
-                        onward = [_Way(after, labels, way) for after in afters]
+                        labels = spec.labels.joint_action(path.state, joint)
+                        onward = [_Path(after, labels, path) for after in afters]
                         by_action.setdefault(own_actions[joint], []).extend(onward)
-            pending += [(step + 1, own) for own in by_action.values()]
+            pending += [(step + 1, onward) for onward in by_action.values()]
 
 
-def _told(game: TabularGame, last: _Way) -> str:
-    labels, joints, way = game.spec.labels, [], last
-    while way.before is not None:
-        joints.append(way.joint)
-        way = way.before
+def _told(game: TabularGame, last: _Path) -> str:
+    labels, joints, path = game.spec.labels, [], last
+    while path.before is not None:
+        joints.append(path.joint)
+        path = path.before
     return f"{history_text(joints[::-1])}, which leads to {labels.states[last.state]!r:.150}"

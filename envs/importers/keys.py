@@ -32,8 +32,8 @@ class Namer:
             key = self._key(driver.observations, driver.step, *self._more)
         else:
             seen = {
-                agent: own if agent in driver.playing or not names else (own, "finished")
-                for agent, own in driver.observations.items()
+                agent: view if agent in driver.playing or not names else (view, "finished")
+                for agent, view in driver.observations.items()
             }
             shown = seen if names or mover is None else seen[mover]
             key = (driver.step, shown) if self._clock else (shown,)
@@ -61,7 +61,7 @@ def hashable(value: Any, names: bool = True) -> Hashable:
         pairs = [(name, hashable(value[name], names)) for name in sorted(value, key=str)]
         return tuple(pairs if names else (entry for _, entry in pairs))
     if isinstance(value, list | tuple):
-        entries = [own if type(own) is int else hashable(own, names) for own in value]
+        entries = [entry if type(entry) is int else hashable(entry, names) for entry in value]
         return value._make(entries) if hasattr(value, "_make") else tuple(entries)
     return "nan" if isinstance(value, float) and value != value else value
 

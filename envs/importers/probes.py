@@ -41,7 +41,7 @@ class Prober:
         if self._probe.lasts:
             joints = going_on()
             return joints[int(rng.integers(len(joints)))]
-        drawn = tuple([own[int(rng.random() * len(own))] for own in actions])
+        drawn = tuple([legal[int(rng.random() * len(legal))] for legal in actions])
         if self._held is None or rng.random() < self._probe.change:
             self._held = drawn
         choices = zip(self._held, drawn, actions, strict=True)
@@ -55,7 +55,7 @@ def required_probes(
     joints: Any = itertools.product(*all_actions)
     if math.prod(map(len, all_actions)) > _MOST_CONSTANT:
         joints = zip(
-            *(rng.choice(own, _MOST_CONSTANT).tolist() for own in all_actions), strict=True
+            *(rng.choice(legal, _MOST_CONSTANT).tolist() for legal in all_actions), strict=True
         )
     constant = [Probe(_usual_length(length, endless), joint, 0.0) for joint in joints]
     return [*constant, *[Probe(length, None, 1.0, lasts=True)] * _LONG_EPISODES]

@@ -70,7 +70,9 @@ class Search:
             for joint in itertools.product(*found.actions[node.key]):
                 self._compare(node, joint)
         by_player = zip(*found.actions.values(), strict=True)
-        every = [sorted({a for legal in own for a in legal} - {None}) or [0] for own in by_player]
+        every = [
+            sorted({a for legal in lists for a in legal} - {None}) or [0] for lists in by_player
+        ]
         for probe in required_probes(every, request.length, request.endless, self._rng):
             self._probe(probe)
         probes, steps = further_probes(request.length, request.endless), 0

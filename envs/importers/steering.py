@@ -2,7 +2,7 @@
 
 A *row* is a state and a joint action. A state is *short* until each of its rows has been played
 `samples` times, and there the least played row is next. From any other state, play heads for a
-short one. With the chances `p` counted so far and `k` steps left, the worth of a state is
+short one. With the chances `p` counted so far and `k` steps left, the value of a state is
 
     V_k(s) = max_row γ Σ_s' p(s' | row) · (1 if s' is short and k > need(s'), else V_{k−1}(s')),
 
@@ -21,7 +21,7 @@ from markov_ce._support.kernels import in_place_kernel, inlined, tiered_kernel
 from markov_ce.envs.importers.log import RESET
 
 _DISCOUNT = 0.9
-# Further steps are not planned for once no worth grows by this share.
+# Further steps are not planned for once no value grows by this share.
 _SETTLED = 0.05
 # Planning may read about this many entries for each step that the env takes. Counting work, and
 # not time, keeps an import the same from run to run.
@@ -38,7 +38,7 @@ class Steering:
         self.plays, self._heads = array("q", [0]), array("q", [-1])
         # Each row has a linked list of entries: a successor, its count, and the next entry.
         self._entries, self._places = array("q"), dict[tuple[int, int], int]()
-        self._worths: Floats = np.zeros((2, 0))
+        self._values: Floats = np.zeros((2, 0))
         self._credit, self._is_fresh = 0, False
 
     def add_state(self) -> None:
@@ -87,37 +87,37 @@ class Steering:
     def choose(self, state: int, step: int, limit: float) -> int:
         """The row to play, or `RESET` if a new episode promises more."""
         if self.lacking[state] and limit - step >= self._needs[state]:
-            own = self.plays[(first := self._firsts[state]) : first + self._widths[state]]
-            return first + int(np.frombuffer(own, np.int64).argmin())
+            plays = self.plays[(first := self._firsts[state]) : first + self._widths[state]]
+            return first + int(np.frombuffer(plays, np.int64).argmin())
         if self._credit >= 0:
             self._plan(limit)
-        left, whole = (int(min(steps, len(self._worths))) for steps in (limit - step, limit))
-        return _choose(state, left, whole if step else 0, self._worths, self._counts())
+        left, whole = (int(min(steps, len(self._values))) for steps in (limit - step, limit))
+        return _choose(state, left, whole if step else 0, self._values, self._counts())
 
     def is_done(self, limit: float) -> bool:
         """Whether no short state can be reached in time, by any move that has been seen."""
-        while not _worth_of_reset(int(min(limit, len(self._worths))), self._worths, self._counts()):
+        while not _reset_value(int(min(limit, len(self._values))), self._values, self._counts()):
             if self._is_fresh:
                 return True
             self._plan(limit)
         return False
 
     def _plan(self, limit: float) -> None:
-        """Value iteration. The last row of `_worths` serves for any more steps than it has."""
-        worths, counts = [np.zeros(len(self.lacking))] * 2, self._counts()
-        while (left := len(worths)) <= limit:
-            worths.append(_sweep(left, worths[-1], counts))
-            if left > 2 and (worths[-1] <= (1 + _SETTLED) * worths[-2]).all():
+        """Value iteration. The last row of `_values` serves for any more steps than it has."""
+        values, counts = [np.zeros(len(self.lacking))] * 2, self._counts()
+        while (left := len(values)) <= limit:
+            values.append(_sweep(left, values[-1], counts))
+            if left > 2 and (values[-1] <= (1 + _SETTLED) * values[-2]).all():
                 break
-        self._worths, self._is_fresh = np.array(worths), True
+        self._values, self._is_fresh = np.array(values), True
         work = len(self._places) + len(self.plays) + len(self.lacking) + _WORK_A_SWEEP
-        self._credit = -work * (len(worths) - 1)
+        self._credit = -work * (len(values) - 1)
 
     def _counts(self) -> "_Counts":
         """These are views, and nothing may grow while they exist."""
         by_state = self._firsts, self._widths, self.lacking, self._needs
-        own = *by_state, self.plays, self._heads, self._entries
-        return _Counts(*[np.frombuffer(each, np.int64) for each in own])
+        arrays = *by_state, self.plays, self._heads, self._entries
+        return _Counts(*[np.frombuffer(each, np.int64) for each in arrays])
 
 
 class _Counts(NamedTuple):
@@ -131,7 +131,7 @@ class _Counts(NamedTuple):
 
 
 @inlined
-def _worth(row: int, left: int, later: Floats, counts: _Counts) -> float:
+def _row_value(row: int, left: int, later: Floats, counts: _Counts) -> float:
     total, place, entries = 0.0, counts.heads[row], counts.entries
     while place >= 0:
         after = entries[place]
@@ -144,30 +144,30 @@ def _worth(row: int, left: int, later: Floats, counts: _Counts) -> float:
 
 
 @in_place_kernel
-def _worth_of_reset(limit: int, worths: Floats, counts: _Counts) -> float:
-    return _worth(RESET, limit + 1, worths[min(limit, len(worths) - 1)], counts)
+def _reset_value(limit: int, values: Floats, counts: _Counts) -> float:
+    return _row_value(RESET, limit + 1, values[min(limit, len(values) - 1)], counts)
 
 
 @tiered_kernel
 def _sweep(left: int, later: Floats, counts: _Counts) -> Floats:
-    worths = np.zeros(len(later))
+    values = np.zeros(len(later))
     for s in range(len(later)):
         for row in range(counts.firsts[s], counts.firsts[s] + counts.widths[s]):
-            worths[s] = max(worths[s], _worth(row, left, later, counts))
-    return worths
+            values[s] = max(values[s], _row_value(row, left, later, counts))
+    return values
 
 
 @in_place_kernel
-def _choose(state: int, left: int, limit: int, worths: Floats, counts: _Counts) -> int:
-    """It also renews the state's worth, so that play stops heading for what is no longer short.
+def _choose(state: int, left: int, limit: int, values: Floats, counts: _Counts) -> int:
+    """It also renews the state's value, so that play stops heading for what is no longer short.
 
     A `limit` of 0 rules out a reset, unless nothing can be reached.
     """
     chosen, best = RESET, 0.0
     for row in range(counts.firsts[state], counts.firsts[state] + counts.widths[state]):
-        worth = _worth(row, left, worths[max(left - 1, 0)], counts)
-        if worth > best:
-            chosen, best = row, worth
-    if state < worths.shape[1]:
-        worths[min(left, len(worths) - 1), state] = best
-    return RESET if best < _worth_of_reset(limit, worths, counts) else chosen
+        value = _row_value(row, left, values[max(left - 1, 0)], counts)
+        if value > best:
+            chosen, best = row, value
+    if state < values.shape[1]:
+        values[min(left, len(values) - 1), state] = best
+    return RESET if best < _reset_value(limit, values, counts) else chosen

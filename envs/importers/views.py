@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 # The state before, and the joint action that led on from it.
-Way = tuple[int, Hashable]
+Edge = tuple[int, Hashable]
 
 # Noise makes every observation new, so only this many are told apart in one step and state.
 _MOST_KEPT = 64
@@ -30,20 +30,20 @@ class Views:
         self._kept: dict[int, Any] = {}
 
     def add(
-        self, player: int, state: int, step: int, observation: Any, way: Way | None = None
+        self, player: int, state: int, step: int, observation: Any, edge: Edge | None = None
     ) -> None:
         seen = self._digests[player].setdefault(state, {}).setdefault(min(step, LAST_STEP), set())
         if len(seen) < _MOST_KEPT:
             seen.add(code := digest(observation))
             if len(seen) == 1 and code not in self._kept:
                 self._kept[code] = copy.deepcopy(observation)  # An env may reuse its arrays.
-            if way is not None:
-                self._by_edge.setdefault((player, *way, state), set()).add(code)
+            if edge is not None:
+                self._by_edge.setdefault((player, *edge, state), set()).add(code)
 
     def renumber(self, indices: Mapping[int, int]) -> None:
         """Name the states by these indices from now on, and forget the others."""
         self._digests = [
-            {indices[state]: own for state, own in by_state.items() if state in indices}
+            {indices[state]: seen for state, seen in by_state.items() if state in indices}
             for by_state in self._digests
         ]
         self._by_edge = {
@@ -52,12 +52,12 @@ class Views:
             if before in indices and state in indices
         }
 
-    def shown(self, player: int, state: int, step: int, way: Way | None = None) -> set[int]:
+    def shown(self, player: int, state: int, step: int, edge: Edge | None = None) -> set[int]:
         """The digests. Unless the step shows in them, those of the state's other steps serve."""
         codes = self._digests[player].get(state, {}).get(min(step, LAST_STEP), set())
         if not self.shows_step[player]:
-            codes = self.ever_shown(player, state) if way or not codes else codes
-        return codes & self._by_edge.get((player, *way, state), codes) if way else codes
+            codes = self.ever_shown(player, state) if edge or not codes else codes
+        return codes & self._by_edge.get((player, *edge, state), codes) if edge else codes
 
     def ever_shown(self, player: int, state: int) -> set[int]:
         return set[int]().union(*self._digests[player].get(state, {}).values())

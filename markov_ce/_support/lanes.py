@@ -47,8 +47,8 @@ def _keep(blocks: Floats, lanes: int, cells: Ints) -> None:
     flat, width = blocks.ravel(), blocks.shape[1]
     sources = (cells // lanes * width + cells % lanes).astype(np.uint64)
     for block in range(-(-len(cells) // lanes)):
-        own = sources[block * lanes : (block + 1) * lanes]
+        places = sources[block * lanes : (block + 1) * lanes]
         for row in range(0, width, lanes):
             source, target = flat[row:], blocks[block, row:]
-            for k in range(len(own)):
-                target[k] = source[own[k]]
+            for k in range(len(places)):
+                target[k] = source[places[k]]

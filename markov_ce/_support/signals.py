@@ -17,7 +17,7 @@ def signals_deferred() -> Iterator[None]:
         with ExitStack() as stack:
             # Only the main thread is ever interrupted. Ctrl-C is held first and freed last.
             in_main = threading.current_thread() is threading.main_thread()
-            for number in sorted(numbers, key=lambda own: own != signal.SIGINT) if in_main else []:
+            for number in sorted(numbers, key=lambda n: n != signal.SIGINT) if in_main else []:
                 if (previous := signal.getsignal(number)) is not None:
                     stack.callback(signal.signal, number, previous)
                     signal.signal(number, lambda caught, _: held.append(caught))

@@ -25,7 +25,7 @@ def solve_by_highs(q: Floats, terms: Floats, coarse: bool) -> Floats:
     import highspy
     from scipy import sparse
 
-    gains = sparse.vstack([_rows_of(i, own, coarse) for i, own in enumerate(q)], "csr")
+    gains = sparse.vstack([_rows_of(i, paid, coarse) for i, paid in enumerate(q)], "csr")
     unscaled = gains.copy()
     # HiGHS's tolerances are absolute, so each row is scaled by itself, and so is the objective.
     for start, stop in zip(gains.indptr, gains.indptr[1:], strict=False):

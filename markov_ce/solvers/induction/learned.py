@@ -56,8 +56,8 @@ class LearnedStages:
         games = _Games(self._seats, stages)
         where = stages.states, self._spec.num_states
         learners = [
-            own.on_states(*where) if isinstance(own, VariesByState) else own
-            for own in self._learners
+            learner.on_states(*where) if isinstance(learner, VariesByState) else learner
+            for learner in self._learners
         ]
         agents = [
             AgentBatch(oracle, Seats([oracle.seat]), learner, self._seed)
@@ -81,7 +81,7 @@ class LearnedStages:
                 np.array([agent.certificate.state_gaps[0, 0] for agent in agents]),
                 games.latest_gaps(),
             )
-            of_average, of_latest = ((own / self._allowed).max(axis=0) for own in gaps)
+            of_average, of_latest = ((gap / self._allowed).max(axis=0) for gap in gaps)
             done = is_open & ((np.minimum(of_average, of_latest) <= 1) | (t == self._rounds))
             chosen = np.where((of_latest <= of_average)[done, None], latest[done], average[done])
             joint[rows[done]] = chosen * (chosen > _NEGLIGIBLE) / chosen.sum(axis=1, keepdims=True)
@@ -108,12 +108,12 @@ class _Games:
         counts, initial = [seat.shape[2] for seat in seats], np.full(len(q), 1 / len(q))
         self.oracles: list[_StageOracle] = []
         for i, seat in enumerate(seats):
-            own = dataclasses.replace(
+            stage_seat = dataclasses.replace(
                 seat, legal=legal[:, i, : counts[i]].copy(), initial=initial, states=states.copy()
             )
             payoffs = np.moveaxis(q[:, i].reshape(-1, *counts), 1 + i, 1)
             self.oracles.append(
-                _StageOracle(own, payoffs.reshape(len(q), counts[i], -1), self.oracles)
+                _StageOracle(stage_seat, payoffs.reshape(len(q), counts[i], -1), self.oracles)
             )
 
     def only(self, kept: Ints) -> "_Games":
@@ -122,8 +122,12 @@ class _Games:
 
     def latest_gaps(self) -> Floats:
         """Each player's gap `[n, B]` in the round that was just played."""
-        best = [own.paid.max(1, where=own.seat.legal, initial=-np.inf) for own in self.oracles]
-        return np.subtract(best, [(own.paid * own.played).sum(axis=1) for own in self.oracles])
+        best = [
+            oracle.paid.max(1, where=oracle.seat.legal, initial=-np.inf) for oracle in self.oracles
+        ]
+        return np.subtract(
+            best, [(oracle.paid * oracle.played).sum(axis=1) for oracle in self.oracles]
+        )
 
 
 class _StageOracle:
@@ -136,7 +140,7 @@ class _StageOracle:
 
     def query(self, t: int, h: int, values: Floats) -> Floats:
         """Nothing follows the one step, so an agent asks about a single column of zeros."""
-        others = [own.played for own in self._everyone if own is not self]
+        others = [oracle.played for oracle in self._everyone if oracle is not self]
         chances = joint_table(others or [np.ones((len(values), 1))])
         self.paid = np.einsum("saj,sj->sa", self._payoffs, chances)
         return self.paid[..., None]

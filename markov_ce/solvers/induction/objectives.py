@@ -19,7 +19,7 @@ def objective_weights(objective: Any, players: int) -> Floats:
     """An objective as weights `[candidate, term, player]`.
 
     A *term* is a weighted sum of the players' values. A *candidate* is worth the least of its
-    terms, and the objective is the worth of the best candidate.
+    terms, and the objective is the value of the best candidate.
     """
     total, each = np.ones((1, 1, players)), np.eye(players)
     named = {

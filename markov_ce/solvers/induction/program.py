@@ -115,8 +115,8 @@ def add_up_gains(program: Program, support: Ints, chances: Floats, gains: Floats
 @inlined
 def rounding_of_row(program: Program, r: int, support: Ints, chances: Floats) -> float:
     """How far above 0 the left side of row `r` may be by rounding alone."""
-    own, b = divmod(r, program.width)
-    i, a = divmod(own, program.width)
+    signal, b = divmod(r, program.width)
+    i, a = divmod(signal, program.width)
     size = 0.0
     for q in range(len(support)):
         if support[q] < program.told.shape[1] and program.told[i, support[q]] == a:

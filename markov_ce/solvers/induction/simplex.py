@@ -103,18 +103,18 @@ def _start(
     program: Program, basis: Basis, count: int, terms: int, anchor: float, seed: int
 ) -> None:
     """Put all the weight on the best column, which is dual feasible."""
-    worth, best, second = program.terms[0], -np.inf, -np.inf
+    scores, best, second = program.terms[0], -np.inf, -np.inf
     for c in range(count):
-        best = worth[c] if worth[c] > best else best
+        best = scores[c] if scores[c] > best else best
     for c in range(count):
-        second = worth[c] if (worth[c] > second) & (worth[c] < best) else second
+        second = scores[c] if (scores[c] > second) & (scores[c] < best) else second
     top = 0
-    while top < count - 1 and worth[top] < best:
+    while top < count - 1 and scores[top] < best:
         top += 1
     anchor, unit = min(anchor, best), 1e-6 * (best - second) if second > -np.inf else 1e-100
     for c in range(count):
         noise = _PERTURBATION * (1.0 + ((c + 1 + 97 * seed) ** 2 * 2654435761 & 0xFFFFF) * 2.0**-20)
-        basis.costs[c] = best - worth[c] + noise * (abs(worth[c] - anchor) + unit)
+        basis.costs[c] = best - scores[c] + noise * (abs(scores[c] - anchor) + unit)
         basis.tableau[0, c] = 1.0
     for slot in range(count, padded(count + 1)):
         basis.tableau[0, slot] = 0.0
@@ -254,8 +254,8 @@ def _less(before: float, change: float) -> float:
 @inlined
 def _write_row(program: Program, r: int, count: int, entries: Floats) -> None:
     """Row `r` by column, and then its entry for the excess."""
-    own, b = divmod(r, program.width)
-    i, a = divmod(own, program.width)
+    signal, b = divmod(r, program.width)
+    i, a = divmod(signal, program.width)
     if r < len(program.weights):
         for c in range(count):
             entries[c] = entry_of(program, i, b, c) * (program.told[i, c] == a)

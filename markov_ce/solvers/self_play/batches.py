@@ -59,10 +59,14 @@ def _batches(seats: Sequence[Seat], learners: Sequence[Learner], threads: int) -
         kind = learner if starts_many(learner) and isinstance(learner, Hashable) else seat.player
         alike.setdefault(kind, []).append(seat)
     batches: list[Seats] = []
-    for own in alike.values():
-        count = threads * math.ceil(len(own) * math.prod(own[0].shape[:2]) / (_CELLS * threads))
-        size = math.ceil(len(own) / count)
-        batches += [Seats(own[start : start + size]) for start in range(0, len(own), size)]
+    for kind_seats in alike.values():
+        count = threads * math.ceil(
+            len(kind_seats) * math.prod(kind_seats[0].shape[:2]) / (_CELLS * threads)
+        )
+        size = math.ceil(len(kind_seats) / count)
+        batches += [
+            Seats(kind_seats[start : start + size]) for start in range(0, len(kind_seats), size)
+        ]
     return batches
 
 

@@ -29,11 +29,11 @@ class _Step(NamedTuple):
     states: Ints
     nodes: Ints
     told: Ints
-    following: Ints
+    next_nodes: Ints
     chances: Floats
 
     def only(self, entries: Any) -> "_Step":
-        return _Step._make(own[entries] for own in self)
+        return _Step._make(column[entries] for column in self)
 
 
 class Automata:
@@ -47,8 +47,8 @@ class Automata:
     def of(cls, passes: Passes, found: Approximation) -> Self:
         spec, count, minmax = passes.spec, len(found.directions), passes.minmax
         steps = [
-            _listed([own, *(minmax.entries[h] if minmax else [])])
-            for h, own in enumerate(found.entries)
+            _listed([played, *(minmax.entries[h] if minmax else [])])
+            for h, played in enumerate(found.entries)
         ]
         firsts: list[Ints] = [np.zeros(count + (spec.num_players if minmax else 0), np.int64)]
         for step in reversed(steps):  # Nothing follows the last step.
@@ -77,7 +77,7 @@ class Automata:
         """
         spec, chosen, solved = self._spec, np.flatnonzero(start), classes.max() + 1
         numbers = self._numbers(chosen)
-        size, after = max(own.max() for own in numbers) + 1, numbers[1:] + numbers[:1]
+        size, after = max(step.max() for step in numbers) + 1, numbers[1:] + numbers[:1]
         starts, cells = (
             np.zeros((spec.steps, size)),
             np.full((spec.steps, solved, size), -1, np.int32),
@@ -86,15 +86,15 @@ class Automata:
         for h, step in enumerate(self._steps):
             np.add.at(starts[h], numbers[h][chosen], start[chosen])
             step = step.only(numbers[h][step.nodes] >= 0)
-            own, counts = np.unique(step.nodes * solved + step.states, return_counts=True)
-            cells[h, own % solved, numbers[h][own // solved]] = rows + np.arange(len(own))
+            used, counts = np.unique(step.nodes * solved + step.states, return_counts=True)
+            cells[h, used % solved, numbers[h][used // solved]] = rows + np.arange(len(used))
             is_last = not spec.goes_on_after(h)
-            following = numbers[h][step.nodes] if is_last else after[h][step.following]
+            next_nodes = numbers[h][step.nodes] if is_last else after[h][step.next_nodes]
             threats = np.zeros_like(self._threats) if is_last else after[h][self._threats]
-            parts.append((step.told, following, step.chances, threats))
-            lengths, rows = [*lengths, counts], rows + len(own)
-        told, following, chances = (
-            np.concatenate(own) for own in list(zip(*parts, strict=True))[:3]
+            parts.append((step.told, next_nodes, step.chances, threats))
+            lengths, rows = [*lengths, counts], rows + len(used)
+        told, next_nodes, chances = (
+            np.concatenate(part) for part in list(zip(*parts, strict=True))[:3]
         )
         automaton = Automaton(
             range(size),
@@ -102,8 +102,8 @@ class Automata:
             starts,
             cells.take(classes, axis=1),
             Ragged(np.append(0, np.concatenate(lengths).cumsum()), told, chances).frozen(),
-            following,
-            *self._reactions([(own[0], own[3]) for own in parts]),
+            next_nodes,
+            *self._reactions([(part[0], part[3]) for part in parts]),
             Ragged(np.arange(size + 1), np.arange(size), np.ones(size)).frozen(),
         )
         return automaton, numbers[0]
@@ -115,15 +115,15 @@ class Automata:
             met = list(dict.fromkeys(firsts[np.append(chosen, onward)].tolist()))
             while True:
                 onward = np.append(
-                    np.unique(step.following[np.isin(step.nodes, met)]), self._threats
+                    np.unique(step.next_nodes[np.isin(step.nodes, met)]), self._threats
                 )
                 more = list(dict.fromkeys([*met, *firsts[onward].tolist()]))
                 if not self._spec.endless or more == met:
                     break
                 met = more
-            own = np.full(len(firsts), -1)
-            own[met] = range(len(met))
-            numbers.append(own[firsts])
+            places = np.full(len(firsts), -1)
+            places[met] = range(len(met))
+            numbers.append(places[firsts])
         return numbers
 
     def _reactions(self, steps: list[tuple[Ints, Ints]]) -> tuple[Ints, Ints]:
@@ -144,7 +144,7 @@ class Automata:
 def _merged(spec: GameSpec, step: _Step, later: Ints) -> Ints:
     """Nodes are alike if in each state they tell the same, and go on to alike nodes."""
     sizes = spec.num_states, math.prod(spec.action_counts), len(later)
-    moves = np.ravel_multi_index((step.states, step.told, later[step.following]), sizes)
+    moves = np.ravel_multi_index((step.states, step.told, later[step.next_nodes]), sizes)
     distinct, places = np.unique(step.nodes * math.prod(sizes) + moves, return_inverse=True)
     nodes, moves = np.divmod(distinct, math.prod(sizes))
     chances = np.bincount(places, step.chances).astype(np.float64).view(np.int64)
@@ -158,9 +158,9 @@ def _merged(spec: GameSpec, step: _Step, later: Ints) -> Ints:
 def _listed(groups: list[Entries]) -> _Step:
     """The entries of several groups of nodes, by node and then by state."""
     parts, first = [], 0
-    for sizes, told, following, chances in groups:
+    for sizes, told, next_nodes, chances in groups:
         states, nodes = np.divmod(np.arange(sizes.size).repeat(sizes.ravel()), sizes.shape[1])
-        parts.append((states, first + nodes, told, first + following, chances))
+        parts.append((states, first + nodes, told, first + next_nodes, chances))
         first += sizes.shape[1]
     step = _Step(*map(np.concatenate, zip(*parts, strict=True)))
     return step.only(np.argsort(step.nodes, kind="stable"))

@@ -138,13 +138,17 @@ def _largest_error(search: Refinement, found: Approximation, inner: Sets) -> tup
     for s in range(-1, spec.num_states):
         start = spec.initial if s < 0 else np.eye(1, spec.num_states, s)[0]
         if outer := mean_set(found.outer[0], start):
-            if not (own := mean_set(inner, start)):
+            if not (mean := mean_set(inner, start)):
                 return np.inf, start
-            ways = ways_out(
-                found.directions, outer.bounds, outer.points.mean(axis=0), own.points, search.margin
+            offsets = ways_out(
+                found.directions,
+                outer.bounds,
+                outer.points.mean(axis=0),
+                mean.points,
+                search.margin,
             )
             # The vertices that are reported leave out the points within a margin of the others.
-            if (error := np.linalg.norm(ways, axis=1).max() + 4 * search.margin) > largest[0]:
+            if (error := np.linalg.norm(offsets, axis=1).max() + 4 * search.margin) > largest[0]:
                 largest = float(error), start
     return largest
 

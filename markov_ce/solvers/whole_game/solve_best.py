@@ -186,7 +186,7 @@ class _Start:
     def __init__(self, search: Refinement, found: Approximation, weights: Floats) -> None:
         self._search, spec = search, search.lumped.spec
         offsets = spec.offset_values()[:, 0]
-        outer, inner = (mean_set(own[0], spec.initial) for own in (found.outer, found.inner))
+        outer, inner = (mean_set(sets[0], spec.initial) for sets in (found.outer, found.inner))
         self.value = self.bound = -np.inf
         if inner:
             self.mixture = best_mixture(weights, inner.points + offsets)
@@ -199,19 +199,19 @@ class _Start:
     def candidates(self, found: Approximation, known: list[Sets]) -> Floats:
         search, initial = self._search, self._search.lumped.spec.initial
         slack = search.passes.slack(search.precision)
-        ways = list(
+        normals = list(
             along_the_path(search.passes, found, known, np.outer(initial, self._flows), slack)
         )
-        if own := mean_set(known[0], initial):
-            ways.append(nearest(own.points, self._point[None])[0])
+        if mean := mean_set(known[0], initial):
+            normals.append(nearest(mean.points, self._point[None])[0])
         if search.is_slow:  # The trouble may lie off the path.
             wide = everywhere(found, known, initial, search.margin, search.passes.spec.steps)
             longest = [
                 np.linalg.norm(np.vstack(w), axis=1).max(initial=1e-300)
-                for w in ([wide[:0], *ways], [wide])
+                for w in ([wide[:0], *normals], [wide])
             ]
-            ways.append(wide * longest[0] / longest[1] if longest[0] > slack else wide)
-        return np.vstack([found.directions[:0], *ways])
+            normals.append(wide * longest[0] / longest[1] if longest[0] > slack else wide)
+        return np.vstack([found.directions[:0], *normals])
 
 
 def _finished(
