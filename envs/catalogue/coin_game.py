@@ -3,6 +3,7 @@
 import itertools
 
 from markov_ce.envs.catalogue.grids import DIRECTIONS, Cell, draw, moved
+from markov_ce.envs.catalogue.options import describe_shared_options
 from markov_ce.envs.tabular.game import TabularGame
 
 State = tuple[Cell, Cell, Cell, str]  # Where A, B and the coin are, and whose the coin is.
@@ -10,6 +11,7 @@ State = tuple[Cell, Cell, Cell, str]  # Where A, B and the coin are, and whose t
 CELLS = list(itertools.product(range(3), range(3)))
 
 
+@describe_shared_options
 def coin_game(*, horizon: float = 10, discount: float = 1.0) -> TabularGame:
     """The coin game on a 3×3 torus (Lerer and Peysakhovich 2017).
 
@@ -19,13 +21,6 @@ def coin_game(*, horizon: float = 10, discount: float = 1.0) -> TabularGame:
     either owner. A state is `(A's cell, B's cell, the coin's cell, its owner)`.
 
     Known values: players who take every coin earn 0 on average.
-
-    Parameters
-    ----------
-    horizon
-        The number of steps, or `math.inf` with a discount below 1.
-    discount
-        One number from 0 to 1, or one a player.
     """
     starts = [state for a, b in itertools.permutations(CELLS, 2) for state in _with_coin(a, b)]
     return TabularGame.from_rule(

@@ -4,11 +4,13 @@ import numpy as np
 
 from markov_ce._support.checks import whole_number
 from markov_ce._support.memory import require_memory
+from markov_ce.envs.catalogue.options import describe_shared_options
 from markov_ce.envs.structured.aggregative import AggregativeGame
 
 LEVELS, COST, GROWTH, DEPLETION = 10, 0.04, 0.4, 0.6
 
 
+@describe_shared_options
 def commons(*, players: int = 10, horizon: float = 5, discount: float = 1.0) -> AggregativeGame:
     """Fishers send 0, 1 or 2 boats to a shared stock, which regrows.
 
@@ -23,10 +25,6 @@ def commons(*, players: int = 10, horizon: float = 5, discount: float = 1.0) -> 
     ----------
     players
         How many fishers, from 2.
-    horizon
-        The number of steps, or `math.inf` with a discount below 1.
-    discount
-        One number from 0 to 1, or one a player.
     """
     count = whole_number(players, "players", least=2)
     require_memory(100 * LEVELS**2 * count, "This game", "Use fewer players.")

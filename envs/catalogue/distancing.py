@@ -3,6 +3,7 @@
 import numpy as np
 
 from markov_ce._support.checks import whole_number
+from markov_ce.envs.catalogue.options import describe_shared_options
 from markov_ce.envs.tabular.from_arrays import MOST_PLAYERS, require_table_room
 from markov_ce.envs.tabular.game import TabularGame
 
@@ -10,6 +11,7 @@ WEIGHTS = np.array([1, 2, 4, 6])
 PENALTY = 100
 
 
+@describe_shared_options
 def distancing(*, players: int = 8, horizon: float = 5, discount: float = 1.0) -> TabularGame:
     """Crowds pay, but bring on costly distancing (Leonardos et al. 2021).
 
@@ -24,10 +26,6 @@ def distancing(*, players: int = 8, horizon: float = 5, discount: float = 1.0) -
     ----------
     players
         How many. The tables grow fourfold with each.
-    horizon
-        The number of steps, or `math.inf` with a discount below 1.
-    discount
-        One number from 0 to 1, or one a player.
     """
     players = whole_number(players, "players", least=1)
     require_table_room(2, [len(WEIGHTS)] * min(players, MOST_PLAYERS + 1))

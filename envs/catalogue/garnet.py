@@ -9,10 +9,12 @@ from scipy import sparse
 from markov_ce._support.arrays import Ints
 from markov_ce._support.checks import whole_number
 from markov_ce._support.seeds import stream
+from markov_ce.envs.catalogue.options import describe_shared_options
 from markov_ce.envs.tabular.from_arrays import MOST_PLAYERS, require_table_room
 from markov_ce.envs.tabular.game import TabularGame
 
 
+@describe_shared_options
 def garnet(
     *,
     players: int | None = None,
@@ -39,10 +41,6 @@ def garnet(
         One count for all players, or one a player.
     branching
         How many states can follow. The default is 3, or all if there are fewer.
-    horizon
-        The number of steps, or `math.inf` with a discount below 1.
-    discount
-        One number from 0 to 1, or one a player.
     seed
         The same seed gives the same game. At the command it is `--game-seed`.
     """

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from markov_ce.envs.catalogue.grids import DIRECTIONS, Cell, draw, moved
+from markov_ce.envs.catalogue.options import describe_shared_options
 from markov_ce.envs.tabular.game import TabularGame
 
 State = tuple[Cell, Cell] | str
@@ -18,6 +19,7 @@ CORNERS = ((2, 0), (2, 2))
 OPENING = "opening"  # The corners, on the first step of a game that pays for the opening move.
 
 
+@describe_shared_options
 def grid_game_1(*, horizon: float = 10, discount: float = 0.99) -> TabularGame:
     """A race to opposite top corners, on paths that cross (Hu and Wellman 2003).
 
@@ -26,17 +28,11 @@ def grid_game_1(*, horizon: float = 10, discount: float = 0.99) -> TabularGame:
     Reaching one's goal pays 100 and ends the game, and both may score at once.
 
     Known values: the best equilibrium pays 97.03 each.
-
-    Parameters
-    ----------
-    horizon
-        The number of steps, or `math.inf` with a discount below 1.
-    discount
-        One number from 0 to 1, or one a player.
     """
     return _Race(goals=((0, 2), (0, 0))).game(horizon, discount)
 
 
+@describe_shared_options
 def grid_game_2(*, horizon: float = 10, discount: float = 0.99) -> TabularGame:
     """A race to one goal, past barriers that favour the centre (Hu and Wellman 2003).
 
@@ -47,17 +43,11 @@ def grid_game_2(*, horizon: float = 10, discount: float = 0.99) -> TabularGame:
 
     Known values: in the pure equilibria one takes the centre and gets 98.01, and the other gets
     half as much.
-
-    Parameters
-    ----------
-    horizon
-        The number of steps, or `math.inf` with a discount below 1.
-    discount
-        One number from 0 to 1, or one a player.
     """
     return _Race(goals=((0, 1), (0, 1)), barrier=0.5).game(horizon, discount)
 
 
+@describe_shared_options
 def grid_chicken(*, horizon: float = 10, discount: float = 0.99) -> TabularGame:
     """A race to one goal that opens with a game of chicken (Greenwald and Hall 2005).
 
@@ -68,13 +58,6 @@ def grid_chicken(*, horizon: float = 10, discount: float = 0.99) -> TabularGame:
     choosing the centre pays 25.
 
     Known values: the equilibrium that `solve_lp` selects for its welfare pays 115.93 each.
-
-    Parameters
-    ----------
-    horizon
-        The number of steps, or `math.inf` with a discount below 1.
-    discount
-        One number from 0 to 1, or one a player.
     """
     return _Race(goals=((0, 1), (0, 1)), collision=50, start=OPENING).game(horizon, discount)
 

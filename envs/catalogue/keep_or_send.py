@@ -2,11 +2,13 @@
 
 import math
 
+from markov_ce.envs.catalogue.options import describe_shared_options
 from markov_ce.envs.tabular.game import TabularGame
 
 REWARDS = {(0, "keep"): (1, 0), (0, "send"): (0, 3), (1, "keep"): (3, 1), (1, "send"): (0, 0)}
 
 
+@describe_shared_options
 def keep_or_send(*, horizon: float = math.inf, discount: float = 0.75) -> TabularGame:
     """Whoever has the turn keeps it or sends it on (Zinkevich, Greenwald and Littman 2005).
 
@@ -15,13 +17,6 @@ def keep_or_send(*, horizon: float = math.inf, discount: float = 0.75) -> Tabula
 
     Known values: sending with probabilities 2/3 and 5/12 is a stationary equilibrium, worth (4,
     16/3) from state 0. No pure one holds in both states, and backward induction cycles.
-
-    Parameters
-    ----------
-    horizon
-        The number of steps, or `math.inf` with a discount below 1.
-    discount
-        One number from 0 to 1, or one a player.
     """
 
     def step(turn: int, joint: tuple[str, str]) -> list[tuple[float, int, tuple[int, int]]]:

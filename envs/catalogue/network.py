@@ -5,11 +5,13 @@ import numpy as np
 from markov_ce._support.checks import whole_number
 from markov_ce._support.memory import require_memory
 from markov_ce._support.seeds import stream
+from markov_ce.envs.catalogue.options import describe_shared_options
 from markov_ce.envs.structured.polymatrix import PolymatrixGame
 
 TECHNOLOGIES = ["red", "green", "blue"]
 
 
+@describe_shared_options
 def network(
     *, players: int = 20, horizon: float = 5, discount: float = 1.0, seed: int = 0
 ) -> PolymatrixGame:
@@ -27,10 +29,6 @@ def network(
     ----------
     players
         How many firms, from 2.
-    horizon
-        The number of steps, or `math.inf` with a discount below 1.
-    discount
-        One number from 0 to 1, or one a player.
     seed
         For the graph, the stakes and the tastes.
     """

@@ -8,12 +8,14 @@ from scipy.optimize import brentq
 
 from markov_ce._support.arrays import Floats
 from markov_ce._support.checks import whole_number
+from markov_ce.envs.catalogue.options import describe_shared_options
 from markov_ce.envs.tabular.from_arrays import require_table_room
 from markov_ce.envs.tabular.game import TabularGame
 
 QUALITY, COST, DIFFERENTIATION = 2.0, 1.0, 0.25
 
 
+@describe_shared_options
 def pricing(*, prices: int = 15, horizon: float = 10, discount: float = 0.95) -> TabularGame:
     """Bertrand competition with logit demand (Calvano et al. 2020).
 
@@ -30,10 +32,6 @@ def pricing(*, prices: int = 15, horizon: float = 10, discount: float = 0.95) ->
     prices
         How many a firm may choose from. They are evenly spaced, and pass the Nash and the monopoly
         price by a tenth of the distance between those.
-    horizon
-        The number of steps, or `math.inf` with a discount below 1.
-    discount
-        One number from 0 to 1, or one a player.
     """
     count = whole_number(prices, "prices", least=2)
     require_table_room(count**2, [count, count])

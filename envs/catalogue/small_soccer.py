@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from markov_ce.envs.catalogue.grids import DIRECTIONS, Cell, draw, moved
+from markov_ce.envs.catalogue.options import describe_shared_options
 from markov_ce.envs.tabular.game import TabularGame
 
 State = tuple[Cell, Cell, str]  # Where A is, where B is, and who has the ball.
@@ -11,6 +12,7 @@ MOVES = [*DIRECTIONS, "stand"]
 GOALS = {0: (100, -100), 3: (-100, 100)}  # What the ball pays in each end column.
 
 
+@describe_shared_options
 def small_soccer(*, horizon: float = 10, discount: float = 0.9) -> TabularGame:
     """Soccer on a 2×4 pitch (Greenwald and Hall 2003).
 
@@ -20,13 +22,6 @@ def small_soccer(*, horizon: float = 10, discount: float = 0.9) -> TabularGame:
     much. B starts with the ball and with A in the way, so both must randomise.
 
     Known values: the game is zero-sum. With no horizon, it is worth 26.91 to B.
-
-    Parameters
-    ----------
-    horizon
-        The number of steps, or `math.inf` with a discount below 1.
-    discount
-        One number from 0 to 1, or one a player.
     """
     return TabularGame.from_rule(
         ((0, 2), (0, 1), "B"),

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from markov_ce.envs.catalogue.grids import DIRECTIONS, Cell, draw, moved
+from markov_ce.envs.catalogue.options import describe_shared_options
 from markov_ce.envs.tabular.game import TabularGame
 
 State = tuple[Cell, Cell, str]  # Where A is, where B is, and who has the ball.
@@ -14,6 +15,7 @@ MOVES = [*DIRECTIONS, "stand"]
 KICK_OFFS: list[State] = [((1, 3), (2, 1), holder) for holder in "AB"]
 
 
+@describe_shared_options
 def soccer(*, horizon: float = 10, discount: float = 1.0) -> TabularGame:
     """Soccer on a 4×5 pitch (Littman 1994).
 
@@ -24,13 +26,6 @@ def soccer(*, horizon: float = 10, discount: float = 1.0) -> TabularGame:
 
     Known values: the game is zero-sum and its start is fair, so it is worth 0. With the ball at
     kick-off, its holder is worth 0.43638 over 10 steps.
-
-    Parameters
-    ----------
-    horizon
-        The number of steps, or `math.inf` with a discount below 1.
-    discount
-        One number from 0 to 1, or one a player.
     """
     return TabularGame.from_rule(
         dict.fromkeys(KICK_OFFS, 0.5),
