@@ -93,7 +93,7 @@ class AgentBatch:
         if len(self.seats) == 1:
             return [shared | arrays]
         parts = zip(*map(self.seats.by_player, arrays.values()), strict=True)
-        return [shared | dict(zip(arrays, own, strict=True)) for own in parts]
+        return [shared | dict(zip(arrays, part, strict=True)) for part in parts]
 
     def restore(self, snapshots: Sequence[Mapping[str, Any]]) -> None:
         """Take up the players' snapshots. The batch and its oracle must be new."""
@@ -101,9 +101,10 @@ class AgentBatch:
         rounds = int(arrays.pop("rounds"))
         self._rng.bit_generator.state = json.loads(str(arrays.pop("rng")))
         if len(snapshots) > 1:
-            arrays = {name: np.hstack([own[name] for own in snapshots]) for name in arrays}
-        own = {k.removeprefix("learner/"): v for k, v in arrays.items() if k.startswith("learner/")}
-        cast(Resumable, self.learner_state).restore(own)
+            arrays = {name: np.hstack([part[name] for part in snapshots]) for name in arrays}
+        cast(Resumable, self.learner_state).restore(
+            {k.removeprefix("learner/"): v for k, v in arrays.items() if k.startswith("learner/")}
+        )
         self.certificate.restore(rounds, arrays)
         cast(ResumableOracle, self._oracle).skip_to(rounds)
 

@@ -45,9 +45,9 @@ class Certificate:
         units = [(seat.discount, seat.reward_offset, *seat.reward_bounds) for seat in seats]
         discount, offset, low, high = np.transpose(units)[..., None]
         low, high = low - offset, high - offset
-        worth = discounted_steps(discount, horizon, endless)
-        after = worth * discount ** np.arange(horizon, 0, -1) * endless
-        self._offsets = offset * worth + (low + high) / 2 * after
+        steps_left = discounted_steps(discount, horizon, endless)
+        after = steps_left * discount ** np.arange(horizon, 0, -1) * endless
+        self._offsets = offset * steps_left + (low + high) / 2 * after
         self._tails, self._largest = (high - low) * after, np.maximum(abs(low), abs(high))[:, 0]
         self._half_updated = False
         self.rounds = 0

@@ -25,10 +25,11 @@ class VLearner:
     def __init__(self, seat: Seat, payoff_bounds: Floats, rng: np.random.Generator) -> None:
         horizon, states, actions = seat.shape
         low, high = payoff_bounds - seat.reward_offset
-        worth = discounted_steps(seat.discount, horizon)
+        steps_left = discounted_steps(seat.discount, horizon)
         self._seat, self._rng = seat, rng
-        self._most, self._spans = (high * worth).tolist(), ((high - low or 1.0) * worth).tolist()
-        self._estimates = (high * worth)[:, None].repeat(states, axis=1)
+        self._most = (high * steps_left).tolist()
+        self._spans = ((high - low or 1.0) * steps_left).tolist()
+        self._estimates = (high * steps_left)[:, None].repeat(states, axis=1)
         self._visits = np.zeros((horizon, states), np.int64)
         self._losses = np.zeros((horizon, states, actions, actions))
         self.policy = seat.uniform()

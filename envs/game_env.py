@@ -57,8 +57,8 @@ def masked_action(agent: object, action: int, state: object, mask: NDArray[np.in
 def action_masks(spec: GameSpec) -> NDArray[np.int8]:
     """Each player's legal actions by state, `[n, S, max A]`."""
     masks = np.zeros((spec.num_players, spec.num_states, spec.max_actions), np.int8)
-    for own, legal in zip(masks, spec.legal, strict=True):
-        own[:, : legal.shape[1]] = legal
+    for mask, legal in zip(masks, spec.legal, strict=True):
+        mask[:, : legal.shape[1]] = legal
     return masks
 
 

@@ -75,8 +75,8 @@ class Labels:
     def action(self, state: int, player: int, action: int) -> Hashable:
         if self.state_actions is None:
             return self.actions[player][action]
-        own = self.state_actions[state][player]
-        return own[action] if action < len(own) else action
+        labels = self.state_actions[state][player]
+        return labels[action] if action < len(labels) else action
 
     def joint_action(self, state: int, joint: int) -> tuple[Hashable, ...]:
         """The labels of a joint action, numbered in C order."""

@@ -115,7 +115,7 @@ class _OfImport:
 def _stacked(seen: Sequence[Any]) -> Any:
     """Observations as a batch, as Gymnasium's vector envs make one."""
     if isinstance(seen[0], Mapping):
-        return {name: _stacked([own[name] for own in seen]) for name in seen[0]}
+        return {name: _stacked([entry[name] for entry in seen]) for name in seen[0]}
     return (
         tuple(map(_stacked, zip(*seen, strict=True)))
         if isinstance(seen[0], tuple)

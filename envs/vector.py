@@ -171,9 +171,9 @@ class MarkovVectorEnv(vector.VectorEnv[Any, Any, Any]):
         # The copies fall out of step, and a game samples one step at a time.
         states, rewards = np.empty_like(self._states), np.empty(joint.shape)
         for h in np.unique(self._steps).tolist():
-            own = self._steps == h
-            plays = self._states[own], joint[own]
-            states[own], rewards[own] = self.game.sample(h, *plays, self.np_random)
+            copies = self._steps == h
+            plays = self._states[copies], joint[copies]
+            states[copies], rewards[copies] = self.game.sample(h, *plays, self.np_random)
         return states, rewards
 
     def _restart(self, copies: Ints) -> None:
@@ -199,7 +199,7 @@ class MarkovVectorEnv(vector.VectorEnv[Any, Any, Any]):
 
     def _final(self, ended: Bools) -> Info:
         info, rows = self._info(ended), np.flatnonzero(ended)
-        seen = self.observer.batch(*(own.take(rows, axis=0) for own in self._shown(info)))
+        seen = self.observer.batch(*(array.take(rows, axis=0) for array in self._shown(info)))
         last = np.empty(self.num_envs, object)
         if isinstance(seen, dict):
             seen = [dict(zip(seen, row, strict=True)) for row in zip(*seen.values(), strict=True)]

@@ -41,7 +41,7 @@ def make_oracles(game_or_env: Any, *, period: int | None = None) -> dict[str, "P
 def player_oracles(spec: GameSpec, model_of: ModelOf) -> dict[str, "PlayerOracle"]:
     rounds = Rounds(seats := seats_of(spec), model_of)
     return {
-        name: PlayerOracle(rounds, own) for name, own in zip(spec.agent_names, seats, strict=True)
+        name: PlayerOracle(rounds, seat) for name, seat in zip(spec.agent_names, seats, strict=True)
     }
 
 

@@ -33,8 +33,8 @@ class BlumMansourState:
 
     def snapshot(self) -> dict[str, Floats]:
         steps, states, _ = self._policy.shape
-        cells = {name: from_blocks(own, steps * states) for name, own in self._blocks.items()}
-        return {name: own.reshape(steps, states, *own.shape[1:]) for name, own in cells.items()}
+        cells = {name: from_blocks(array, steps * states) for name, array in self._blocks.items()}
+        return {name: rows.reshape(steps, states, *rows.shape[1:]) for name, rows in cells.items()}
 
     def restore(self, arrays: Mapping[str, Floats]) -> None:
         for name, array in self._blocks.items():

@@ -77,5 +77,5 @@ class _LogBarrierState(BlumMansourState):
         self.observe(prediction, 1.0)
 
     def observe(self, utility: Floats, decay: float) -> None:
-        own = (self._blocks[name] for name in ("sums", "errors", "roots", "predictions"))
-        self._run(log_barrier_round, utility, decay, *self._steps, *own)
+        blocks = (self._blocks[name] for name in ("sums", "errors", "roots", "predictions"))
+        self._run(log_barrier_round, utility, decay, *self._steps, *blocks)

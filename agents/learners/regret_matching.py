@@ -48,5 +48,5 @@ class _RegretMatchingState(BlumMansourState):
         self._match(utility, memory=1.0)
 
     def _match(self, utility: Floats, memory: float) -> None:
-        own = self._blocks["legal"], self._blocks["regrets"]
-        self._run(regret_matching_round, utility, memory, _FLOOR, *own)
+        blocks = self._blocks["legal"], self._blocks["regrets"]
+        self._run(regret_matching_round, utility, memory, _FLOOR, *blocks)

@@ -38,9 +38,9 @@ def _step(state: State, moves: tuple[str, str]) -> list[tuple[float, State, list
     coin, owner = state[2], "AB".index(state[3])
     a, b = ((row % 3, column % 3) for row, column in map(moved, state[:2], moves))
     rewards = [int(a == coin), int(b == coin)]
-    following = _with_coin(a, b) if any(rewards) else [(a, b, coin, state[3])]
+    successors = _with_coin(a, b) if any(rewards) else [(a, b, coin, state[3])]
     rewards[owner] -= 2 * rewards[1 - owner]
-    return [(1 / len(following), after, rewards) for after in following]
+    return [(1 / len(successors), after, rewards) for after in successors]
 
 
 def _with_coin(a: Cell, b: Cell) -> list[State]:

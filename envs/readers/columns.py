@@ -46,9 +46,12 @@ class Columns:
     to_state: int | None
 
     @property
+    def numeric(self) -> list[int]:
+        return [*self.payoffs, *self.chances.values()]
+
+    @property
     def used(self) -> set[int | None]:
-        own = [*self.actions.values(), *self.payoffs, *self.chances.values()]
-        return {self.state, self.to_state, *own}
+        return {self.state, self.to_state, *self.actions.values(), *self.numeric}
 
     @classmethod
     def of(cls, header: list[Value]) -> Self:

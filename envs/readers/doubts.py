@@ -21,7 +21,7 @@ def refuse_split_numbers(rows: Sequence[Row], columns: Columns) -> None:
     that begin no number, or in digits that land in a column which is not read.
     """
     width = max(len(columns.names), min((len(row.cells) for row in rows), default=0))
-    numeric, used = [*columns.payoffs, *columns.chances.values()], columns.used
+    numeric, used = columns.numeric, columns.used
     for place, cells in rows:
         for k in range(min(numeric), len(cells) - 1) if len(cells) > width else numeric:
             after = str(cells[k + 1]) if k + 1 < len(cells) else ""

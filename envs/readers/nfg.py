@@ -33,7 +33,7 @@ def read_nfg(path: Path, horizon: int) -> TabularGame:
         players, actions, payoffs = _parse(tokens)
     except ValueError as error:
         raise ValueError(f"line {tokens.line}: {error}") from None
-    counts = [len(own) for own in actions]
+    counts = [len(labels) for labels in actions]
     rewards = payoffs.reshape(*reversed(counts), -1).transpose(*reversed(range(len(counts))), -1)
     return TabularGame.from_arrays(
         rewards[None],
@@ -112,7 +112,7 @@ def _parse(tokens: _Tokens) -> tuple[list[str], list[Sequence[Hashable]], Floats
         return tokens.integer("a number of strategies, or their names in braces", 1, math.inf)
 
     given = tokens.braced(strategies)
-    counts = [own if isinstance(own, int) else len(own) for own in given]
+    counts = [entry if isinstance(entry, int) else len(entry) for entry in given]
     if not players or len(counts) != len(players) or 0 in counts:
         raise ValueError(
             f"The file names {len(players)} players, with {counts[:30]} strategies. "
@@ -124,7 +124,7 @@ def _parse(tokens: _Tokens) -> tuple[list[str], list[Sequence[Hashable]], Floats
         tokens.string()
     body = _outcome_body if tokens.next == "{" else _payoff_body
     actions: list[Sequence[Hashable]] = [
-        range(own) if isinstance(own, int) else _unique(own, "{}") for own in given
+        range(entry) if isinstance(entry, int) else _unique(entry, "{}") for entry in given
     ]
     return _unique(players, "player_{}"), actions, body(tokens, profiles, len(players))
 

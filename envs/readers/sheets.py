@@ -119,7 +119,7 @@ def stata_sheet(path: Path) -> Sheet:
     # Stata's floats have single precision, and their shortest text is what the author typed.
     short = {name: frame[name].astype(str).astype(float) for name in frame.select_dtypes("float32")}
     cells = frame.assign(**short).astype(object).where(frame.notna(), None).to_numpy().tolist()
-    rows = [Row(f"row {k}", list(map(_value, own))) for k, own in enumerate(cells, start=1)]
+    rows = [Row(f"row {k}", list(map(_value, row))) for k, row in enumerate(cells, start=1)]
     return _filled([Row("the header", list(frame.columns)), *rows])
 
 

@@ -69,7 +69,7 @@ class _Table:
             raise ValueError(f"{row.place}: {error}") from None
         if not self.rows:
             raise ValueError(f"{sheet.header.place}: No profiles follow. Is the file cut short?")
-        numeric = [*self.columns.payoffs, *self.columns.chances.values()]
+        numeric = self.columns.numeric
         cells = (row.cells[column] for row in sheet.rows for column in numeric)
         european = sheet.delimiter == ";"
         self._numbers = Numbers(cells, "," if european else ".", is_sure=not european)
@@ -140,9 +140,9 @@ class _Table:
 
     def _actions(self, state: str) -> list[list[str]]:
         rows = self.rows[state]
-        actions = [list(dict.fromkeys(own)) for own in zip(*rows, strict=True)]
-        for player, own in enumerate(actions):
-            if "" in own and len(own) > 1:
+        actions = [list(dict.fromkeys(column)) for column in zip(*rows, strict=True)]
+        for player, labels in enumerate(actions):
+            if "" in labels and len(labels) > 1:
                 place = next(row.place for profile, row in rows.items() if not profile[player])
                 raise ValueError(f"{place}: An action is blank, but is not the only one. Name it.")
         if len(rows) < math.prod(map(len, actions)):
@@ -156,8 +156,8 @@ class _Table:
     def listing(self) -> Listing:
         """The work goes column by column, which is several times as fast as row by row."""
         options = list(map(self._actions, self.rows))
-        rows = [row for own in self.rows.values() for row in own.values()]
-        places = [[s for s, own in enumerate(self.rows.values()) for _ in own]]
+        rows = [row for profiles in self.rows.values() for row in profiles.values()]
+        places = [[s for s, profiles in enumerate(self.rows.values()) for _ in profiles]]
         for player in range(len(self.columns.actions)):
             places.append([])
             for labels, profiles in zip(options, self.rows.values(), strict=True):

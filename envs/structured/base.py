@@ -46,7 +46,7 @@ class StructuredGame(Game):
 
     def _marginals(self, policies: Sequence[Floats]) -> Marginals:
         tables = tuple(policies)
-        return _Marginals(lambda h: self._answers(freeze(np.array([own[h] for own in tables]))))
+        return _Marginals(lambda h: self._answers(freeze(np.array([table[h] for table in tables]))))
 
     @abstractmethod
     def _answers(self, x: Floats) -> "StepAnswers":

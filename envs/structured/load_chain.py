@@ -38,9 +38,10 @@ class _Answers:
     def expect(self, players: Ints, values: Floats, reward_weight: float) -> Floats:
         game, answers = self.game, []
         for i, later in zip(players.tolist(), values, strict=True):
-            own = self.others[i], game.loads[i], game.played[i], game.rewards[i % len(game.rewards)]
+            rewards = game.rewards[i % len(game.rewards)]
+            tables = self.others[i], game.loads[i], game.played[i], rewards
             units = self.spec.reward_offsets[i], reward_weight, self.spec.discounts[i]
-            answers.append(_expect(*own, *units, *game.successors.arrays, later))
+            answers.append(_expect(*tables, *units, *game.successors.arrays, later))
         return np.array(answers)
 
     def advance(self, chances: Floats) -> Floats:

@@ -17,7 +17,7 @@ class Graph(NamedTuple):
 
     starts: Ints
     neighbours: Ints  # [E]
-    own: Floats  # [n, S, A], net of the reward offset.
+    unary: Floats  # [n, S, A]: for a player's action alone, net of the reward offset.
     pairs: Floats  # [E, S, A, A]
     moves: Floats  # [n, S, A, S], times the chance that the player is drawn.
     played: Bools  # [n, S, A]
@@ -70,7 +70,7 @@ def _expect(
     discounts: Floats,
 ) -> Floats:
     """The transitions are everyone's, with a player's own term replaced by that of its action."""
-    starts, neighbours, own, pairs, moves, played = graph
+    starts, neighbours, unary, pairs, moves, played = graph
     (states, actions), columns = _sizes(x, lengths), values.shape[2]
     answer, rewards = (
         np.empty((len(players), states, actions, columns)),
@@ -80,7 +80,7 @@ def _expect(
         i = np.uint64(players[m])
         for s in range(states):
             for a in range(actions):
-                rewards[s, a] = own[i, s, a]
+                rewards[s, a] = unary[i, s, a]
         for edge in range(starts[i], starts[i + np.uint64(1)]):
             e = np.uint64(edge)
             j = np.uint64(neighbours[e])

@@ -74,18 +74,18 @@ class PolymatrixGame(base.StructuredGame):
         weights = base.shaped(weights, "weights", "S, n", (states, players), 1)
         self._weights = base.distributions(weights, ~spec.terminal, "weights", "state")
         rewards = np.zeros(actions) if rewards is None else rewards
-        own = np.where(played, base.shaped(rewards, "rewards", "n, S, A", played.shape, 1), 0.0)
-        base.require_finite(own, "rewards", "player, state, action")
-        self._own = own
+        unary = np.where(played, base.shaped(rewards, "rewards", "n, S, A", played.shape, 1), 0.0)
+        base.require_finite(unary, "rewards", "player, state, action")
+        self._unary = unary
         self._edges, self._pairs = _merged(edges, edge_rewards, played)
 
         # Each term is held net of a constant, so that 10⁹ + small keeps its digits.
         payees, others = self._edges.T
         both = played[payees, :, :, None] & played[others, :, None, :]
-        net_own, constants = _net(own, played)
+        net_unary, constants = _net(unary, played)
         net_pairs, least = _net(self._pairs, both)
         constants += np.bincount(payees, least, players)
-        low, high = net_own.copy(), net_own.copy()
+        low, high = net_unary.copy(), net_unary.copy()
         np.add.at(
             low,
             payees,
@@ -94,18 +94,18 @@ class PolymatrixGame(base.StructuredGame):
         most = net_pairs.max(3, where=both, initial=-np.inf)
         np.add.at(high, payees, np.where(both.any(3), most, 0.0))
         bounds = constants[:, None] + np.c_[_least(low, played), -_least(-high, played)]
-        arrays = self._edges, self._pairs, own, self._moves, self._weights, played
+        arrays = self._edges, self._pairs, unary, self._moves, self._weights, played
         firsts = payees.searchsorted(np.arange(players + 1))
         caps = np.empty(players)
         for i, edges_of in enumerate(map(slice, firsts, firsts[1:])):
-            terms = own[i, played[i]], self._pairs[edges_of][both[edges_of]]
+            terms = unary[i, played[i]], self._pairs[edges_of][both[edges_of]]
             caps[i] = scale_cap(np.concatenate(terms))
         self._spec = with_rewards(spec, bounds, caps, base.fingerprint(*arrays))
-        net_own += (constants - self._spec.reward_offsets)[:, None, None] * played
+        net_unary += (constants - self._spec.reward_offsets)[:, None, None] * played
         self._graph = Graph(
             firsts,
             others.copy(),
-            np.ascontiguousarray(net_own),
+            np.ascontiguousarray(net_unary),
             np.ascontiguousarray(net_pairs),
             self._moves * self._weights.T[..., None, None],
             played,
@@ -113,7 +113,7 @@ class PolymatrixGame(base.StructuredGame):
         self.__post_init__()
 
     def _rewards(self, states: Ints, actions: Ints) -> Floats:
-        return _pay(states, actions, self._own, self._edges, self._pairs)
+        return _pay(states, actions, self._unary, self._edges, self._pairs)
 
     def _next_chances(self, states: Ints, actions: Ints) -> Floats:
         moves = self._moves[np.arange(self.num_players), states[:, None], actions]
@@ -129,7 +129,7 @@ class PolymatrixGame(base.StructuredGame):
     def to_tree(self) -> Tree:
         """:meta private:"""
         names = "edges", "edge_rewards", "transitions", "rewards", "weights"
-        arrays = self._edges, self._pairs, self._moves, self._own, self._weights
+        arrays = self._edges, self._pairs, self._moves, self._unary, self._weights
         return dict(zip(names, arrays, strict=True))
 
 
@@ -172,11 +172,11 @@ def _net(tables: Floats, played: Bools) -> tuple[Floats, Floats]:
 
 
 @kernel
-def _pay(states: Ints, actions: Ints, own: Floats, edges: Ints, pairs: Floats) -> Floats:
+def _pay(states: Ints, actions: Ints, unary: Floats, edges: Ints, pairs: Floats) -> Floats:
     paid = np.empty(actions.shape)
     for k, s in enumerate(states):
-        for i in range(len(own)):
-            paid[k, i] = own[i, s, actions[k, i]]
+        for i in range(len(unary)):
+            paid[k, i] = unary[i, s, actions[k, i]]
         for e in range(len(edges)):
             i, j = edges[e, 0], edges[e, 1]
             paid[k, i] += pairs[e, s, actions[k, i], actions[k, j]]

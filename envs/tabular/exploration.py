@@ -39,7 +39,7 @@ class Exploration:
             options = self._options(state)
             self.options.append(options)
             self._require_room(options)
-            places = itertools.product(*(range(len(own)) for own in options))
+            places = itertools.product(*(range(len(labels)) for labels in options))
             for joint, place in zip(itertools.product(*options), places, strict=True):
                 self._record(state, joint, (s, *place))
 
@@ -69,7 +69,9 @@ class Exploration:
     def _options(self, state: Hashable) -> list[list[Hashable]]:
         answer = self._actions(state)
         try:
-            options = [list(dict.fromkeys(own)) for own in answer if not isinstance(own, str)]
+            options = [
+                list(dict.fromkeys(labels)) for labels in answer if not isinstance(labels, str)
+            ]
             well_formed = len(options) == len(answer) == (len(self.widths) or len(options))
         except TypeError:
             options, well_formed = [], False

@@ -193,7 +193,7 @@ class TabularGame(Game):
     @classmethod
     def from_tree(cls, tree: Tree, **options: Any) -> Self:
         """:meta private:"""
-        shape = (len(options["terminal"]), *(own.shape[1] for own in options["legal"]))
+        shape = (len(options["terminal"]), *(mask.shape[1] for mask in options["legal"]))
 
         def matrix(rows: Tree) -> Any:
             stored = Successors(rows["starts"], rows["states"], rows["probabilities"])
@@ -203,7 +203,8 @@ class TabularGame(Game):
 
         rewards = [step.T.reshape(*shape, -1) for step in listed(tree["rewards"])]
         moves = list(map(matrix, listed(tree["transitions"])))
-        game = cls.from_arrays(*(own if own[1:] else own[0] for own in (rewards, moves)), **options)
+        arrays = [steps if len(steps) > 1 else steps[0] for steps in (rewards, moves)]
+        game = cls.from_arrays(*arrays, **options)
         if "outcomes" not in tree:
             return game
         rows = matrix(tree["outcomes"]).reshape(math.prod(shape), shape[0])

@@ -48,13 +48,13 @@ def read_listing(
     players, size = len(labels), math.prod(shape)
     require_table_room(shape[0], shape[1:])
     origins, *places = found.rows.T
-    joint = [table[origins, own] for table, own in zip(indices, places, strict=True)]
+    joint = [table[origins, place] for table, place in zip(indices, places, strict=True)]
     rows = np.ravel_multi_index((origins, *joint), shape)
     chances, paid = found.chances, found.rewards.T
 
-    legal = [np.zeros((len(states), len(own)), bool) for own in labels]
-    for mask, own in zip(legal, joint, strict=True):
-        mask[origins, own] = True
+    legal = [np.zeros((len(states), len(names)), bool) for names in labels]
+    for mask, actions in zip(legal, joint, strict=True):
+        mask[origins, actions] = True
 
     # Averaging differences keeps a reward exact where all of a row's outcomes pay it.
     expected = np.zeros((players, size))
@@ -64,8 +64,8 @@ def read_listing(
         spread = np.nan_to_num(shares) * (paid - expected[:, rows])
         expected += [np.bincount(rows, differences, size) for differences in spread]
         # But a rare huge reward would wipe out the others, and there the plain mean is right.
-        plain = np.array([np.bincount(rows, shares * own, size) for own in paid])
-        sizes = np.array([np.bincount(rows, shares * abs(own), size) for own in paid])
+        plain = np.array([np.bincount(rows, shares * reward, size) for reward in paid])
+        sizes = np.array([np.bincount(rows, shares * abs(reward), size) for reward in paid])
         expected = np.where(abs(expected - plain) > 1e-13 * sizes, plain, expected)
 
     spec, tables = read_arrays(
@@ -113,6 +113,7 @@ def _number_actions(
     for player, table in enumerate(indices):
         index = {label: a for a, label in enumerate(labels[player])}
         for s, options in enumerate(found.options):
-            own = options[player]
-            table[s, : len(own)] = [index[label] for label in own] if shared else range(len(own))
+            offered = options[player]
+            numbers = [index[label] for label in offered] if shared else range(len(offered))
+            table[s, : len(offered)] = numbers
     return labels, indices, shared

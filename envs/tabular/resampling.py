@@ -40,7 +40,7 @@ def resampled_games(
         moves = sparse.csr_array((chances, (rows, afters)), (len(counts), spec.num_states))
         surprises = np.array([rng.choice(bounds, len(played)) for bounds in spec.payoff_bounds])
         spreads = np.hstack([paid, surprises]) - rewards[:, rows]
-        means = rewards + [np.bincount(rows, chances * own, len(counts)) for own in spreads]
+        means = rewards + [np.bincount(rows, chances * spread, len(counts)) for spread in spreads]
         start = (
             rng.standard_gamma(spec.initial * estimate.resets) if estimate.resets else spec.initial
         )
