@@ -80,22 +80,9 @@ class Game(FrozenArrays, ABC):
         return self._provenance
 
     def actions_at(self, state: Hashable) -> tuple[dict[int, Hashable], ...]:
-        """The legal actions in a state.
+        """The legal actions in a state: for each player, a dict of action indices to labels.
 
-        Parameters
-        ----------
-        state
-            Its label.
-
-        Returns
-        -------
-        tuple
-            For each player, a dict of action indices to labels.
-
-        Raises
-        ------
-        ValueError
-            If the game has no such state.
+        `state` is its label. It raises `ValueError` if the game has no such state.
         """
         s, labels = self.index(state), self._spec.labels
         return tuple(
@@ -104,22 +91,9 @@ class Game(FrozenArrays, ABC):
         )
 
     def index(self, state: Hashable) -> int:
-        """A state's place in `states`, and on the state axis of every array.
+        """A state's place in `states` and on the state axis of every array, from 0 to `S − 1`.
 
-        Parameters
-        ----------
-        state
-            Its label.
-
-        Returns
-        -------
-        int
-            From 0 to `S − 1`.
-
-        Raises
-        ------
-        ValueError
-            If the game has no such state.
+        `state` is its label. It raises `ValueError` if the game has no such state.
         """
         return self._spec.labels.index(state)
 
@@ -213,26 +187,8 @@ class Game(FrozenArrays, ABC):
     ) -> tuple[Ints, Floats]:
         """Play one step of `B` episodes. A terminal state stays where it is and pays nothing.
 
-        Parameters
-        ----------
-        h
-            The step.
-        states
-            State indices, `[B]`.
-        actions
-            The indices of legal actions, `[B, n]`.
-        rng
-            A `numpy.random.Generator`.
-
-        Returns
-        -------
-        tuple
-            The next states `[B]` and the rewards `[B, n]`.
-
-        Raises
-        ------
-        ValueError
-            If the step, a state or an action is out of range or illegal.
+        `h`, `states`, `actions`, `rng` and the result are as in `MarkovGame.sample`. It raises
+        `ValueError` if the step, a state or an action is out of range or illegal.
         """
         states, actions = np.array(states, np.int64), np.array(actions, np.int64, order="C")
         if states.ndim != 1 or actions.shape != (len(states), self.num_players):
@@ -253,20 +209,8 @@ class Game(FrozenArrays, ABC):
     def marginals(self, policies: Sequence[Floats]) -> Marginals:
         """Fix one round's policies, to take expectations under them.
 
-        Parameters
-        ----------
-        policies
-            One read-only array `[H, S, A_i]` a player.
-
-        Returns
-        -------
-        Marginals
-            The expectations that oracles answer with.
-
-        Raises
-        ------
-        ValueError
-            If the arrays have other shapes.
+        `policies` and the result are as in `MarkovGame.marginals`. It raises `ValueError` unless
+        the arrays have the shapes `[H, S, A_i]`.
         """
         shapes = self._spec.policy_shapes
         if self._spec.endless and len(policies):
