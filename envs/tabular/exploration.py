@@ -18,6 +18,19 @@ StepRule = Callable[[Any, Any], Iterable[tuple[float, Any, Sequence[float]]]]
 MAX_STATES = 100_000
 
 
+def read_start(start: Any) -> Mapping[Any, float]:
+    """A rule's `start` as a mapping of states to probabilities."""
+    try:
+        chances = start if isinstance(start, Mapping) else {start: 1.0}
+    except TypeError:
+        raise ValueError(
+            f"start is {start!r}. Give one hashable state, or a dict of states to probabilities."
+        ) from None
+    if not chances or None in chances:
+        raise ValueError("start must be a state other than None, or a dict of such to chances.")
+    return chances
+
+
 class Exploration:
     """A breadth-first search that numbers the states in the order that it meets them."""
 

@@ -13,14 +13,21 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from markov_ce._support.arrays import Floats, Ints, freeze
+from markov_ce._support.checks import whole_number
 from markov_ce._support.trees import Tree, listed
-from markov_ce.envs.boards import BoardRule
+from markov_ce.envs.boards import BoardRule, board_text
 from markov_ce.envs.game import Game
 from markov_ce.envs.protocol import Marginals
-from markov_ce.envs.spec import GameSpec
-from markov_ce.envs.tabular.exploration import MAX_STATES, ActionsRule, StepRule
+from markov_ce.envs.spec import GameSpec, read_horizon
+from markov_ce.envs.tabular.exploration import (
+    MAX_STATES,
+    ActionsRule,
+    Exploration,
+    StepRule,
+    read_start,
+)
 from markov_ce.envs.tabular.from_arrays import read_arrays
-from markov_ce.envs.tabular.from_rule import read_rule
+from markov_ce.envs.tabular.listing import read_listing
 from markov_ce.envs.tabular.marginals import TabularMarginals
 from markov_ce.envs.tabular.tables import Outcomes, Successors, Tables
 
@@ -146,18 +153,21 @@ class TabularGame(Game):
         ValueError
             If the rule gives something malformed, or reaches more than `max_states` states.
         """
-        return cls(
-            *read_rule(
-                start,
-                actions,
-                step,
-                horizon=horizon,
-                discount=discount,
-                max_states=max_states,
-                board=board,
-                player_names=player_names,
+        read_horizon(horizon)  # A bad horizon is refused before the search, which may be long.
+        if not (callable(actions) and callable(step)):
+            raise ValueError(
+                "actions and step must be functions: actions(state), step(state, joint)."
             )
+        start = read_start(start)
+        found = Exploration(actions, step, whole_number(max_states, "max_states", least=1))
+        found.explore(start)
+        spec, tables = read_listing(
+            found.listing(), start, horizon=horizon, discount=discount, player_names=player_names
         )
+        if board is not None:
+            boards = tuple(board_text(board, state) for state in spec.labels.states)
+            spec = replace(spec, boards=boards)
+        return cls(spec, tables)
 
     def _dense_step(self, h: int, rewards: Floats, transitions: Floats) -> None:
         payoffs, successors = self._tables.at(h)
