@@ -11,13 +11,13 @@ from typing import Literal
 import numpy as np
 
 from markov_ce._support.arrays import Floats, freeze
-from markov_ce.agents.learners.protocol import LearnerState
+from markov_ce.agents.learners.protocol import LearnerState, StartsMany
 from markov_ce.agents.learners.step_size import check_step_size, least_errors
-from markov_ce.oracles.protocol import Seat, Seats
+from markov_ce.oracles.protocol import Seats
 
 
 @dataclass(frozen=True, kw_only=True)
-class OptimisticHedge:
+class OptimisticHedge(StartsMany):
     """A baseline that promises only a *coarse* correlated equilibrium.
 
     A run's `gap` is still the CE bound, which need not fall. `evaluate` gives the CCE bound.
@@ -37,10 +37,6 @@ class OptimisticHedge:
 
     def __post_init__(self) -> None:
         check_step_size(self.step_size, rules=("adaptive",))
-
-    def start(self, seat: Seat, prediction: Floats, rng: np.random.Generator) -> LearnerState:
-        """Begin a run. `seat`, `prediction`, `rng` and the result are as in `Learner.start`."""
-        return self.start_many(Seats([seat]), prediction)
 
     def start_many(self, seats: Seats, prediction: Floats) -> LearnerState:
         """:meta private:"""

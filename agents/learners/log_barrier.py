@@ -14,13 +14,13 @@ from markov_ce._support.arrays import Floats
 from markov_ce._support.lanes import to_blocks
 from markov_ce.agents.learners.blum_mansour import log_barrier_round
 from markov_ce.agents.learners.blum_mansour_state import BlumMansourState
-from markov_ce.agents.learners.protocol import LearnerState
+from markov_ce.agents.learners.protocol import LearnerState, StartsMany
 from markov_ce.agents.learners.step_size import check_step_size, least_errors
-from markov_ce.oracles.protocol import Seat, Seats
+from markov_ce.oracles.protocol import Seats
 
 
 @dataclass(frozen=True, kw_only=True)
-class LogBarrier:
+class LogBarrier(StartsMany):
     """The paper's swap-regret learner.
 
     Parameters
@@ -45,10 +45,6 @@ class LogBarrier:
     def __post_init__(self) -> None:
         check_step_size(self.step_size, rules=("adaptive", "theory"))
 
-    def start(self, seat: Seat, prediction: Floats, rng: np.random.Generator) -> LearnerState:
-        """Begin a run. `seat`, `prediction`, `rng` and the result are as in `Learner.start`."""
-        return self.start_many(Seats([seat]), prediction)
-
     def start_many(self, seats: Seats, prediction: Floats) -> LearnerState:
         """:meta private:"""
         seat = seats[0]
@@ -60,10 +56,8 @@ class LogBarrier:
 class _LogBarrierState(BlumMansourState):
     def __init__(self, seats: Seats, prediction: Floats, fixed_step: float) -> None:
         super().__init__(seats)
-        self._steps = (
-            fixed_step,
-            to_blocks(np.tile(least_errors(seats), seats.shape[0])[:, None], 1.0),
-        )
+        floors = to_blocks(np.tile(least_errors(seats), seats.shape[0])[:, None], 1.0)
+        self._steps = fixed_step, floors
         played, matrices = self._blocks["played"], self._blocks["matrices"]
         # The first prediction sets m and N but must not enter L. So cancel it there beforehand,
         # and observe it as a round with no decay.

@@ -63,6 +63,10 @@ class StartsMany(Protocol):
     Equal learners play alike. The arrays of a `snapshot` have the states on their second axis.
     """
 
+    def start(self, seat: Seat, prediction: Floats, rng: np.random.Generator) -> LearnerState:
+        """Begin a run. `seat`, `prediction`, `rng` and the result are as in `Learner.start`."""
+        return self.start_many(Seats([seat]), prediction)
+
     def start_many(self, seats: Seats, prediction: Floats) -> LearnerState: ...
 
 

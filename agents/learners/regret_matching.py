@@ -14,23 +14,19 @@ import numpy as np
 from markov_ce._support.arrays import Floats
 from markov_ce.agents.learners.blum_mansour import regret_matching_round
 from markov_ce.agents.learners.blum_mansour_state import BlumMansourState
-from markov_ce.agents.learners.protocol import LearnerState
-from markov_ce.oracles.protocol import Seat, Seats
+from markov_ce.agents.learners.protocol import LearnerState, StartsMany
+from markov_ce.oracles.protocol import Seats
 
 # Added to each weight, so that `M` has just one stationary distribution.
 _FLOOR = 1e-30
 
 
 @dataclass(frozen=True)
-class PredictiveRegretMatching:
+class PredictiveRegretMatching(StartsMany):
     """A swap-regret learner with no step size, which usually needs far fewer iterations.
 
     The paper's rate is not proved for it. Its guarantee is the certificate.
     """
-
-    def start(self, seat: Seat, prediction: Floats, rng: np.random.Generator) -> LearnerState:
-        """Begin a run. `seat`, `prediction`, `rng` and the result are as in `Learner.start`."""
-        return self.start_many(Seats([seat]), prediction)
 
     def start_many(self, seats: Seats, prediction: Floats) -> LearnerState:
         """:meta private:"""
