@@ -167,11 +167,8 @@ class MarkovGameEnv(GameEnv):
         self._step, self._state = self._step + 1, int(states[0])
         spec = self.game.spec
         over = self._step == spec.horizon or bool(spec.terminal[self._state])
-        return (
-            rewards[0].tolist(),
-            over,
-            spec.endless and not over and self._step >= self.max_cycles,
-        )
+        cut = spec.endless and not over and self._step >= self.max_cycles
+        return rewards[0].tolist(), over, cut
 
     def state(self) -> NDArray[np.float32]:
         self._require_reset()

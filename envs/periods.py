@@ -22,22 +22,22 @@ def default_targets(spec: GameSpec) -> Floats:
 
 def periodic(spec: GameSpec, targets: Floats | None = None, period: int | None = None) -> GameSpec:
     """An endless game's spec with this `period`, or else with one that the `targets` need."""
-    if period is None and spec.endless:
-        aims = (
-            default_targets(spec)
-            if targets is None
-            else np.where(targets, targets, default_targets(spec))
-        )
+    if not spec.endless:
+        if period is not None:
+            raise ValueError("period is for endless games. To change a horizon, use game.replace.")
+        return spec
+    if period is None:
+        aims = default_targets(spec)
+        if targets is not None:
+            aims = np.where(targets, targets, aims)
         with np.errstate(divide="ignore"):  # Constant rewards have no tail.
             period = _steps_until(spec.discounts, _TAIL_SHARE * aims / tails(spec.with_period(0)))
-    elif period is not None and not spec.endless:
-        raise ValueError("period is for endless games. To change a horizon, use game.replace.")
-    if period is not None and whole_number(period, "period", least=1) > MOST_STEPS:
+    if whole_number(period, "period", least=1) > MOST_STEPS:
         raise ValueError(
             f"This needs a period of {period:,} steps, and the limit is {MOST_STEPS:,}. "
             "Lower the discount, or raise target_gap."
         )
-    return spec if period is None else spec.with_period(int(period))
+    return spec.with_period(int(period))
 
 
 def tails(spec: GameSpec) -> Floats:

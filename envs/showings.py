@@ -95,9 +95,8 @@ class _OfImport:
         return (len(self._actions[player]),)
 
     def observations(self, player: int, steps: Ints, states: Ints) -> Any:
-        seen, labels = [], self.spec.labels
+        seen, labels, views = [], self.spec.labels, self._views
         for step, s in zip(steps.tolist(), states.tolist(), strict=True):
-            views = self._views
             codes = (
                 views.ever_shown(player, s) if self.spec.endless else views.shown(player, s, step)
             )
@@ -116,8 +115,6 @@ def _stacked(seen: Sequence[Any]) -> Any:
     """Observations as a batch, as Gymnasium's vector envs make one."""
     if isinstance(seen[0], Mapping):
         return {name: _stacked([entry[name] for entry in seen]) for name in seen[0]}
-    return (
-        tuple(map(_stacked, zip(*seen, strict=True)))
-        if isinstance(seen[0], tuple)
-        else np.array(seen)
-    )
+    if isinstance(seen[0], tuple):
+        return tuple(map(_stacked, zip(*seen, strict=True)))
+    return np.array(seen)

@@ -118,11 +118,9 @@ class GameSpec(FrozenArrays):
 
         :meta private:
         """
-        return (
-            1 / (1 - self.discounts)
-            if self.endless
-            else np.full(self.num_players, 1.0 * self.steps)
-        )
+        if self.endless:
+            return 1 / (1 - self.discounts)
+        return np.full(self.num_players, 1.0 * self.steps)
 
     def require_finite(self, method: str, advice: str = "") -> None:
         """:meta private:"""

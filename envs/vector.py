@@ -128,17 +128,13 @@ class MarkovVectorEnv(vector.VectorEnv[Any, Any, Any]):
         over = spec.terminal[self._states] | (self._steps == spec.horizon)
         cut = ~over & (self._steps >= self.max_cycles) if spec.endless else np.zeros_like(over)
         final: Info = {}
-        if len(ended := (done := over | cut).nonzero()[0]):
+        done = over | cut
+        if len(ended := done.nonzero()[0]):
             final = self._final(done.repeat(players))
             self._restart(ended)
         observations, info = self._observe()
-        return (
-            observations,
-            rewards.ravel(),
-            over.repeat(players),
-            cut.repeat(players),
-            info | final,
-        )
+        terminated, truncated = over.repeat(players), cut.repeat(players)
+        return observations, rewards.ravel(), terminated, truncated, info | final
 
     def _played(self, actions: ArrayLike) -> Ints:
         """The joint actions `[copies, n]` that are really played."""

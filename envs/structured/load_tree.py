@@ -39,9 +39,8 @@ class LoadTree(FrozenArrays):
     def __init__(self, loads: Ints, rewards: Floats, moves: Floats, played: Bools) -> None:
         reached = moves.any(axis=1)
         # Each state's own successors come first, and the rest have no chance.
-        self.successors = np.argsort(~reached, axis=1, kind="stable")[
-            :, : reached.sum(axis=1).max()
-        ].copy()
+        order = np.argsort(~reached, axis=1, kind="stable")
+        self.successors = order[:, : reached.sum(axis=1).max()].copy()
         self._moves = np.take_along_axis(moves, self.successors[:, None], axis=2)
         # A total that cannot occur may hold anything, and 0·NaN would spread.
         usable = np.where(abs(rewards[0]) <= LARGEST_REWARD, rewards[0], 0.0)
@@ -62,9 +61,8 @@ class _Answers:
     game: LoadTree
     spec: GameSpec
     x: Floats
-    means: (
-        Floats  # [n, S, A, 1 + successors]: the reward net of player 0's offset, and the chances.
-    )
+    # [n, S, A, 1 + successors]: the reward net of player 0's offset, and the chances.
+    means: Floats
 
     def expect(self, players: Ints, values: Floats, reward_weight: float) -> Floats:
         units = self.spec.reward_offsets, self.spec.discounts

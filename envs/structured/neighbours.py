@@ -72,10 +72,8 @@ def _expect(
     """The transitions are everyone's, with a player's own term replaced by that of its action."""
     starts, neighbours, unary, pairs, moves, played = graph
     (states, actions), columns = _sizes(x, lengths), values.shape[2]
-    answer, rewards = (
-        np.empty((len(players), states, actions, columns)),
-        np.empty((states, actions)),
-    )
+    answer = np.empty((len(players), states, actions, columns))
+    rewards = np.empty((states, actions))
     for m in range(len(players)):
         i = np.uint64(players[m])
         for s in range(states):

@@ -86,13 +86,10 @@ class PolymatrixGame(base.StructuredGame):
         net_pairs, least = _net(self._pairs, both)
         constants += np.bincount(payees, least, players)
         low, high = net_unary.copy(), net_unary.copy()
-        np.add.at(
-            low,
-            payees,
-            np.where(both.any(3), net_pairs.min(3, where=both, initial=np.inf), 0.0),
-        )
-        most = net_pairs.max(3, where=both, initial=-np.inf)
-        np.add.at(high, payees, np.where(both.any(3), most, 0.0))
+        lowest = net_pairs.min(3, where=both, initial=np.inf)
+        np.add.at(low, payees, np.where(both.any(3), lowest, 0.0))
+        highest = net_pairs.max(3, where=both, initial=-np.inf)
+        np.add.at(high, payees, np.where(both.any(3), highest, 0.0))
         bounds = constants[:, None] + np.c_[_least(low, played), -_least(-high, played)]
         arrays = self._edges, self._pairs, unary, self._moves, self._weights, played
         firsts = payees.searchsorted(np.arange(players + 1))
