@@ -57,7 +57,7 @@ def backward_values(
         weights = drawn[h] + _OFF_PATH * draw_nodes(nodes, nodes.starts)
         group_states = nodes.states[: nodes.groups.max() + 1]
         steps = [_Step(nodes, spec.legal[i][group_states], weights) for i in players]
-        q_values = [graph.q_values(i, h, own) for i, own in zip(players, later, strict=True)]
+        q_values = [graph.q_values(i, h, after) for i, after in zip(players, later, strict=True)]
         for runs in zip(*q_values, strict=True):
             for step, (x, q) in zip(steps, runs, strict=True):
                 step.add(x, q)
@@ -73,7 +73,7 @@ def backward_values(
             known = later[k][:, :2] if graph.known and not graph.markov and h == 0 else None
             gains *= spec.discounts[i] ** h
             found[k].append(StepValues(values, known, largest, regrets, rule, *gains))
-    return [own[::-1] for own in found]
+    return [steps[::-1] for steps in found]
 
 
 class _Step:
@@ -101,8 +101,8 @@ class _Step:
         nodes, rule = self._nodes, _best_rule(self._scores, self._legal) if given is None else given
         deviating, gains = np.zeros(len(rule)), np.zeros((2, *rule.shape))
         for run, x, q in self._runs:
-            own = (nodes.groups[run], nodes.rates[run], drawn[run], x, q)
-            _follow(*own, rule, deviating, gains, self._values[run])
+            inputs = (nodes.groups[run], nodes.rates[run], drawn[run], x, q)
+            _follow(*inputs, rule, deviating, gains, self._values[run])
         return self._values, rule, gains
 
 

@@ -29,21 +29,21 @@ _SHOWN = 1e-7
 
 def endless_values(graph: PolicyGraph, players: Sequence[int]) -> list[list[StepValues]]:
     """The results of players with one discount, to within their rounding allowances."""
-    spec, own, first = graph.spec, list(players), first_arrivals(graph)
-    discount, noise = spec.discounts[own[0]], spec.rounding_allowances(0)[own]
+    spec, team, first = graph.spec, list(players), first_arrivals(graph)
+    discount, noise = spec.discounts[team[0]], spec.rounding_allowances(0)[team]
     if isinstance(graph, HasMoves) and (spec.steps == 1 or discount**spec.steps > _QUICK):
         cycle = _Cycle(graph)
-        obeying = cycle.moves(own[0], np.arange(spec.action_counts[own[0]]))
+        obeying = cycle.moves(team[0], np.arange(spec.action_counts[team[0]]))
         starts = np.pad(first, (0, obeying.shape[0] - len(first)))
         visits = _solve(obeying.T, starts)[: len(first)].clip(0)
-        settled = [cycle.settle(*pair) for pair in zip(own, noise, strict=True)]
+        settled = [cycle.settle(*pair) for pair in zip(team, noise, strict=True)]
         later, errors = [end for end, _ in settled], np.array([error for _, error in settled])
     else:
-        visits, later = period_starts(graph, discount), [np.zeros((len(first), 4))] * len(own)
-        errors = spec.largest_rewards()[own] / (1 - discount)
+        visits, later = period_starts(graph, discount), [np.zeros((len(first), 4))] * len(team)
+        errors = spec.largest_rewards()[team] / (1 - discount)
     drawn = list(drawn_nodes(graph, visits))
     while True:
-        found, errors = backward_values(graph, drawn, own, later), errors * discount**spec.steps
+        found, errors = backward_values(graph, drawn, team, later), errors * discount**spec.steps
         if (errors <= noise / 2).all():
             return found
 
@@ -85,7 +85,7 @@ class _Cycle:
         """The sparse transitions when the player follows `rule[node, told]`, times its discount."""
         size = len(self._states)
         rules = np.split(np.broadcast_to(rule, (size, rule.shape[-1])), self._ends[:-1])
-        steps = [self._graph.moves(h, player, own) for h, own in enumerate(rules)]
+        steps = [self._graph.moves(h, player, step_rule) for h, step_rule in enumerate(rules)]
         if len(steps) == 1:
             return self._spec.discounts[player] * steps[0]
         found = sparse.block_diag(steps, "coo")

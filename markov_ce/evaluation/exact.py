@@ -60,7 +60,7 @@ def exact_gaps(game: Any, policy: Policy) -> Floats:
     spec, first = game.spec, graph.nodes(0)
     gains = np.zeros(spec.num_players)
     for s in np.flatnonzero(spec.initial * ~spec.terminal).tolist():
-        deviating, obeying = tree.worth(0, s, first.starts[first.states == s][:, None])[:, :, 0]
+        deviating, obeying = tree.values(0, s, first.starts[first.states == s][:, None])[:, :, 0]
         gains += spec.initial[s] * (deviating - obeying)
     return np.maximum(gains, 0.0)
 
@@ -96,45 +96,43 @@ class _Histories:
                 f"{_MOST_STEPS} steps and {_MOST_WORK:.0e} operations. Use evaluate for bounds."
             )
 
-    def worth(self, h: int, s: int, arrivals: Floats) -> Floats:
+    def values(self, h: int, s: int, arrivals: Floats) -> Floats:
         """The weighted values `[2, n, N]`, deviating and obeying, of `arrivals[nodes, N]`."""
         spec = self._spec
         nodes, joint, rewards, moves = self._cell(h, s)
         drawn = draw_nodes(nodes, arrivals)
         chances = joint.T @ drawn
         # What is played decides the reward and the move. What was told decides their weights.
-        payers, worths = (
-            [rewards],
-            [np.broadcast_to(chances, (2, spec.num_players, *chances.shape))],
-        )
+        shape = (2, spec.num_players, *chances.shape)
+        payers, weights = [rewards], [np.broadcast_to(chances, shape)]
         for successor, column in moves:
-            following = self._cell(h + 1, successor)[0].keys
-            landing = following.searchsorted(nodes.keys, "right") - 1
-            beliefs = np.zeros((len(following), *chances.shape))
+            next_keys = self._cell(h + 1, successor)[0].keys
+            landing = next_keys.searchsorted(nodes.keys, "right") - 1
+            beliefs = np.zeros((len(next_keys), *chances.shape))
             np.add.at(beliefs, landing, joint[:, :, None] * drawn[:, None])
-            later = self.worth(h + 1, successor, beliefs.reshape(len(following), -1))
+            later = self.values(h + 1, successor, beliefs.reshape(len(next_keys), -1))
             payers.append(spec.discounts[:, None] * column)
-            worths.append(later.reshape(2, spec.num_players, *chances.shape))
+            weights.append(later.reshape(shape))
 
         total = np.empty((2, spec.num_players, arrivals.shape[1]))
         for i, legal in enumerate(spec.legal):
             split = (math.prod(spec.action_counts[:i]), legal.shape[1], -1)
             swaps = obeying = 0.0
-            for payer, worth in zip(payers, worths, strict=True):
-                told = worth[0, i].T.reshape(arrivals.shape[1], *split)
+            for payer, weight in zip(payers, weights, strict=True):
+                told = weight[0, i].T.reshape(arrivals.shape[1], *split)
                 swaps = swaps + np.einsum("nxay,xby->nab", told, payer[i].reshape(split))
-                obeying = obeying + payer[i] @ worth[1, i]
+                obeying = obeying + payer[i] @ weight[1, i]
             total[:, i] = np.asarray(swaps)[..., legal[s]].max(axis=2).sum(axis=1), obeying
         return total
 
     def _read_cell(self, h: int, s: int) -> tuple[Nodes, Floats, Floats, list[tuple[int, Floats]]]:
         """A state's own nodes and their joint actions, its rewards, and where it can lead."""
         spec, every = self._spec, self._graph.nodes(h)
-        own: Ints = np.flatnonzero(every.states == s)
-        nodes = Nodes._make(array[own] for array in every)._replace(groups=np.zeros_like(own))
+        here: Ints = np.flatnonzero(every.states == s)
+        nodes = Nodes._make(array[here] for array in every)._replace(groups=np.zeros_like(here))
         rows = slice(s * self._joint_actions, (s + 1) * self._joint_actions)
         rewards = self._tables.at(h)[0][:, rows] - spec.reward_offsets[:, None]
         moves = self._matrix(h)[rows]
         live = [to for to in np.unique(moves.indices) if not spec.terminal[to]]
         onward = [(to, moves[:, [to]].toarray()[:, 0]) for to in live if h + 1 < spec.steps]
-        return nodes, self._graph.joint(h, own), rewards, onward
+        return nodes, self._graph.joint(h, here), rewards, onward

@@ -56,7 +56,9 @@ def to_markov(game: Any, policy: Policy) -> JointPolicy:
         joint = _conditional(graph, 0, chances, played)
     else:
         by_step = enumerate(drawn_nodes(graph, first_arrivals(graph)))
-        steps = [_conditional(graph, h, joint_chances(graph, h, own), played) for h, own in by_step]
+        steps = [
+            _conditional(graph, h, joint_chances(graph, h, drawn), played) for h, drawn in by_step
+        ]
         joint = np.array(steps)
     joint = joint.reshape(*joint.shape[:-1], *spec.action_counts)
     return JointPolicy(joint, stationary=spec.endless)

@@ -13,19 +13,21 @@ from markov_ce.policies.graphs.protocol import HasMemories, PolicyGraph
 def report(graph: PolicyGraph, found: Sequence[Sequence[StepValues]], listed: int) -> Evaluation:
     """`found` is by player and step, and `listed` is the number of deviations to list."""
     spec, markov = graph.spec, graph.markov
-    by_state = np.array([[step.values for step in own] for own in found])
+    by_state = np.array([[step.values for step in steps] for steps in found])
     gains = by_state - by_state[..., V, None]
     at_start = np.maximum(np.einsum("isk,s->ik", np.nan_to_num(gains[:, 0]), spec.initial), 0.0)
     rounds = np.bincount(graph.nodes(0).groups).max()
     allowances = np.zeros(spec.num_players) if graph.known else spec.rounding_allowances(rounds)
     gaps = at_start[:, W] + allowances
-    offsets, steps = spec.offset_values(), 0 if spec.stationary else slice(None)
+    offsets, shown = spec.offset_values(), 0 if spec.stationary else slice(None)
     noise = spec.rounding_allowances(0)
-    entries = [e for i, own in enumerate(found) for e in _most_gainful(i, own, listed, noise[i])]
+    entries = [
+        e for i, steps in enumerate(found) for e in _most_gainful(i, steps, listed, noise[i])
+    ]
     entries = sorted(entries, key=lambda entry: -entry[0])[:listed]
-    largest = np.max([[step.largest_gain for step in own] for own in found], axis=1)
-    regrets = np.array([[step.regrets for step in own] for own in found])
-    rules = (np.array([step.rule for step in own])[steps] for own in found)
+    largest = np.max([[step.largest_gain for step in steps] for steps in found], axis=1)
+    regrets = np.array([[step.regrets for step in steps] for steps in found])
+    rules = (np.array([step.rule for step in steps])[shown] for steps in found)
     return Evaluation(
         players=spec.labels.players,
         exact=graph.known,
@@ -34,10 +36,10 @@ def report(graph: PolicyGraph, found: Sequence[Sequence[StepValues]], listed: in
         gaps_lower=gaps if graph.known else np.maximum(at_start[:, D] - allowances, 0.0),
         cce_gaps=np.minimum(at_start[:, C] + allowances, gaps),
         subgame_gaps=np.maximum(largest + allowances, gaps),
-        state_values=(by_state[..., V] + offsets[..., None])[:, steps],
-        state_gaps=(np.maximum(gains[..., W], 0.0) + allowances[:, None, None])[:, steps],
+        state_values=(by_state[..., V] + offsets[..., None])[:, shown],
+        state_gaps=(np.maximum(gains[..., W], 0.0) + allowances[:, None, None])[:, shown],
         deviations=tuple(_deviation(graph, found[entry[1]], *entry) for entry in entries),
-        one_step_gains=regrets[:, steps] if markov else None,
+        one_step_gains=regrets[:, shown] if markov else None,
         best_responses=tuple(rules) if markov else None,
         nash_conv=float(gaps.sum()) if markov and graph.independent else None,
     )

@@ -72,9 +72,9 @@ def rollout(
     if max_cycles is not None:
         max_cycles = whole_number(max_cycles, "max_cycles", least=1)
     if spec.endless:
-        own: Any = env.unwrapped.max_cycles if is_env else math.inf
-        steps = max_cycles or (steps if own == math.inf else own)
-        if own not in (steps, math.inf):
+        env_limit: Any = env.unwrapped.max_cycles if is_env else math.inf
+        steps = max_cycles or (steps if env_limit == math.inf else env_limit)
+        if env_limit not in (steps, math.inf):
             raise ValueError(
                 "An env is cut at its own max_cycles. Give that to parallel_env instead."
             )

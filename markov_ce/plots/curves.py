@@ -127,7 +127,7 @@ def _number(cell: Any, name: str) -> float:
 def _quartiles(runs: Iterable[_Run], combine: Any) -> tuple[Floats, Floats]:
     """The points from where all runs have begun, and the three quartiles there."""
     lines = [
-        np.transpose(sorted((x, combine(own.values())) for (x, _), own in run.items()))
+        np.transpose(sorted((x, combine(numbers.values())) for (x, _), numbers in run.items()))
         for run in runs
     ]
     grid = np.unique(np.concatenate([xs for xs, _ in lines]))

@@ -217,9 +217,9 @@ def plot_payoff_set(
         raise ValueError(f"players must be the indices of two different players, not {players!r}.")
     if not isinstance(points, Mapping | None):
         raise ValueError("points must be a dict of labels to values.")
-    marked = {label: real_array(own, f"points[{label!r}]") for label, own in (points or {}).items()}
-    for label, own in marked.items():
-        if own.ndim not in (1, 2) or own.shape[-1] != len(names):
+    marked = {label: real_array(xs, f"points[{label!r}]") for label, xs in (points or {}).items()}
+    for label, xs in marked.items():
+        if xs.ndim not in (1, 2) or xs.shape[-1] != len(names):
             raise ValueError(
                 f"points[{label!r}] must have a value for each of the {len(names)} players."
             )
@@ -233,10 +233,10 @@ def plot_payoff_set(
             < np.ptp(ax.dataLim.get_points(), axis=0).max() / 100 + 1e-300
         ):
             ax.plot(*shape.mean(axis=0), "o", color=style["edgecolor"])  # It is too small to see.
-    for k, (label, own) in enumerate(marked.items()):
+    for k, (label, xs) in enumerate(marked.items()):
         look = {"marker": "oDs^vP"[k % 6], "color": f"C{k + 1}", "markeredgecolor": "white"}
         ax.plot(
-            *np.atleast_2d(own)[:, pair].T,
+            *np.atleast_2d(xs)[:, pair].T,
             linestyle="",
             markersize=7,
             label=plain_text(label),

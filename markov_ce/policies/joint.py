@@ -75,8 +75,8 @@ class JointPolicy(FrozenArrays):
         `player`, `seed` and the result are as in `Policy.actor`.
         """
         tables.check_player(player, len(self._shape) - 2)
-        own = np.indices(self._shape[2:], sparse=True)[player]
-        return JointActor(self._flat, np.broadcast_to(own, self._shape[2:]).ravel(), seed)
+        actions = np.indices(self._shape[2:], sparse=True)[player]
+        return JointActor(self._flat, np.broadcast_to(actions, self._shape[2:]).ravel(), seed)
 
     def check(self, spec: GameSpec) -> None:
         """Raise `ValueError` unless this policy can play the game with this `spec`."""
@@ -131,8 +131,8 @@ def _lacks_steps(joint: Floats) -> bool:
 
 
 class JointActor:
-    def __init__(self, joint: Floats, own_actions: Ints, seed: int) -> None:
-        self._joint, self._own_actions = joint, own_actions
+    def __init__(self, joint: Floats, player_actions: Ints, seed: int) -> None:
+        self._joint, self._player_actions = joint, player_actions
         self._shared = SharedDraws(seed, len(joint))
 
     def reset(self) -> None:
@@ -140,4 +140,4 @@ class JointActor:
 
     def act(self, h: int, state: int) -> int:
         step = tables.step_in(h, state, self._joint.shape)
-        return int(self._own_actions[draw(self._joint[step, state], self._shared.at(h))])
+        return int(self._player_actions[draw(self._joint[step, state], self._shared.at(h))])

@@ -40,7 +40,7 @@ class MixturePolicy(FrozenArrays):
 
     def __init__(self, iterates: Iterable[Sequence[ArrayLike]]) -> None:
         self._iterates = iterates if isinstance(iterates, Iterates) else _checked(iterates)
-        self._shapes: list[tables.Shape] = [own.shape for own in self._iterates[0]]
+        self._shapes: list[tables.Shape] = [table.shape for table in self._iterates[0]]
         self._log_totals = log_weight_totals(self._shapes[0][0], len(self._iterates))
         self._fingerprint: str | None = None
 
@@ -115,7 +115,7 @@ def _checked(iterates: Any) -> Iterates:
     shapes = tables.shapes_of(rounds[0], "iterates[0]")
     # Each round is a chunk of its own, so what the agents gave is not copied.
     chunks = [
-        [own[None] for own in tables.player_tables(iterate, f"iterates[{k}]", shapes)]
+        [table[None] for table in tables.player_tables(iterate, f"iterates[{k}]", shapes)]
         for k, iterate in enumerate(rounds)
     ]
     return Iterates(list(zip(*chunks, strict=True)), [1] * len(rounds))
@@ -135,8 +135,8 @@ class MixtureActor:
         self._indices.clear()
 
     def act(self, h: int, state: int) -> int:
-        own, indices = tables.step_in(h, state, self._shape), self._indices
+        phase, indices = tables.step_in(h, state, self._shape), self._indices
         for step in range(len(indices), h + 1):
             before = indices[-1] if step % self._shape[0] else len(self._iterates) - 1
             indices.append(draw_index(self._log_totals, before, self._shared.at(step)))
-        return draw(self._iterates[indices[h]][0][own, state], self._private.random())
+        return draw(self._iterates[indices[h]][0][phase, state], self._private.random())

@@ -34,17 +34,17 @@ class ProductPolicy(FrozenArrays):
     """
 
     def __init__(self, tables: Sequence[ArrayLike]) -> None:
-        listed = isinstance(tables, Sequence | np.ndarray) and len(tables) > 0
-        self._stationary = listed and real_array(tables[0], "tables[0]").ndim == 2
+        is_list = isinstance(tables, Sequence | np.ndarray) and len(tables) > 0
+        self._stationary = is_list and real_array(tables[0], "tables[0]").ndim == 2
         if self._stationary:
-            tables = [real_array(own, f"tables[{i}]")[None] for i, own in enumerate(tables)]
+            tables = [real_array(x, f"tables[{i}]")[None] for i, x in enumerate(tables)]
         self._shapes = checks.shapes_of(tables, "tables")
         self._tables = checks.player_tables(tables, "tables", self._shapes)
 
     @property
     def tables(self) -> Sequence[Floats]:
         """One read-only array `[H, S, A_i]` a player, with no step axis if stationary."""
-        return tuple(own[0] for own in self._tables) if self._stationary else self._tables
+        return tuple(table[0] for table in self._tables) if self._stationary else self._tables
 
     @property
     def stationary(self) -> bool:
@@ -84,9 +84,7 @@ class ProductPolicy(FrozenArrays):
         """:meta private:"""
 
         def act(h: int, states: Ints) -> Ints:
-            actions = [
-                draw_rows(own[h % len(own)], states, rng.random(episodes)) for own in self._tables
-            ]
+            actions = [draw_rows(x[h % len(x)], states, rng.random(episodes)) for x in self._tables]
             return np.stack(actions, axis=1)
 
         return act

@@ -84,8 +84,8 @@ class VisitPolicy(FrozenArrays):
         spec, steps = game.spec, listed(tree["steps"])
         episodes, states = ([step[name] for step in steps] for name in ("episodes", "states"))
         played = [listed(step["played"]) for step in steps]
-        for when, where, own in zip(episodes, states, played, strict=True):
-            sizes = {len(when), *map(len, own)} == {len(where)} and len(steps) == spec.steps
+        for when, where, mixes in zip(episodes, states, played, strict=True):
+            sizes = {len(when), *map(len, mixes)} == {len(where)} and len(steps) == spec.steps
             known = np.isin(where, range(spec.num_states)) & np.isin(when, episodes[0])
             if not (sizes and known.all() and (np.diff(when) > 0).all()):
                 raise ValueError("the visits do not fit the game")
@@ -98,7 +98,7 @@ class VisitPolicy(FrozenArrays):
 
         def act(h: int, states: Ints) -> Ints:
             visits, shared[:] = self._index.draw(h, states, shared, rng.random(episodes))
-            actions = [draw_rows(own, visits, rng.random(episodes)) for own in self._played[h]]
+            actions = [draw_rows(x, visits, rng.random(episodes)) for x in self._played[h]]
             return np.stack(actions, axis=1)
 
         return act

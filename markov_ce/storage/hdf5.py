@@ -137,7 +137,7 @@ def _size(value: Any) -> int:
     if isinstance(value, Names):
         return len(names_text(value.labels))
     if isinstance(value, Iterates):
-        return len(value) * sum(own.nbytes for own in value[0])
+        return len(value) * sum(table.nbytes for table in value[0])
     return 3000 + (len(value.text) if isinstance(value, Text) else np.asarray(value).nbytes)
 
 
@@ -181,8 +181,8 @@ def _read(file: Any, source: OpenFile, checksums: dict[str, int] | None) -> Tree
             raise ValueError(f"{path} fails its checksum")
         is_labels = isinstance(value, str) and name in group and "labels" in group[name].attrs
         _put(tree, path, names_from(value) if is_labels else value)
-    for folder, own in regions.items():
-        _put(tree, folder, iterates := iterates_in(own))
+    for folder, by_player in regions.items():
+        _put(tree, folder, iterates := iterates_in(by_player))
         for i, chunks in enumerate(iterates.chunks if checksums else []):
             if checksums and checksum(chunks) != checksums[f"{folder}/{i}"]:
                 raise ValueError(f"{folder}/{i} fails its checksum")

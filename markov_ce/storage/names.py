@@ -15,7 +15,7 @@ def labels_text(labels: Labels) -> str:
             "players": labels.players,
             "states": _names(labels.states),
             "actions": list(map(_names, labels.actions)),
-            "state_actions": by_state and [list(map(_names, own)) for own in by_state],
+            "state_actions": by_state and [list(map(_names, player)) for player in by_state],
         }
     )
 
@@ -27,7 +27,7 @@ def labels_from(text: str) -> Labels:
         tuple(found["players"]),
         _labels(found["states"]),
         tuple(map(_labels, found["actions"])),
-        by_state and [list(map(_labels, own)) for own in by_state],
+        by_state and [list(map(_labels, player)) for player in by_state],
     )
 
 

@@ -64,9 +64,9 @@ def read_rows(file: Path, numeric: Sequence[str]) -> list[dict[str, Any]]:
         cells = (row.get(name, "") for row in rows for name in numeric)
         european = sheet.delimiter == ";"
         numbers = Numbers(cells, "," if european else ".", is_sure=not european)
-        for row, (place, own) in zip(rows, sheet.rows, strict=True):
+        for row, (place, written) in zip(rows, sheet.rows, strict=True):
             try:
-                if any(own[len(names) :]):
+                if any(written[len(names) :]):
                     raise ValueError("This row has more cells than the header.")
                 row |= {name: numbers.read(row[name]) for name in numeric if name in row}
             except ValueError as error:

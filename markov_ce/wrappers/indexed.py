@@ -81,8 +81,8 @@ class IndexedEnv(GameEnv):
         # An imported game's labels are the env's own actions. Any other's go by their order.
         self._is_labelled = [
             spec.labels.state_actions is not None
-            or all(a is None or (isinstance(a, Integral) and a in own) for a in labels)
-            for labels, own in zip(spec.labels.actions, driver.all_actions, strict=True)
+            or all(a is None or (isinstance(a, Integral) and a in actions) for a in labels)
+            for labels, actions in zip(spec.labels.actions, driver.all_actions, strict=True)
         ]
 
     def observation_space(self, agent: Any) -> spaces.Space[Any]:
@@ -122,8 +122,8 @@ class IndexedEnv(GameEnv):
     def _advance(self) -> tuple[list[float], bool, bool]:
         driver, spec = self._driver, self.game.spec
         joint = [
-            spec.labels.action(self._state, i, a) if self._is_labelled[i] else own[a]
-            for i, (a, own) in enumerate(zip(self.played, driver.all_actions, strict=True))
+            spec.labels.action(self._state, i, a) if self._is_labelled[i] else actions[a]
+            for i, (a, actions) in enumerate(zip(self.played, driver.all_actions, strict=True))
         ]
         rewards = list(driver.play(joint))
         if not driver.over and driver.step < spec.horizon:
@@ -144,8 +144,8 @@ class IndexedEnv(GameEnv):
         self._observations |= driver.observations  # An agent that has finished keeps its last.
         where = {"step": driver.step, "state": self._state}
         infos = {
-            agent: {**driver.infos.get(agent, {}), **where, "action_mask": own[self._state].copy()}
-            for agent, own in zip(self.agents, self.masks, strict=True)
+            agent: {**driver.infos.get(agent, {}), **where, "action_mask": mask[self._state].copy()}
+            for agent, mask in zip(self.agents, self.masks, strict=True)
         }
         shown = {agent: self._observations.get(agent) for agent in self.agents}
         for agent, seen in shown.items():
@@ -176,5 +176,5 @@ class IndexedEnv(GameEnv):
         """The label of the env's state, and its index. A stored game has plainer labels."""
         if (label := self._namer.label()) in self._indices:
             return label, self._indices[label]
-        stored = (decoded(encoded(own)) for own in (label, self._namer.label(names=False)))
-        return label, next((self._indices[own] for own in stored if own in self._indices), None)
+        stored = (decoded(encoded(name)) for name in (label, self._namer.label(names=False)))
+        return label, next((self._indices[name] for name in stored if name in self._indices), None)

@@ -47,7 +47,7 @@ class MediatedEnv(BaseParallelWrapper):  # type: ignore[type-arg]
         super().__init__(env)
         self._bare = env
         self._mediator = Mediator(policy, env)
-        self.observation_spaces = {own: env.recommending_space(own) for own in env.possible_agents}
+        self.observation_spaces = {a: env.recommending_space(a) for a in env.possible_agents}
 
     def observation_space(self, agent: str) -> spaces.Space[Any]:
         return self.observation_spaces[agent]

@@ -24,8 +24,8 @@ class Mediator:
     def reset(self, seed: int | None, infos: dict[str, Any]) -> None:
         if seed is not None or not self._actors:
             # A player who holds `policy.actor(other, seed)` must not foresee the draws.
-            own = int(stream(seed, "mediator").integers(2**63))
-            self._actors = {name: self._policy.actor(i, own) for i, name in enumerate(self._agents)}
+            key = int(stream(seed, "mediator").integers(2**63))
+            self._actors = {name: self._policy.actor(i, key) for i, name in enumerate(self._agents)}
             self._watching = observers(self._actors.values())
         for actor in self._actors.values():
             actor.reset()

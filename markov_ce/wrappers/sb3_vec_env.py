@@ -36,8 +36,8 @@ class Sb3Env(VecEnv):  # type: ignore[misc]
             # What a wrapper has added, such as an episode's return, is about the step just played.
             self.reset_infos[row] = {name: infos[row][name] for name in finals[row]}
             infos[row] |= finals[row] | {"terminal_observation": last[row]}
-        for own, is_cut in zip(infos, truncated.tolist(), strict=True):
-            own["TimeLimit.truncated"] = is_cut
+        for row_info, is_cut in zip(infos, truncated.tolist(), strict=True):
+            row_info["TimeLimit.truncated"] = is_cut
         return observations, rewards.astype(np.float32), dones, infos
 
     def close(self) -> None:

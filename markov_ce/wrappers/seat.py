@@ -67,20 +67,20 @@ class SeatEnv(gymnasium.Env[Any, Any]):
         observations, infos = self._env.reset(seed=seed, options=options)
         super().reset(seed=seed)
         self._mediator.reset(seed, infos)
-        return self._own(observations, infos)
+        return self._view(observations, infos)
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
-        own = self._agent
-        joint = {**self._mediator.told, own: action}
+        agent = self._agent
+        joint = {**self._mediator.told, agent: action}
         observations, rewards, terminated, truncated, infos = self._env.step(joint)
-        self._mediator.step(self._env.played, infos, over=terminated[own])
-        observation, info = self._own(observations, infos)
-        return observation, rewards[own], terminated[own], truncated[own], info
+        self._mediator.step(self._env.played, infos, over=terminated[agent])
+        observation, info = self._view(observations, infos)
+        return observation, rewards[agent], terminated[agent], truncated[agent], info
 
     def render(self) -> Any:
         return self._env.render()
 
-    def _own(self, observations: ByAgent, infos: ByAgent) -> tuple[Any, dict[str, Any]]:
+    def _view(self, observations: ByAgent, infos: ByAgent) -> tuple[Any, dict[str, Any]]:
         observation, info = observations[self._agent], infos[self._agent]
         if not self._recommending:
             return observation, info

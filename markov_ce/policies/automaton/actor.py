@@ -22,7 +22,7 @@ class AutomatonActor:
 
     def __init__(self, automaton: Automaton, spec: GameSpec, player: int, seed: int) -> None:
         self._automaton, self._counts, self._over = automaton, spec.action_counts, spec.terminal
-        self._own_actions, self._shared = (
+        self._player_actions, self._shared = (
             joint_actions(self._counts)[player],
             SharedDraws(seed, _DRAWS),
         )
@@ -49,8 +49,8 @@ class AutomatonActor:
         self._entry = entries.start + draw(
             automaton.rows.chances[entries], self._shared.at(2 * h + 1)
         )
-        self._next_node = automaton.following[self._entry]
-        return int(self._own_actions[automaton.rows.items[self._entry]])
+        self._next_node = automaton.next_nodes[self._entry]
+        return int(self._player_actions[automaton.rows.items[self._entry]])
 
     def observe(self, joint_action: Sequence[int]) -> None:
         automaton, lotteries = self._automaton, self._automaton.lotteries
@@ -64,9 +64,9 @@ class AutomatonActor:
         if self._step < 0:
             raise ValueError("Nothing has been played in this episode. Call act() first.")
         if self._entry >= 0 and played != automaton.rows.items[self._entry]:
-            own = lotteries.span(automaton.answers[automaton.reactions[self._entry], played])
-            drawn = draw(lotteries.chances[own], self._shared.at(2 * self._step + 2))
-            self._next_node = lotteries.items[own][drawn]
+            lottery = lotteries.span(automaton.answers[automaton.reactions[self._entry], played])
+            drawn = draw(lotteries.chances[lottery], self._shared.at(2 * self._step + 2))
+            self._next_node = lotteries.items[lottery][drawn]
 
 
 def play_many(
@@ -77,7 +77,7 @@ def play_many(
 
     def act(h: int, states: Ints) -> Ints:
         rows = automaton.cells[h % len(automaton.cells), states, nodes]
-        told = _obey(rows, rng.random(episodes), *automaton.rows, automaton.following, nodes)
+        told = _obey(rows, rng.random(episodes), *automaton.rows, automaton.next_nodes, nodes)
         return parts.take(told, axis=0)
 
     return act
@@ -90,7 +90,7 @@ def _obey(
     starts: Ints,
     told: Ints,
     chances: Floats,
-    following: Ints,
+    next_nodes: Ints,
     nodes: Ints,
 ) -> Ints:
     """Draw a joint action from each row, and move its node on. A finished episode has no row."""
@@ -98,5 +98,5 @@ def _obey(
     for k, row in enumerate(rows):
         if row >= 0:
             entry = starts[row] + draw(chances[starts[row] : starts[row + 1]], uniforms[k])
-            joint[k], nodes[k] = told[entry], following[entry]
+            joint[k], nodes[k] = told[entry], next_nodes[entry]
     return joint

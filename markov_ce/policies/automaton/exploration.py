@@ -141,14 +141,16 @@ class _Search:
         starts[:, first] = chances
         rows, columns = _ragged(self._rows.values(), 4)
         answers = np.array(list(self._answers), np.int32).reshape(-1, math.prod(spec.action_counts))
-        following, reactions = columns[2:].astype(np.int64)
+        next_nodes, reactions = columns[2:].astype(np.int64)
         lotteries, names = _ragged(self._lotteries, 2)[0], tuple(self._names)
         return Automaton(
-            names, spec.endless, starts, cells, rows, following, reactions, answers, lotteries
+            names, spec.endless, starts, cells, rows, next_nodes, reactions, answers, lotteries
         )
 
 
 def _ragged(lists: Iterable[Any], width: int) -> tuple[Ragged, Any]:
     """From lists of tuples that begin with an item and its chance. All the columns come too."""
-    columns = np.array([entry for own in lists for entry in own]).reshape(-1, width).T.copy()
+    columns = (
+        np.array([entry for entries in lists for entry in entries]).reshape(-1, width).T.copy()
+    )
     return Ragged(np.cumsum([0, *map(len, lists)]), *columns[:2]).frozen(), columns

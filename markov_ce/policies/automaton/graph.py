@@ -30,13 +30,13 @@ class AutomatonGraph:
         shape = (spec.steps, *automaton.cells.shape[1:])
         require_memory(16 * math.prod(shape), "Reading this automaton", "Use fewer nodes.")
         self._cells = np.broadcast_to(automaton.cells, shape)
-        self._moving = automaton.following, automaton.reactions, automaton.answers
+        self._moving = automaton.next_nodes, automaton.reactions, automaton.answers
         starts = np.broadcast_to(automaton.starts[:, None], shape)
         starts = starts * ((self._cells >= 0) | (starts == 0)).all(axis=2, keepdims=True)
         self._marks = self._explore(starts > 0)
         self._marks[:, spec.terminal, 0], starts[:, spec.terminal, 0] = _ELSEWHERE, 1.0
         self._places = [np.nonzero(marks) for marks in self._marks]
-        self._nodes = [Nodes.alone(own[0], starts[h][own]) for h, own in enumerate(self._places)]
+        self._nodes = [Nodes.alone(at[0], starts[h][at]) for h, at in enumerate(self._places)]
         # An endless game is swept many times, so its edges are kept.
         self._edges = cache(self._read_edges) if spec.endless else self._read_edges
 
@@ -65,12 +65,12 @@ class AutomatonGraph:
         return [self._automaton.names[k] for k in self._places[h][1].tolist()]
 
     def joint(self, h: int, nodes: Ints) -> Floats:
-        rows, own = self._automaton.rows, self._cells[h][self._places[h]][nodes]
+        rows, cell_rows = self._automaton.rows, self._cells[h][self._places[h]][nodes]
         joint, live = (
-            np.zeros((len(own), math.prod(self.spec.action_counts))),
-            np.flatnonzero(own >= 0),
+            np.zeros((len(cell_rows), math.prod(self.spec.action_counts))),
+            np.flatnonzero(cell_rows >= 0),
         )
-        owners, entries = spans(rows.starts, own[live])
+        owners, entries = spans(rows.starts, cell_rows[live])
         np.add.at(joint, (live[owners], rows.items[entries]), rows.chances[entries])
         return joint
 
@@ -121,7 +121,7 @@ def _spread(
     after: int,
     cells: Ints,
     rows: Ragged,
-    following: Ints,
+    next_nodes: Ints,
     reactions: Ints,
     answers: Ints,
     lotteries: Ragged,
@@ -139,7 +139,7 @@ def _spread(
                 lottery, joint = answers[reactions[entry], played], s * width + played
                 obeys, first = played == rows.items[entry], lotteries.starts[lottery]
                 for m in range(first, first + 1 if obeys else lotteries.starts[lottery + 1]):
-                    to = following[entry] if obeys else lotteries.items[m]
+                    to = next_nodes[entry] if obeys else lotteries.items[m]
                     for move in range(starts[joint], starts[joint + 1]):
                         if marks[after, successors[move], to] < mark:
                             marks[after, successors[move], to] = mark
@@ -150,11 +150,11 @@ def _spread(
 @tiered_kernel
 def _list_edges(
     states: Ints,
-    own_rows: Ints,
+    cell_rows: Ints,
     index: Ints,
     stride: int,
     rows: Ragged,
-    following: Ints,
+    next_nodes: Ints,
     reactions: Ints,
     answers: Ints,
     lotteries: Ragged,
@@ -171,7 +171,7 @@ def _list_edges(
     actions, width = told.shape[1], answers.shape[1]
     columns, weights, cursors = np.empty(0, np.int64), np.empty(0), ends[1:]
     for filling in (False, True):
-        for c, row in enumerate(own_rows):
+        for c, row in enumerate(cell_rows):
             for entry in range(rows.starts[row], rows.starts[row + 1] if row >= 0 else 0):
                 a, chance = rows.items[entry] // stride % actions, rows.chances[entry]
                 told[c, a] += chance * filling
@@ -184,7 +184,7 @@ def _list_edges(
                     paid[c, a, b] += chance * (rewards[joint] - offset) * filling
                     first = lotteries.starts[lottery]
                     for m in range(first, first + 1 if b == a else lotteries.starts[lottery + 1]):
-                        to = following[entry] if b == a else lotteries.items[m]
+                        to = next_nodes[entry] if b == a else lotteries.items[m]
                         share = chance if b == a else chance * lotteries.chances[m]
                         for move in range(starts[joint], starts[joint + 1]):
                             if index[successors[move], to] >= 0:

@@ -58,7 +58,7 @@ class AutomatonPolicy(FrozenArrays):
         update: Callable[[int, Any, Any, Any, Any], Any] | Mapping[Hashable, float],
     ) -> None:
         game = game_of(game)
-        if not all(callable(own) or isinstance(own, Mapping) for own in (recommend, update)):
+        if not all(callable(rule) or isinstance(rule, Mapping) for rule in (recommend, update)):
             raise ValueError(
                 "recommend and update must be functions: recommend(h, state, node) and "
                 "update(h, state, node, told, played)."
@@ -127,12 +127,12 @@ class AutomatonPolicy(FrozenArrays):
 
     def check(self, spec: GameSpec) -> None:
         """Raise `ValueError` unless this policy can play the game with this `spec`."""
-        own, automaton = self._game.spec, self._automaton
+        made_for, automaton = self._game.spec, self._automaton
         if not automaton.endless:
             spec.require_finite("An automaton that was made for a finite game")
-        tables.check_shapes(own.policy_shapes, spec, stationary=automaton.endless)
+        tables.check_shapes(made_for.policy_shapes, spec, stationary=automaton.endless)
         copy = "AutomatonPolicy(game, policy.start, policy.recommend, policy.update)"
-        tables.check_fingerprint(own.fingerprint, spec, copy)
+        tables.check_fingerprint(made_for.fingerprint, spec, copy)
         lacking = (automaton.cells[0][:, automaton.starts[0] > 0] < 0).any(axis=1)
         for s in np.flatnonzero(lacking * spec.initial * ~spec.terminal).tolist():
             raise ValueError(

@@ -40,13 +40,13 @@ def joint_index(spec: GameSpec, s: int, joint: Any, source: Callable[[], str]) -
             f"each of the {spec.num_players} players."
         )
     for i, label in enumerate(joint):
-        own = {labels.action(s, i, a): a for a in np.flatnonzero(spec.legal[i][s]).tolist()}
-        if not isinstance(label, Hashable) or label not in own:
+        legal = {labels.action(s, i, a): a for a in np.flatnonzero(spec.legal[i][s]).tolist()}
+        if not isinstance(label, Hashable) or label not in legal:
             raise ValueError(
                 f"{source()} has {label!r} for {labels.players[i]}, whose legal actions in that "
-                f"state are {list(own)}."
+                f"state are {list(legal)}."
             )
-        index = index * spec.action_counts[i] + own[label]
+        index = index * spec.action_counts[i] + legal[label]
     return index
 
 
@@ -55,7 +55,7 @@ class WrittenRules:
 
     def __init__(self, recommend: Any, update: Any) -> None:
         self._recommend, self._update = (
-            own if callable(own) else lambda *_, own=own: own for own in (recommend, update)
+            rule if callable(rule) else lambda *_, rule=rule: rule for rule in (recommend, update)
         )
 
     def recommend(self, *where: Any) -> dict[Joint, float]:
@@ -82,12 +82,14 @@ class TabulatedRules:
         (s, entries), automaton = self._entries(h, state, node), self._automaton
         what = h, state, node, told, played
         said, done = (joint_index(self._spec, s, j, lambda: f"update{what!r}") for j in what[3:])
-        own = entries.start + np.flatnonzero(automaton.rows.items[entries] == said)
-        if not len(own):
+        matches = entries.start + np.flatnonzero(automaton.rows.items[entries] == said)
+        if not len(matches):
             raise ValueError(f"Node {node!r} never recommends {told!r} in state {state!r}.")
-        nodes, chances = automaton.following[own], automaton.rows.chances[own]
+        nodes, chances = automaton.next_nodes[matches], automaton.rows.chances[matches]
         if said != done:
-            drawn = automaton.lotteries.span(automaton.answers[automaton.reactions[own[0]], done])
+            drawn = automaton.lotteries.span(
+                automaton.answers[automaton.reactions[matches[0]], done]
+            )
             nodes, chances = automaton.lotteries.items[drawn], automaton.lotteries.chances[drawn]
         return _summed([automaton.names[k] for k in nodes], chances / chances.sum())
 

@@ -12,36 +12,35 @@ from markov_ce.envs.tabular.conversion import tables_of
 from markov_ce.envs.tabular.joint import played_rows
 from markov_ce.policies.automaton.tables import Automaton, Ragged, spans
 
+# Files have another name for this field.
+_KEYS = {"next_nodes": "following"}
+
 
 def automaton_tree(automaton: Automaton) -> Tree:
-    ragged = {name: getattr(automaton, name)._asdict() for name in ("rows", "lotteries")}
-    return {**vars(automaton), **ragged, "names": Names(automaton.names)}
+    tree = {_KEYS.get(name, name): value for name, value in vars(automaton).items()}
+    ragged = {name: tree[name]._asdict() for name in ("rows", "lotteries")}
+    return {**tree, **ragged, "names": Names(automaton.names)}
 
 
 def automaton_from(tree: Tree, game: MarkovGame) -> Automaton:
     spec, nodes, width = game.spec, len(tree["names"]), math.prod(game.spec.action_counts)
     rows, lotteries = _ragged(tree["rows"], width), _ragged(tree["lotteries"], nodes)
-    steps, entries, answers = (
-        1 if tree["endless"] else spec.steps,
-        rows.items.shape,
-        tree["answers"],
-    )
+    steps, answers = 1 if tree["endless"] else spec.steps, tree["answers"]
     automaton = Automaton(
         tree["names"],
         bool(tree["endless"]),
         tree["starts"].reshape(steps, nodes),
         _indices(tree["cells"], (steps, spec.num_states, nodes), -1, len(rows.starts) - 1),
         rows,
-        _indices(tree["following"], entries, 0, nodes),
-        _indices(tree["reactions"], entries, 0, len(answers)),
+        _indices(tree["following"], rows.items.shape, 0, nodes),
+        _indices(tree["reactions"], rows.items.shape, 0, len(answers)),
         _indices(answers, (len(answers), width), 0, len(lotteries.starts) - 1),
         lotteries,
     )
     _, states, _ = places = np.nonzero(automaton.cells >= 0)
-    owners, own = spans(rows.starts, automaton.cells[places])
-    if not played_rows(tables_of(game, "An automaton"))[
-        states[owners] * width + rows.items[own]
-    ].all():
+    owners, entries = spans(rows.starts, automaton.cells[places])
+    is_legal = played_rows(tables_of(game, "An automaton"))
+    if not is_legal[states[owners] * width + rows.items[entries]].all():
         raise ValueError("the automaton recommends an illegal action")
     return automaton
 

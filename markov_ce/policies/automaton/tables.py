@@ -28,7 +28,7 @@ class Ragged(NamedTuple):
     def frozen(self) -> "Ragged":
         """The form that the kernels are compiled for."""
         kinds = zip(self, (np.int64, np.int64, np.float64), strict=True)
-        return Ragged._make(freeze(np.ascontiguousarray(own, kind)) for own, kind in kinds)
+        return Ragged._make(freeze(np.ascontiguousarray(array, kind)) for array, kind in kinds)
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +40,7 @@ class Automaton(FrozenArrays):
     starts: Floats  # [steps, N]: the first node, for play that starts at each step.
     cells: Ints  # [steps, S, N]: a row, or −1 if the automaton has no answer there.
     rows: Ragged  # Each entry's joint action.
-    following: Ints  # By entry.
+    next_nodes: Ints  # By entry.
     reactions: Ints  # By entry: a row of `answers`.
     answers: Ints  # [reaction, J]: a lottery.
     lotteries: Ragged

@@ -45,7 +45,11 @@ def automaton_text(graph: AutomatonGraph, automaton: Automaton) -> str:
     )
     for (node, lines), where in sorted(places.items(), key=lambda item: order[item[0][0]]):
         others = [
-            cell for (k, _), own in places.items() if k == node for cell in own if cell not in where
+            cell
+            for (k, _), cells in places.items()
+            if k == node
+            for cell in cells
+            if cell not in where
         ]
         text += [f"Node {node}{_where(spec, where, others)}:", *(f"  {line}" for line in lines)]
     return "\n".join(map(printable, text))
@@ -53,15 +57,15 @@ def automaton_text(graph: AutomatonGraph, automaton: Automaton) -> str:
 
 def _cell(spec: GameSpec, rules: TabulatedRules, h: int, s: int, node: Hashable) -> Iterator[str]:
     state, is_last = spec.labels.states[s], not spec.goes_on_after(h)
-    legal = [np.flatnonzero(own[s]).tolist() for own in spec.legal]
-    actions = [[spec.labels.action(s, i, a) for a in own] for i, own in enumerate(legal)]
+    legal = [np.flatnonzero(mask[s]).tolist() for mask in spec.legal]
+    actions = [[spec.labels.action(s, i, a) for a in indices] for i, indices in enumerate(legal)]
     reactions: dict[str, list[tuple[Joint, int, Hashable]]] = {}
     for told, chance in rules.recommend(h, state, node).items():
         often = "" if chance > 1 - 1e-12 else f" with probability {chance:.4g}"
         then = "" if is_last else f", then {_move(node, rules.update(h, state, node, told, told))}"
         yield f"recommend {_joint(told)}{often}{then}"
-        for i, own in enumerate(() if is_last else actions):
-            for b in (b for b in own if b != told[i]):
+        for i, options in enumerate(() if is_last else actions):
+            for b in (b for b in options if b != told[i]):
                 after = rules.update(h, state, node, told, (*told[:i], b, *told[i + 1 :]))
                 reactions.setdefault(_move(node, after), []).append((told, i, b))
     for move, deviations in reactions.items():
@@ -92,7 +96,7 @@ def _nodes(chances: Mapping[Hashable, float]) -> str:
 def _where(spec: GameSpec, cells: list[tuple[int, int]], others: list[tuple[int, int]]) -> str:
     """As much of the cells' steps and states as tells them from the node's other cells."""
     (steps, states), labels = (
-        (sorted(set(own)) for own in zip(*cells, strict=True)),
+        (sorted(set(column)) for column in zip(*cells, strict=True)),
         spec.labels.states,
     )
     span = (

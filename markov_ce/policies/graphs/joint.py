@@ -48,7 +48,7 @@ class JointGraph:
         spec, (rewards, successors) = self.spec, self._tables.at(h)
         net = np.where(self._played, rewards[player] - spec.reward_offsets[player], 0.0)
         q = net[:, None] + self._matrix(successors) @ (spec.discounts[player] * later)
-        joint = self._by_own_action(h, player).swapaxes(1, 2)
+        joint = self._by_action_of(h, player).swapaxes(1, 2)
         states, actions, earlier, after = joint.shape
         q = q.reshape(states, earlier, actions, after, -1).swapaxes(2, 3)
         told = joint.sum(axis=(2, 3))
@@ -59,7 +59,7 @@ class JointGraph:
     def moves(self, h: int, player: int, rule: Ints) -> Any:
         from scipy.sparse import csr_array
 
-        joint = self._by_own_action(h, player)
+        joint = self._by_action_of(h, player)
         states, _, actions, stride = joint.shape
         # Playing another action moves an entry along the table by a multiple of the stride.
         shifts = (rule - np.arange(actions))[:, None, :, None] * stride
@@ -69,7 +69,7 @@ class JointGraph:
         flows = csr_array((joint.take(entries), rows.take(entries), starts), (states, joint.size))
         return flows @ self._matrix(self._tables.at(h)[1])
 
-    def _by_own_action(self, h: int, player: int) -> Floats:
+    def _by_action_of(self, h: int, player: int) -> Floats:
         """The step's joint play as `[S, the earlier players' actions, own, the later players']`."""
         counts = self.spec.action_counts
         shape = (self.spec.num_states, math.prod(counts[:player]), counts[player], -1)

@@ -34,11 +34,11 @@ class VisitsGraph:
         self._played, self._reached = played, cache(lambda: reachable_states(game, game.spec))
         self._nodes = []
         for h, (when, where) in enumerate(zip(episodes, states, strict=True)):
-            visits, following = _tally(where, when, count, self.spec.num_states)
+            visits, next_visits = _tally(where, when, count, self.spec.num_states)
             rates = (len(states) + 1) / (len(states) + np.maximum(visits, 1))
             # Play moves to a visit of an earlier episode. Adding the step to the keys says so.
             keys = np.where(when < 0, -1, when + h)
-            starts = (np.minimum(following, count - 1) - when) / count
+            starts = (np.minimum(next_visits, count - 1) - when) / count
             self._nodes.append(Nodes(where, where, keys, rates, starts))
 
     def nodes(self, h: int) -> Nodes:
@@ -48,52 +48,60 @@ class VisitsGraph:
         return self._reached()[h][self.nodes(h).states]
 
     def joint(self, h: int, nodes: Ints) -> Floats:
-        return joint_table([own[nodes] for own in self._played[h]])
+        return joint_table([x[nodes] for x in self._played[h]])
 
     def advance(self, h: int, drawn: Floats) -> Floats:
         arrivals = np.zeros(len(self._nodes[h + 1].states))
         for run, walk in self._runs(h):
-            flows = joint_table([drawn[run, None], *(own[run] for own in self._played[h])])
+            flows = joint_table([drawn[run, None], *(x[run] for x in self._played[h])])
             _advance(flows, arrivals, *walk)
         return arrivals
 
     def q_values(self, player: int, h: int, later: Floats) -> Iterator[tuple[Floats, Floats]]:
         spec, counts = self.spec, self.spec.action_counts
         rewards = self._tables.at(h)[0][player] - spec.reward_offsets[player]
-        own_actions = np.arange(math.prod(counts)) // math.prod(counts[player + 1 :])
-        own_actions %= counts[player]
+        player_actions = np.arange(math.prod(counts)) // math.prod(counts[player + 1 :])
+        player_actions %= counts[player]
         for run, walk in self._runs(h):
-            played = [own[run] for own in self._played[h]]
+            played = [mixes[run] for mixes in self._played[h]]
             x, played[player] = played[player], np.ones_like(played[player])
             q = np.zeros((*x.shape, later.shape[1]))
             _expect(
-                joint_table(played), own_actions, rewards, spec.discounts[player], later, q, *walk
+                joint_table(played),
+                player_actions,
+                rewards,
+                spec.discounts[player],
+                later,
+                q,
+                *walk,
             )
             yield freeze(x), q[:, None]
 
     def _runs(self, h: int) -> Iterator[tuple[slice, Any]]:
         """Runs of nodes, each with what the kernels need to walk from them to the next step."""
-        nodes, following = self._nodes[h], self._nodes[(h + 1) % len(self._nodes)]
+        nodes, next_nodes = self._nodes[h], self._nodes[(h + 1) % len(self._nodes)]
         latest = np.arange(self.spec.num_states)
         size = max(_BATCH // math.prod(self.spec.action_counts), 1)
         for start in range(0, len(nodes.states), size):
             run = slice(start, start + size)
             # Before node c is walked, the next step's nodes up to reached[c] are brought in.
-            reached = following.keys.searchsorted(nodes.keys[max(start - 1, 0) : run.stop], "right")
+            reached = next_nodes.keys.searchsorted(
+                nodes.keys[max(start - 1, 0) : run.stop], "right"
+            )
             reached = reached if start else np.append(0, reached)
-            walk = (nodes.states[run], reached, following.states, latest)
+            walk = (nodes.states[run], reached, next_nodes.states, latest)
             yield run, (*walk, *self._tables.at(h)[1].arrays)
 
 
 @kernel
 def _tally(states: Ints, episodes: Ints, count: int, num_states: int) -> tuple[Ints, Ints]:
     """For each node: how many of its state's came before it, and the episode of the next."""
-    earlier, following = np.zeros_like(states), np.full_like(states, count)
+    earlier, next_visit = np.zeros_like(states), np.full_like(states, count)
     latest = np.arange(num_states)
     for c in range(num_states, len(states)):
         previous = latest[states[c]]
-        earlier[c], following[previous], latest[states[c]] = earlier[previous] + 1, episodes[c], c
-    return earlier, following
+        earlier[c], next_visit[previous], latest[states[c]] = earlier[previous] + 1, episodes[c], c
+    return earlier, next_visit
 
 
 @kernel
@@ -120,7 +128,7 @@ def _advance(
 @kernel
 def _expect(
     others: Floats,
-    own_actions: Ints,
+    player_actions: Ints,
     rewards: Floats,
     discount: float,
     later: Floats,
@@ -136,8 +144,8 @@ def _expect(
     for c in range(len(states)):
         for node in range(reached[c], reached[c + 1]):
             latest[next_states[node]] = node
-        for joint, a in enumerate(own_actions):
-            row = states[c] * len(own_actions) + joint
+        for joint, a in enumerate(player_actions):
+            row = states[c] * len(player_actions) + joint
             for entry in range(starts[row], starts[row + 1]):
                 chance, arrival = others[c, joint] * probabilities[entry], latest[successors[entry]]
                 for k in range(later.shape[1]):
