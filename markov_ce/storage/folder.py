@@ -29,6 +29,8 @@ _CHECKPOINT, _LOCK, _SAVED = "checkpoint.npz", "lock", "saved"
 _OURS = re.compile(r"rounds-\d+-\d+\.f64|\.?checkpoint\.npz(\.\w+\.partial)?|lock|saved")
 _ADVICE = "Any earlier checkpoint is whole. Check the free space, and resume."
 _MOST_ROUNDS = 1024
+# What a damaged checkpoint can raise while it is read.
+_FAULTS = OSError, EOFError, LookupError, RuntimeError, TypeError, ValueError, zipfile.BadZipFile
 
 
 @contextmanager
@@ -127,13 +129,11 @@ class RunFolder:
 
     def _regions(self, c: int) -> list[Region]:
         file, rounds = self._chunk(c).resolve(), self._ends[c + 1] - self._ends[c]
-        offsets = np.cumsum(
-            [0, *(8 * rounds * math.prod(shape) for shape in self._shapes)]
-        ).tolist()
-        return [
-            Region(file, at, (rounds, *shape))
-            for at, shape in zip(offsets, self._shapes, strict=False)
-        ]
+        regions, offset = [], 0
+        for shape in self._shapes:
+            regions.append(region := Region(file, offset, (rounds, *shape)))
+            offset = region.end()
+        return regions
 
     def _chunk(self, c: int) -> Path:
         return self._path / f"rounds-{self._ends[c] + 1:09}-{self._ends[c + 1]:09}.f64"
@@ -146,15 +146,7 @@ class RunFolder:
             about, self._ends = json.loads(str(arrays.pop("about"))), arrays.pop("ends").tolist()
             newer, settings = about["version"] > VERSION, about["settings"]
             stored = arrays.pop("checksums").tolist() if about["version"] == 2 else None
-        except (
-            OSError,
-            EOFError,
-            LookupError,
-            RuntimeError,
-            TypeError,
-            ValueError,
-            zipfile.BadZipFile,
-        ):
+        except _FAULTS:
             raise ValueError(
                 f"{file} is damaged, or is another program's. Start anew elsewhere."
             ) from None
@@ -171,9 +163,7 @@ class RunFolder:
             chunk = self._chunk(c)
             if not chunk.is_file() or chunk.stat().st_size != rounds * self._round_bytes:
                 raise ValueError(f"{chunk} is missing or cut short. Copy the folder again.")
-            self._checksums.append(
-                [checksum([region.mapped(region.opened())]) for region in self._regions(c)]
-            )
+            self._checksums.append([checksum([region.mapped()]) for region in self._regions(c)])
             if stored is not None and stored[c] != self._checksums[c]:
                 raise ValueError(
                     f"{chunk} is damaged: it fails its checksum. Copy the folder again."

@@ -25,6 +25,8 @@ from markov_ce.storage.names import names_from, names_text
 
 FORMAT, VERSION = "markov-ce solution", 3
 _CHECKSUMS = "checksums"
+# What a damaged file can raise while it is read.
+_FAULTS = OSError, RuntimeError, ArithmeticError, AttributeError, LookupError, TypeError, ValueError
 
 
 class Text(NamedTuple):
@@ -108,15 +110,7 @@ def _damage(path: Path) -> Iterator[None]:
         yield
     except NoRoomError:
         raise
-    except (
-        OSError,
-        RuntimeError,
-        ArithmeticError,
-        AttributeError,
-        LookupError,
-        TypeError,
-        ValueError,
-    ) as error:
+    except _FAULTS as error:
         raise ValueError(f"{path} is cut short or damaged ({error}). Copy it again.") from None
 
 
@@ -183,7 +177,7 @@ def _read(file: Any, source: OpenFile, checksums: dict[str, int] | None) -> Tree
         _put(tree, path, names_from(value) if is_labels else value)
     for folder, by_player in regions.items():
         _put(tree, folder, iterates := iterates_in(by_player))
-        for i, chunks in enumerate(iterates.chunks if checksums else []):
+        for i, chunks in enumerate(iterates.chunks):
             if checksums and checksum(chunks) != checksums[f"{folder}/{i}"]:
                 raise ValueError(f"{folder}/{i} fails its checksum")
     return tree

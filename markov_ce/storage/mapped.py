@@ -45,20 +45,21 @@ class Region(NamedTuple):
         count = min(stop, self.shape[0]) - start
         return Region(self.file, self.offset + 8 * start * math.prod(rest), (count, *rest))
 
+    def end(self) -> int:
+        return self.offset + 8 * math.prod(self.shape)
+
     def opened(self) -> OpenFile:
         if isinstance(self.file, OpenFile):
             return self.file
         with file_errors(self.file, "This policy's iterates were kept there."):
             return OpenFile(self.file)
 
-    def mapped(self, file: OpenFile) -> Floats:
+    def mapped(self, file: OpenFile | None = None) -> Floats:
+        file = file or self.opened()
         skipped, count = self.offset % mmap.ALLOCATIONGRANULARITY, math.prod(self.shape)
         place = {"length": skipped + 8 * count, "offset": self.offset - skipped}
         pages = mmap.mmap(file.stream.fileno(), access=mmap.ACCESS_READ, **place)
         return np.frombuffer(pages, "<f8", count, skipped).reshape(self.shape)
-
-    def read(self) -> Floats:
-        return freeze(self.mapped(self.opened()).copy())
 
 
 class MappedChunks(Sequence[Floats]):
@@ -82,9 +83,7 @@ class MappedChunks(Sequence[Floats]):
             return latest[2]
         file = region.opened()
         stamp = file.stamp()
-        chunk = (
-            region.mapped(file) if stamp[0] >= region.offset + 8 * math.prod(region.shape) else None
-        )
+        chunk = region.mapped(file) if stamp[0] >= region.end() else None
         if chunk is None or self._checked.get(c) != stamp:
             code = -1 if chunk is None else checksum([chunk])
             if chunk is None or self._checksums.setdefault(c, code) != code:
@@ -107,7 +106,7 @@ def iterates_in(regions: Sequence[Region]) -> Iterates:
     round_bytes = 8 * sum(math.prod(region.shape[1:]) for region in regions)
     # A small policy is read whole, so that it does not depend on its file.
     if rounds * round_bytes <= 4 * CHUNK_BYTES:
-        return Iterates([[region.read()] for region in regions], [rounds])
+        return Iterates([[freeze(region.mapped().copy())] for region in regions], [rounds])
     size = max(CHUNK_BYTES // round_bytes, 1)
     starts = range(0, rounds, size)
     chunks = [MappedChunks([region.rows(k, k + size) for k in starts]) for region in regions]
