@@ -14,7 +14,7 @@ from scipy.sparse.linalg import bicgstab, spsolve
 
 from markov_ce._support.arrays import Floats, Ints
 from markov_ce.evaluation.backward import C, D, StepValues, V, W, backward_values
-from markov_ce.evaluation.forward import drawn_nodes, first_arrivals
+from markov_ce.evaluation.forward import drawn_nodes, first_arrivals, next_period
 from markov_ce.policies.graphs.protocol import HasMoves, PolicyGraph
 
 # A random graph's factors are dense, so larger systems are solved by iteration.
@@ -68,9 +68,17 @@ def period_starts(graph: PolicyGraph, discount: float) -> Floats:
     total = np.zeros(len(chances))
     while chances.sum() > _UNWEIGHED:
         total += chances
-        *_, drawn = drawn_nodes(graph, chances)
-        chances = discount**steps * graph.advance(steps - 1, drawn)
+        chances = discount**steps * next_period(graph, chances)
     return total
+
+
+def joined_steps(steps: Sequence[Any]) -> Any:
+    """Each step's sparse moves as one matrix over all nodes. The last step leads to the first."""
+    if len(steps) == 1:
+        return steps[0]
+    moves = sparse.block_diag(steps, "coo")
+    places = moves.row, (moves.col + steps[0].shape[0]) % moves.shape[0]
+    return sparse.csr_array((moves.data, places), moves.shape)
 
 
 class _Cycle:
@@ -86,11 +94,7 @@ class _Cycle:
         size = len(self._states)
         rules = np.split(np.broadcast_to(rule, (size, rule.shape[-1])), self._ends[:-1])
         steps = [self._graph.moves(h, player, step_rule) for h, step_rule in enumerate(rules)]
-        if len(steps) == 1:
-            return self._spec.discounts[player] * steps[0]
-        found = sparse.block_diag(steps, "coo")
-        places = found.row, (found.col + self._ends[0]) % size
-        return sparse.csr_array((self._spec.discounts[player] * found.data, places), found.shape)
+        return self._spec.discounts[player] * joined_steps(steps)
 
     def settle(self, player: int, noise: float) -> tuple[Floats, float]:
         """The player's values `[C, 4]` at step 0, and a bound on their error from the residual."""

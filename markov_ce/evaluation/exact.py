@@ -13,6 +13,7 @@ import numpy as np
 from scipy import sparse
 
 from markov_ce._support.arrays import Floats, Ints
+from markov_ce._support.progress import task_bar
 from markov_ce.envs.parallel import game_of
 from markov_ce.envs.protocol import MarkovGame
 from markov_ce.envs.tabular.conversion import tables_of
@@ -51,18 +52,13 @@ def exact_gaps(game: Any, policy: Policy) -> Floats:
         If the policy does not fit the game, or the work would pass 100 steps or 2e8 operations.
     """
     game = game_of(game)
-    graph = graph_of(policy, game)
-    if graph.known:
-        return report(graph, player_values(graph), 0).gaps
-    game.spec.require_finite("The exact gap of a policy that is not Markov", ", or use evaluate")
-    tree = _Histories(game, graph)
-    tree.require_small()
-    spec, first = game.spec, graph.nodes(0)
-    gains = np.zeros(spec.num_players)
-    for s in np.flatnonzero(spec.initial * ~spec.terminal).tolist():
-        deviating, obeying = tree.values(0, s, first.starts[first.states == s][:, None])[:, :, 0]
-        gains += spec.initial[s] * (deviating - obeying)
-    return np.maximum(gains, 0.0)
+    with task_bar(None, "Finding the exact gaps"):
+        graph = graph_of(policy, game)
+        if graph.known:
+            return report(graph, player_values(graph), 0).gaps
+        what = "The exact gap of a policy that is not Markov"
+        game.spec.require_finite(what, ", or use evaluate")
+        return _Histories(game, graph).gaps()
 
 
 class _Histories:
@@ -73,7 +69,16 @@ class _Histories:
         self._matrix = cache(lambda h: self._tables.at(h)[1].matrix(self._spec.num_states))
         self._cell = cache(self._read_cell)
 
-    def require_small(self) -> None:
+    def gaps(self) -> Floats:
+        self._require_small()
+        spec, first = self._spec, self._graph.nodes(0)
+        gains = np.zeros(spec.num_players)
+        for s in np.flatnonzero(spec.initial * ~spec.terminal).tolist():
+            deviating, obeying = self._values(0, s, first.starts[first.states == s, None])[:, :, 0]
+            gains += spec.initial[s] * (deviating - obeying)
+        return np.maximum(gains, 0.0)
+
+    def _require_small(self) -> None:
         spec, width = self._spec, self._joint_actions
         paths, histories, work = 1.0 * (spec.initial > 0), 0.0, 0.0
         with np.errstate(over="ignore", invalid="ignore"):
@@ -96,7 +101,7 @@ class _Histories:
                 f"{_MOST_STEPS} steps and {_MOST_WORK:.0e} operations. Use evaluate for bounds."
             )
 
-    def values(self, h: int, s: int, arrivals: Floats) -> Floats:
+    def _values(self, h: int, s: int, arrivals: Floats) -> Floats:
         """The weighted values `[2, n, N]`, deviating and obeying, of `arrivals[nodes, N]`."""
         spec = self._spec
         nodes, joint, rewards, moves = self._cell(h, s)
@@ -110,7 +115,7 @@ class _Histories:
             landing = next_keys.searchsorted(nodes.keys, "right") - 1
             beliefs = np.zeros((len(next_keys), *chances.shape))
             np.add.at(beliefs, landing, joint[:, :, None] * drawn[:, None])
-            later = self.values(h + 1, successor, beliefs.reshape(len(next_keys), -1))
+            later = self._values(h + 1, successor, beliefs.reshape(len(next_keys), -1))
             payers.append(spec.discounts[:, None] * column)
             weights.append(later.reshape(shape))
 

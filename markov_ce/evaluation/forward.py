@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 
 from markov_ce._support.arrays import Floats, Ints
-from markov_ce._support.checks import whole_number
 from markov_ce._support.memory import require_memory
+from markov_ce._support.progress import task_bar
 from markov_ce.envs.parallel import game_of
 from markov_ce.policies.graphs.protocol import PolicyGraph, draw_nodes
 from markov_ce.policies.protocol import Policy, graph_of
+from markov_ce.policies.tables import check_index
 
 # How many joint actions to spell out at once.
 _BATCH = 2**20
@@ -32,6 +33,18 @@ def drawn_nodes(graph: PolicyGraph, arrivals: Floats) -> Iterator[Floats]:
         yield drawn
         if h + 1 < spec.steps:
             arrivals = graph.advance(h, drawn)
+
+
+def next_period(graph: PolicyGraph, arrivals: Floats) -> Floats:
+    """The chance that the next period begins at each node of step 0, given this period's."""
+    *_, last = drawn_nodes(graph, arrivals)
+    return graph.advance(graph.spec.steps - 1, last)
+
+
+def step_chances(graph: PolicyGraph, arrivals: Floats) -> Iterator[Floats]:
+    """For each step in turn, its `joint_chances`, given the first arrivals."""
+    for h, drawn in enumerate(drawn_nodes(graph, arrivals)):
+        yield joint_chances(graph, h, drawn)
 
 
 def occupancy(game: Any, policy: Policy) -> Floats:
@@ -56,16 +69,15 @@ def occupancy(game: Any, policy: Policy) -> Floats:
         If the policy does not fit the game, the game is endless, or the result cannot fit in
         memory.
     """
-    game = game_of(game)
-    spec, graph = game.spec, graph_of(policy, game)
-    spec.require_finite("occupancy")
-    joint_actions = math.prod(spec.action_counts)
-    shape = (spec.steps, spec.num_states, joint_actions)
-    require_memory(8 * math.prod(shape), "This occupancy table", "Estimate it by rollouts.")
-    chances = np.zeros(shape)
-    for h, drawn in enumerate(drawn_nodes(graph, first_arrivals(graph))):
-        chances[h] = joint_chances(graph, h, drawn)
-    return chances.reshape(*shape[:2], *spec.action_counts)
+    with task_bar(None, "Finding the occupancy"):
+        graph = graph_of(policy, game_of(game))
+        graph.spec.require_finite("occupancy")
+        shape = (graph.spec.steps, graph.spec.num_states, *graph.spec.action_counts)
+        require_memory(8 * math.prod(shape), "This occupancy table", "Estimate it by rollouts.")
+        table = np.zeros(shape)
+        for h, chances in enumerate(step_chances(graph, first_arrivals(graph))):
+            table[h] = chances.reshape(shape[1:])
+        return table
 
 
 def joint_chances(graph: PolicyGraph, h: int, drawn: Floats) -> Floats:
@@ -83,8 +95,7 @@ def joint_play(game: Any, policy: Policy, step: int, state: int) -> Floats:
     """
     graph = graph_of(policy, game_of(game))
     spec, width = graph.spec, math.prod(graph.spec.action_counts)
-    if whole_number(step, "step", least=0) >= spec.steps:
-        raise ValueError(f"There is no step {step}. Steps run from 0 to {spec.steps - 1}.")
+    check_index("step", step, spec.steps)
     if spec.terminal[state]:
         raise ValueError(f"The game is over in state {spec.labels.states[state]!r}.")
     require_memory(32 * width, "A table of the joint actions", "Look at rollouts instead.")

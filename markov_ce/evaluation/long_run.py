@@ -13,9 +13,11 @@ from scipy.sparse.csgraph import dijkstra
 
 from markov_ce._support.arrays import Floats, Ints
 from markov_ce._support.memory import require_memory
+from markov_ce._support.progress import task_bar
 from markov_ce.envs.parallel import game_of
 from markov_ce.evaluation.chains import limit
-from markov_ce.evaluation.forward import drawn_nodes, first_arrivals, joint_chances
+from markov_ce.evaluation.endless import joined_steps
+from markov_ce.evaluation.forward import first_arrivals, next_period, step_chances
 from markov_ce.policies.graphs.protocol import HasMoves, PolicyGraph
 from markov_ce.policies.protocol import Policy, graph_of
 
@@ -47,7 +49,11 @@ def long_run(game: Any, policy: Policy) -> Floats:
     game = game_of(game)
     if not game.spec.endless:
         raise ValueError("long_run needs an endless game. For a finite one, use occupancy.")
-    graph = graph_of(policy, game)
+    with task_bar(None, "Finding the long-run shares"):
+        return _shares(graph_of(policy, game))
+
+
+def _shares(graph: PolicyGraph) -> Floats:
     spec, arrivals = graph.spec, first_arrivals(graph)
     size = spec.num_states * math.prod(spec.action_counts)
     require_memory(24 * size, "This table of joint actions", "Estimate it by rollouts.")
@@ -59,8 +65,7 @@ def long_run(game: Any, policy: Policy) -> Floats:
     if not (start[-1] or any(step[:-1, [-1]].nnz for step in steps)):  # The end is never reached.
         steps, start = [step[:-1, :-1] for step in steps], start[:-1]
     arrivals[nodes] = limit(steps, start)[: len(nodes)]
-    by_step = enumerate(drawn_nodes(graph, arrivals))
-    total: Any = sum(joint_chances(graph, h, drawn) for h, drawn in by_step)
+    total: Any = sum(step_chances(graph, arrivals))
     return total.reshape(spec.num_states, *spec.action_counts) / spec.steps
 
 
@@ -68,12 +73,10 @@ def _listed(graph: Any, first: Floats) -> tuple[Ints, list[Any]]:
     """The nodes at which a period can begin, and each step's moves among those that are reached."""
     actions, period = np.arange(graph.spec.action_counts[0]), range(graph.spec.steps)
     steps = [graph.moves(h, 0, np.tile(actions, (len(graph.nodes(h).states), 1))) for h in period]
-    moves = sparse.block_diag(steps, "coo")
-    moves.eliminate_zeros()
+    moves = joined_steps(steps)
+    rows, columns = moves.nonzero()
+    cycle = sparse.csr_matrix((np.ones(len(rows)), (rows, columns)), moves.shape)
     ends = np.cumsum([step.shape[0] for step in steps])
-    cycle = sparse.csr_matrix(
-        (moves.data, (moves.row, (moves.col + ends[0]) % ends[-1])), moves.shape
-    )
     distances = dijkstra(cycle, indices=np.flatnonzero(first), unweighted=True, min_only=True)
     reached = list(map(np.flatnonzero, np.split(distances < np.inf, ends[:-1])))
     return reached[0], [steps[h][reached[h]][:, reached[(h + 1) % len(steps)]] for h in period]
@@ -83,8 +86,7 @@ def _played(graph: PolicyGraph, first: Floats) -> tuple[Ints, list[Any]]:
     """The same for a graph that cannot list its moves. A whole period is played from each node."""
     nodes, rows, is_known = np.flatnonzero(first).tolist(), [], first > 0
     for node in nodes:  # The list grows as nodes are found.
-        *_, last = drawn_nodes(graph, 1.0 * (np.arange(len(first)) == node))
-        after = graph.advance(graph.spec.steps - 1, last)
+        after = next_period(graph, 1.0 * (np.arange(len(first)) == node))
         rows.append(sparse.csr_array(after[None]))
         nodes += np.flatnonzero((after > 0) & ~is_known).tolist()
         is_known |= after > 0

@@ -6,11 +6,12 @@ import numpy as np
 
 from markov_ce._support.arrays import Floats
 from markov_ce._support.memory import require_memory
+from markov_ce._support.progress import task_bar
 from markov_ce.envs.parallel import game_of
 from markov_ce.envs.tabular.conversion import tables_of
 from markov_ce.envs.tabular.joint import played_rows
 from markov_ce.evaluation.endless import period_starts
-from markov_ce.evaluation.forward import drawn_nodes, first_arrivals, joint_chances
+from markov_ce.evaluation.forward import first_arrivals, joint_chances, step_chances
 from markov_ce.policies.graphs.protocol import PolicyGraph, draw_nodes
 from markov_ce.policies.joint import JointPolicy
 from markov_ce.policies.protocol import Policy, graph_of
@@ -41,25 +42,23 @@ def to_markov(game: Any, policy: Policy) -> JointPolicy:
         If the game has no tables, or is endless with unequal discounts.
     """
     game = game_of(game)
-    played = played_rows(tables_of(game, "to_markov")).reshape(game.spec.num_states, -1)
-    graph = graph_of(policy, game)
-    spec, discount = graph.spec, graph.spec.discounts[0]
-    if spec.endless and np.ptp(spec.discounts):
-        raise ValueError(
-            f"The players' discounts differ ({spec.discounts.tolist()}), so no stationary policy "
-            "need have the same values for all. Give one discount, or a finite horizon."
-        )
-    require_memory(16 * game.spec.steps * played.size, "This policy", "Use a shorter horizon.")
-    if spec.endless:
-        by_step = enumerate(drawn_nodes(graph, period_starts(graph, discount)))
-        chances: Any = sum(discount**h * joint_chances(graph, h, drawn) for h, drawn in by_step)
-        joint = _conditional(graph, 0, chances, played)
-    else:
-        by_step = enumerate(drawn_nodes(graph, first_arrivals(graph)))
-        steps = [
-            _conditional(graph, h, joint_chances(graph, h, drawn), played) for h, drawn in by_step
-        ]
-        joint = np.array(steps)
+    with task_bar(None, "Finding the Markov policy"):
+        played = played_rows(tables_of(game, "to_markov")).reshape(game.spec.num_states, -1)
+        graph, spec = graph_of(policy, game), game.spec
+        if spec.endless and np.ptp(spec.discounts):
+            raise ValueError(
+                f"The players' discounts differ ({spec.discounts.tolist()}), so no stationary "
+                "policy need have the same values for all. Give one discount, or a finite horizon."
+            )
+        require_memory(16 * spec.steps * played.size, "This policy", "Use a shorter horizon.")
+        if spec.endless:
+            discount = spec.discounts[0]
+            by_step = enumerate(step_chances(graph, period_starts(graph, discount)))
+            total: Any = sum(discount**h * chances for h, chances in by_step)
+            joint = _conditional(graph, 0, total, played)
+        else:
+            by_step = enumerate(step_chances(graph, first_arrivals(graph)))
+            joint = np.array([_conditional(graph, h, chances, played) for h, chances in by_step])
     joint = joint.reshape(*joint.shape[:-1], *spec.action_counts)
     return JointPolicy(joint, stationary=spec.endless)
 

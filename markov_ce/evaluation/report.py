@@ -9,8 +9,11 @@ from markov_ce.evaluation.endless import gain_of_rule
 from markov_ce.evaluation.result import Deviation, Evaluation
 from markov_ce.policies.graphs.protocol import HasMemories, PolicyGraph
 
+# An entry of a player's rule: its gain, the player, the step, the group and the action told.
+Entry = tuple[float, int, int, int, int]
 
-def report(graph: PolicyGraph, found: Sequence[Sequence[StepValues]], listed: int) -> Evaluation:
+
+def report(graph: PolicyGraph, found: Sequence[list[StepValues]], listed: int) -> Evaluation:
     """`found` is by player and step, and `listed` is the number of deviations to list."""
     spec, markov = graph.spec, graph.markov
     by_state = np.array([[step.values for step in steps] for steps in found])
@@ -21,9 +24,7 @@ def report(graph: PolicyGraph, found: Sequence[Sequence[StepValues]], listed: in
     gaps = at_start[:, W] + allowances
     offsets, shown = spec.offset_values(), 0 if spec.stationary else slice(None)
     noise = spec.rounding_allowances(0)
-    entries = [
-        e for i, steps in enumerate(found) for e in _most_gainful(i, steps, listed, noise[i])
-    ]
+    entries = [e for i, steps in enumerate(found) for e in _gainful(i, steps, listed, noise[i])]
     entries = sorted(entries, key=lambda entry: -entry[0])[:listed]
     largest = np.max([[step.largest_gain for step in steps] for steps in found], axis=1)
     regrets = np.array([[step.regrets for step in steps] for steps in found])
@@ -38,17 +39,14 @@ def report(graph: PolicyGraph, found: Sequence[Sequence[StepValues]], listed: in
         subgame_gaps=np.maximum(largest + allowances, gaps),
         state_values=(by_state[..., V] + offsets[..., None])[:, shown],
         state_gaps=(np.maximum(gains[..., W], 0.0) + allowances[:, None, None])[:, shown],
-        deviations=tuple(_deviation(graph, found[entry[1]], *entry) for entry in entries),
+        deviations=tuple(_deviation(graph, found, entry) for entry in entries),
         one_step_gains=regrets[:, shown] if markov else None,
         best_responses=tuple(rules) if markov else None,
         nash_conv=float(gaps.sum()) if markov and graph.independent else None,
     )
 
 
-def _most_gainful(
-    player: int, steps: Sequence[StepValues], count: int, noise: float
-) -> Iterator[tuple[float, int, int, int, int]]:
-    """The gain, the player, the step, the group and the action told."""
+def _gainful(player: int, steps: Sequence[StepValues], count: int, noise: float) -> Iterator[Entry]:
     gains = np.concatenate([step.gains.ravel() for step in steps])
     firsts = np.cumsum([0, *(step.gains.size for step in steps)])
     gainful = np.flatnonzero(gains > noise)
@@ -58,15 +56,9 @@ def _most_gainful(
         yield float(gains[entry]), player, h, group, told
 
 
-def _deviation(
-    graph: PolicyGraph,
-    steps: Sequence[StepValues],
-    gain: float,
-    player: int,
-    h: int,
-    group: int,
-    told: int,
-) -> Deviation:
+def _deviation(graph: PolicyGraph, found: Sequence[list[StepValues]], entry: Entry) -> Deviation:
+    gain, player, h, group, told = entry
+    steps = found[player]
     spec, labels, better = graph.spec, graph.spec.labels, int(steps[h].rule[group, told])
     alone = float(steps[h].gains_alone[group, told])
     if spec.endless:  # The change also moves how often play comes back to it.

@@ -87,7 +87,7 @@ class Evaluation(FrozenArrays):
         """The largest of `gaps`."""
         return float(self.gaps.max())
 
-    @property
+    @cached_property
     def gaps_95(self) -> Floats | None:
         """For an estimated game, the 95th percentile of `gaps` over resampled tables, `[n]`.
 
@@ -95,10 +95,6 @@ class Evaluation(FrozenArrays):
         joint action has under three plays. It is worked out when first read, by one evaluation for
         each resample. For any other game it is None.
         """
-        return self._resampled
-
-    @cached_property
-    def _resampled(self) -> Floats | None:
         return None if self._resample is None else self._resample()
 
     def __repr__(self) -> str:

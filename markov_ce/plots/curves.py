@@ -11,7 +11,7 @@ import numpy as np
 
 from markov_ce._support.arrays import Floats
 from markov_ce._support.checks import unknown_name
-from markov_ce.plots.axes import axes_or_new, plain_text
+from markov_ce.plots.axes import axes_or_new, banded_line, plain_text
 from markov_ce.storage.sweep_file import read_rows
 
 _X = {"iterations": "Iterations", "env_steps": "Env steps", "seconds": "Seconds"}
@@ -62,8 +62,7 @@ def plot_curves(rows: Any, *, x: str = "iterations", y: str = "gap", ax: Any = N
     for (game, method), runs in curves.items():
         grid, (low, median, high) = _quartiles(runs.values(), max if y == "gap" else sum)
         label = plain_text(f"{method} on {game}" if len(games) > 1 and game else method)
-        [line] = ax.plot(grid, median, label=label, marker="o" if len(grid) == 1 else "")
-        ax.fill_between(grid, low, high, color=line.get_color(), alpha=0.2, linewidth=0)
+        banded_line(ax, grid, low, median, high, label=label, marker="o" if len(grid) == 1 else "")
         furthest, highest = np.append(furthest, grid.max()), np.append(highest, high.max())
     ax.set(xlabel=_X[x], ylabel=_Y[y], xscale="log" if furthest.any() else "linear")
     ax.set(yscale="log" if y == "gap" and highest.max() > 0 else "linear")

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from markov_ce._support.checks import real_array, whole_number
+from markov_ce._support.checks import real_array
 from markov_ce.envs.boards import piece_at
 from markov_ce.envs.provenance import provenance_of
 from markov_ce.evaluation.forward import joint_play
-from markov_ce.plots.axes import axes_or_new, plain_text
-from markov_ce.policies.tables import check_player
+from markov_ce.plots.axes import axes_or_new, banded_line, plain_text
+from markov_ce.policies.tables import check_index
 from markov_ce.solvers.solution import Solution
 from markov_ce.solvers.whole_game.result import PayoffSet
 
@@ -56,22 +56,19 @@ def plot_convergence(solution: Solution[Any], *, ax: Any = None, label: str | No
     shown = np.arange(len(names))
     if len(names) > _MOST_LEGEND:
         shown = np.argsort(-gaps[-1], kind="stable")[:_WORST]
-        low, median, high = np.quantile(gaps, [0, 0.5, 1], axis=1)
+        band = np.quantile(gaps, [0, 0.5, 1], axis=1)
         summary = plain_text(f"{prefix}median and range of {len(names):,} players")
-        [line] = ax.plot(iterations, median, marker=marker, linewidth=2, label=summary)
-        ax.fill_between(iterations, low, high, color=line.get_color(), alpha=0.2, linewidth=0)
+        banded_line(ax, iterations, *band, marker=marker, linewidth=2, label=summary)
+        targets = targets[shown]
     for i in shown:
         ax.plot(iterations, gaps[:, i], marker=marker, label=plain_text(prefix + names[i]))
-    if len(names) > _MOST_LEGEND:
-        targets = targets[shown]
     for target in np.unique(targets[(targets > 0) & (targets < math.inf)])[:_MOST_LEGEND]:
         mark = ax.axhline(target, color="grey", linestyle="--", linewidth=1)
         if "target" not in ax.get_legend_handles_labels()[1]:
             mark.set_label("target")
-    ax.set(xscale="log", yscale="log" if history["gaps"].any() else "linear")
-    scope = (
-        "for the estimated tables only" if provenance_of(solution.game).estimate else "upper bound"
-    )
+    ax.set(xscale="log", yscale="log" if gaps.any() else "linear")
+    is_estimate = provenance_of(solution.game).estimate
+    scope = "for the estimated tables only" if is_estimate else "upper bound"
     ax.set(xlabel=solution.iteration_name.capitalize(), ylabel=f"Certified gap ({scope})")
     ax.legend(frameon=False)
     return ax
@@ -112,9 +109,8 @@ def plot_joint(solution: Solution[Any], state: Hashable, *, step: int = 0, ax: A
     if columns <= _MOST_TICKS:
         names = [", ".join(map(plain_text, labels.joint_action(s, a)[1:])) for a in range(columns)]
         ax.set_xticks(range(columns), names, rotation=90 if len("".join(names)) > 40 else 0)
-    ax.set(
-        ylabel=plain_text(labels.players[0]), xlabel=", ".join(map(plain_text, labels.players[1:]))
-    )
+    first, *others = map(plain_text, labels.players)
+    ax.set(ylabel=first, xlabel=", ".join(others))
     ax.set_title(f"Joint play at {_place(solution, step, s)}")
     return ax
 
@@ -150,14 +146,13 @@ def plot_values(
         not installed.
     """
     ax, spec = _axes(solution, ax), solution.game.spec
-    check_player(player, spec.num_players)
+    check_index("player", player, spec.num_players)
     s, letter = spec.labels.index(state), string.ascii_uppercase[player % 26]
     shown = spec.boards and piece_at(spec.boards[s], letter)
     if not (spec.boards and shown):
         raise ValueError(f"State {state!r} has no board with the player {letter} on it.")
     values = solution.state_values[player].reshape(-1, spec.num_states)
-    if whole_number(step, "step", least=0) >= len(values):
-        raise ValueError(f"There is no step {step}. Steps run from 0 to {len(values) - 1}.")
+    check_index("step", step, len(values))
     grid, loose = np.full(np.shape(shown.rest), np.nan), np.zeros(np.shape(shown.rest), bool)
     gaps = solution.state_gaps.reshape(spec.num_players, -1, spec.num_states)[:, step]
     for other in [*range(spec.num_states), s]:
@@ -212,40 +207,31 @@ def plot_payoff_set(
     ax, names = _axes(found, ax, PayoffSet), found.game.spec.labels.players
     pair = list(players) if np.shape(players) == (2,) else []
     for player in pair:
-        check_player(player, len(names))
+        check_index("player", player, len(names))
     if len(set(pair)) != 2:
         raise ValueError(f"players must be the indices of two different players, not {players!r}.")
     if not isinstance(points, Mapping | None):
         raise ValueError("points must be a dict of labels to values.")
-    marked = {label: real_array(xs, f"points[{label!r}]") for label, xs in (points or {}).items()}
-    for label, xs in marked.items():
-        if xs.ndim not in (1, 2) or xs.shape[-1] != len(names):
+    marked = {label: real_array(v, f"points[{label!r}]") for label, v in (points or {}).items()}
+    for label, values in marked.items():
+        if values.ndim not in (1, 2) or values.shape[-1] != len(names):
             raise ValueError(
                 f"points[{label!r}] must have a value for each of the {len(names)} players."
             )
 
     for (label, style), shape in zip(_SETS.items(), found.outlines(pair), strict=True):
-        if len(shape):
-            ax.fill(*shape.T, label=label, **style)
-        if (
-            len(shape)
-            and np.ptp(shape, axis=0).max()
-            < np.ptp(ax.dataLim.get_points(), axis=0).max() / 100 + 1e-300
-        ):
-            ax.plot(*shape.mean(axis=0), "o", color=style["edgecolor"])  # It is too small to see.
-    for k, (label, xs) in enumerate(marked.items()):
+        if not len(shape):
+            continue
+        ax.fill(*shape.T, label=label, **style)
+        extent = np.ptp(ax.dataLim.get_points(), axis=0).max()
+        if np.ptp(shape, axis=0).max() < extent / 100 + 1e-300:  # It is too small to see.
+            ax.plot(*shape.mean(axis=0), "o", color=style["edgecolor"])
+    for k, (label, values) in enumerate(marked.items()):
         look = {"marker": "oDs^vP"[k % 6], "color": f"C{k + 1}", "markeredgecolor": "white"}
-        ax.plot(
-            *np.atleast_2d(xs)[:, pair].T,
-            linestyle="",
-            markersize=7,
-            label=plain_text(label),
-            **look,
-        )
-    ax.set(
-        xlabel=f"Value of {plain_text(names[pair[0]])}",
-        ylabel=f"Value of {plain_text(names[pair[1]])}",
-    )
+        xs, ys = np.atleast_2d(values)[:, pair].T
+        ax.plot(xs, ys, linestyle="", markersize=7, label=plain_text(label), **look)
+    xlabel, ylabel = (f"Value of {plain_text(names[i])}" for i in pair)
+    ax.set(xlabel=xlabel, ylabel=ylabel)
     ax.legend(frameon=False)
     return ax
 

@@ -74,7 +74,7 @@ class JointPolicy(FrozenArrays):
 
         `player`, `seed` and the result are as in `Policy.actor`.
         """
-        tables.check_player(player, len(self._shape) - 2)
+        tables.check_index("player", player, len(self._shape) - 2)
         actions = np.indices(self._shape[2:], sparse=True)[player]
         return JointActor(self._flat, np.broadcast_to(actions, self._shape[2:]).ravel(), seed)
 

@@ -64,7 +64,7 @@ class MixturePolicy(FrozenArrays):
 
         `player`, `seed` and the result are as in `Policy.actor`.
         """
-        tables.check_player(player, len(self._shapes))
+        tables.check_index("player", player, len(self._shapes))
         return MixtureActor(self._iterates.of_player(player), self._log_totals, player, seed)
 
     def check(self, spec: GameSpec) -> None:

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from markov_ce._support.arrays import Floats, FrozenArrays, Ints
+from markov_ce._support.arrays import Floats, FrozenArrays
 from markov_ce._support.checks import real_array
 from markov_ce._support.seeds import stream
 from markov_ce._support.trees import Tree, listed
@@ -56,7 +56,7 @@ class ProductPolicy(FrozenArrays):
 
         `player`, `seed` and the result are as in `Policy.actor`.
         """
-        checks.check_player(player, len(self._tables))
+        checks.check_index("player", player, len(self._tables))
         return ProductActor(self._tables[player], stream(seed, "actions", player))
 
     def check(self, spec: GameSpec) -> None:
@@ -82,12 +82,9 @@ class ProductPolicy(FrozenArrays):
 
     def play_many(self, episodes: int, rng: np.random.Generator) -> ManyEpisodes:
         """:meta private:"""
-
-        def act(h: int, states: Ints) -> Ints:
-            actions = [draw_rows(x[h % len(x)], states, rng.random(episodes)) for x in self._tables]
-            return np.stack(actions, axis=1)
-
-        return act
+        return lambda h, states: np.column_stack(
+            [draw_rows(x[h % len(x)], states, rng.random(episodes)) for x in self._tables]
+        )
 
     def __repr__(self) -> str:
         return f"ProductPolicy({len(self._tables)} players)"

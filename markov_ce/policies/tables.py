@@ -65,9 +65,10 @@ def check_fingerprint(fingerprint: str | None, spec: GameSpec, copy: str | None)
         )
 
 
-def check_player(player: int, count: int) -> None:
-    if whole_number(player, "player", least=0) >= count:
-        raise ValueError(f"There is no player {player}. Players run from 0 to {count - 1}.")
+def check_index(kind: str, index: int, count: int) -> None:
+    """`kind` is a word such as "player" or "step"."""
+    if whole_number(index, kind, least=0) >= count:
+        raise ValueError(f"There is no {kind} {index}. {kind.title()}s run from 0 to {count - 1}.")
 
 
 def step_in(h: int, state: int, shape: Shape) -> int:

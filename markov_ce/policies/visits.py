@@ -55,7 +55,7 @@ class VisitPolicy(FrozenArrays):
 
         `player`, `seed` and the result are as in `Policy.actor`.
         """
-        tables.check_player(player, len(self._shapes))
+        tables.check_index("player", player, len(self._shapes))
         played = [step[player] for step in self._played]
         return VisitActor(self._index, played, self._shapes[player], player, seed)
 

@@ -7,9 +7,9 @@ import gymnasium
 from markov_ce.envs.game_env import ByAgent, GameEnv
 from markov_ce.envs.parallel import env_like
 from markov_ce.policies.protocol import Policy
-from markov_ce.policies.tables import check_player
+from markov_ce.policies.tables import check_index
 from markov_ce.wrappers.indexed import IndexedEnv
-from markov_ce.wrappers.mediator import Mediator
+from markov_ce.wrappers.mediated import Mediator
 
 
 def seat_env(
@@ -45,7 +45,7 @@ def seat_env(
     if isinstance(game, IndexedEnv) and options:
         raise ValueError(f"An indexed env has no options, such as {next(iter(options))}.")
     env = game if isinstance(game, IndexedEnv) else env_like(game, **options)
-    check_player(player, env.game.spec.num_players)
+    check_index("player", player, env.game.spec.num_players)
     return SeatEnv(env, policy, env.possible_agents[player], bool(recommendation))
 
 
@@ -56,9 +56,8 @@ class SeatEnv(gymnasium.Env[Any, Any]):
         self._env, self._agent, self._recommending = env, agent, recommending
         self._mediator = Mediator(policy, env)
         self.metadata, self.render_mode = env.metadata, env.render_mode
-        self.observation_space = (
-            env.recommending_space if recommending else env.observation_space
-        )(agent)
+        space_of = env.recommending_space if recommending else env.observation_space
+        self.observation_space = space_of(agent)
         self.action_space = env.action_space(agent)
 
     def reset(

@@ -22,10 +22,8 @@ class AutomatonActor:
 
     def __init__(self, automaton: Automaton, spec: GameSpec, player: int, seed: int) -> None:
         self._automaton, self._counts, self._over = automaton, spec.action_counts, spec.terminal
-        self._player_actions, self._shared = (
-            joint_actions(self._counts)[player],
-            SharedDraws(seed, _DRAWS),
-        )
+        self._player_actions = joint_actions(self._counts)[player]
+        self._shared = SharedDraws(seed, _DRAWS)
         self._step, self._node, self._next_node, self._entry = -1, 0, 0, 0
 
     def reset(self) -> None:
@@ -45,10 +43,8 @@ class AutomatonActor:
                 f"This automaton has no recommendation at step {h}, state {state}, node "
                 f"{automaton.names[self._node]!r}, which no play from its start reaches."
             )
-        entries = automaton.rows.span(row)
-        self._entry = entries.start + draw(
-            automaton.rows.chances[entries], self._shared.at(2 * h + 1)
-        )
+        entries, uniform = automaton.rows.span(row), self._shared.at(2 * h + 1)
+        self._entry = entries.start + draw(automaton.rows.chances[entries], uniform)
         self._next_node = automaton.next_nodes[self._entry]
         return int(self._player_actions[automaton.rows.items[self._entry]])
 

@@ -4,7 +4,7 @@ import itertools
 import math
 from collections import deque
 from collections.abc import Hashable, Iterable, Mapping
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -38,8 +38,8 @@ def tabulate_rules(
 class _Search:
     def __init__(self, spec: GameSpec, tables: Tables, rules: WrittenRules) -> None:
         self._spec, self._tables, self._rules = spec, tables, rules
-        self._options, self._index = cache(self._legal_joints), cache(self._joint_index)
-        self._successors = cache(self._live_successors)
+        self._options, self._successors = cache(self._legal_joints), cache(self._live_successors)
+        self._index = cache(partial(joint_index, spec, source=str))
         self._numbers: dict[Hashable, int] = {}
         self._names: list[Hashable] = []
         self._lotteries: dict[tuple[tuple[int, float], ...], int] = {}
@@ -97,7 +97,7 @@ class _Search:
         for told, chance in self._rules.recommend(*where).items():
             try:
                 said = self._index(s, told)
-            except ValueError:
+            except ValueError:  # Fail again, with a message that names the call.
                 said = joint_index(spec, s, told, lambda: f"recommend{where!r}")
             obeyed: tuple[tuple[int, float], ...] = ((node, 1.0),)
             answers = [self._lottery(obeyed)] * math.prod(spec.action_counts)
@@ -115,9 +115,6 @@ class _Search:
 
     def _lottery(self, nodes: tuple[tuple[int, float], ...]) -> int:
         return self._lotteries.setdefault(nodes, len(self._lotteries))
-
-    def _joint_index(self, s: int, told: Any) -> int:
-        return joint_index(self._spec, s, told, str)
 
     def _legal_joints(self, s: int) -> dict[int, tuple[Hashable, ...]]:
         spec = self._spec
@@ -150,7 +147,5 @@ class _Search:
 
 def _ragged(lists: Iterable[Any], width: int) -> tuple[Ragged, Any]:
     """From lists of tuples that begin with an item and its chance. All the columns come too."""
-    columns = (
-        np.array([entry for entries in lists for entry in entries]).reshape(-1, width).T.copy()
-    )
+    columns = np.array(list(itertools.chain.from_iterable(lists))).reshape(-1, width).T.copy()
     return Ragged(np.cumsum([0, *map(len, lists)]), *columns[:2]).frozen(), columns

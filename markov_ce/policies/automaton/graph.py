@@ -30,7 +30,6 @@ class AutomatonGraph:
         shape = (spec.steps, *automaton.cells.shape[1:])
         require_memory(16 * math.prod(shape), "Reading this automaton", "Use fewer nodes.")
         self._cells = np.broadcast_to(automaton.cells, shape)
-        self._moving = automaton.next_nodes, automaton.reactions, automaton.answers
         starts = np.broadcast_to(automaton.starts[:, None], shape)
         starts = starts * ((self._cells >= 0) | (starts == 0)).all(axis=2, keepdims=True)
         self._marks = self._explore(starts > 0)
@@ -41,16 +40,11 @@ class AutomatonGraph:
         self._edges = cache(self._read_edges) if spec.endless else self._read_edges
 
     def _explore(self, starts: Bools) -> Ints:
-        spec, automaton, marks = self.spec, self._automaton, np.zeros(starts.shape, np.int8)
+        spec, marks = self.spec, np.zeros(starts.shape, np.int8)
         marks[starts] = _ELSEWHERE
         marks[0, starts[0] & (spec.initial > 0)[:, None]] = _REACHED
-        for h in range(spec.steps - (not spec.endless)):
-            moves = (
-                automaton.rows,
-                *self._moving,
-                automaton.lotteries,
-                *self._tables.at(h)[1].arrays[:2],
-            )
+        for h in filter(spec.goes_on_after, range(spec.steps)):
+            moves = (*self._automaton.links(), *self._tables.at(h)[1].arrays[:2])
             _spread(marks, h, (h + 1) % spec.steps, self._cells[h], *moves)
         marks[:, spec.terminal] = _UNSEEN
         return marks
@@ -66,10 +60,8 @@ class AutomatonGraph:
 
     def joint(self, h: int, nodes: Ints) -> Floats:
         rows, cell_rows = self._automaton.rows, self._cells[h][self._places[h]][nodes]
-        joint, live = (
-            np.zeros((len(cell_rows), math.prod(self.spec.action_counts))),
-            np.flatnonzero(cell_rows >= 0),
-        )
+        joint = np.zeros((len(cell_rows), math.prod(self.spec.action_counts)))
+        live = np.flatnonzero(cell_rows >= 0)
         owners, entries = spans(rows.starts, cell_rows[live])
         np.add.at(joint, (live[owners], rows.items[entries]), rows.chances[entries])
         return joint
@@ -100,16 +92,9 @@ class AutomatonGraph:
         paid = np.zeros((len(states), counts[player], counts[player]))
         told, ends = np.zeros(paid.shape[:2]), np.zeros(paid.size + 1, np.int64)
         stride = math.prod(counts[player + 1 :])
-        columns, weights = _list_edges(
-            *(np.ascontiguousarray(states), rows, index, stride, automaton.rows, *self._moving),
-            *(
-                automaton.lotteries,
-                *successors.arrays,
-                rewards[player],
-                spec.reward_offsets[player],
-            ),
-            *(told, paid, ends),
-        )
+        cells = (np.ascontiguousarray(states), rows, index, stride, *automaton.links())
+        outcomes = (*successors.arrays, rewards[player], spec.reward_offsets[player])
+        columns, weights = _list_edges(*cells, *outcomes, told, paid, ends)
         edges = sparse.csr_array((weights, columns, ends), (paid.size, len(after[0])))
         return freeze(told), paid, edges
 
@@ -176,10 +161,8 @@ def _list_edges(
                 a, chance = rows.items[entry] // stride % actions, rows.chances[entry]
                 told[c, a] += chance * filling
                 for b in range(actions):
-                    played, place = (
-                        rows.items[entry] + (b - a) * stride,
-                        (c * actions + a) * actions + b,
-                    )
+                    played = rows.items[entry] + (b - a) * stride
+                    place = (c * actions + a) * actions + b
                     lottery, joint = answers[reactions[entry], played], states[c] * width + played
                     paid[c, a, b] += chance * (rewards[joint] - offset) * filling
                     first = lotteries.starts[lottery]

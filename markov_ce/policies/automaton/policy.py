@@ -80,8 +80,7 @@ class AutomatonPolicy(FrozenArrays):
     @property
     def start(self) -> dict[Hashable, float]:
         """The probability of each first node."""
-        names, chances = self._automaton.names, self._automaton.starts[0]
-        return {names[k]: float(chances[k]) for k in np.flatnonzero(chances).tolist()}
+        return self._automaton.first_nodes()
 
     def recommend(self, h: int, state: Hashable, node: Hashable) -> dict[Joint, float]:
         """What the mediator tells the players.
@@ -122,7 +121,7 @@ class AutomatonPolicy(FrozenArrays):
 
         `player`, `seed` and the result are as in `Policy.actor`.
         """
-        tables.check_player(player, self._game.spec.num_players)
+        tables.check_index("player", player, self._game.spec.num_players)
         return actor.AutomatonActor(self._automaton, self._game.spec, player, seed)
 
     def check(self, spec: GameSpec) -> None:

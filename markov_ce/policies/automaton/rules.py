@@ -87,10 +87,9 @@ class TabulatedRules:
             raise ValueError(f"Node {node!r} never recommends {told!r} in state {state!r}.")
         nodes, chances = automaton.next_nodes[matches], automaton.rows.chances[matches]
         if said != done:
-            drawn = automaton.lotteries.span(
-                automaton.answers[automaton.reactions[matches[0]], done]
-            )
-            nodes, chances = automaton.lotteries.items[drawn], automaton.lotteries.chances[drawn]
+            lotteries, reaction = automaton.lotteries, automaton.reactions[matches[0]]
+            drawn = lotteries.span(automaton.answers[reaction, done])
+            nodes, chances = lotteries.items[drawn], lotteries.chances[drawn]
         return _summed([automaton.names[k] for k in nodes], chances / chances.sum())
 
     def _entries(self, h: int, state: Hashable, node: Hashable) -> tuple[int, slice]:

@@ -45,6 +45,14 @@ class Automaton(FrozenArrays):
     answers: Ints  # [reaction, J]: a lottery.
     lotteries: Ragged
 
+    def links(self) -> tuple[Ragged, Ints, Ints, Ints, Ragged]:
+        """All that leads from a row to the next node, in the order that the kernels take."""
+        return self.rows, self.next_nodes, self.reactions, self.answers, self.lotteries
+
+    def first_nodes(self) -> dict[Hashable, float]:
+        """The probability of each node that the game can begin in, by name."""
+        return {self.names[k]: p for k, p in enumerate(self.starts[0].tolist()) if p}
+
 
 def spans(starts: Ints, chosen: Ints) -> tuple[Ints, Ints]:
     """For the items of the `chosen` distributions: each one's place in `chosen`, and its index."""

@@ -15,42 +15,26 @@ from markov_ce.policies.automaton.tables import Automaton
 _MOST_ROWS, _MOST_LINES = 2000, 60
 
 
-def node_count(graph: AutomatonGraph) -> int:
-    """The nodes that some play reaches."""
-    steps = range(graph.spec.steps)
-    return len({k for h in steps for k in itertools.compress(graph.memories(h), graph.reached(h))})
-
-
 def automaton_text(graph: AutomatonGraph, automaton: Automaton) -> str:
     spec, rules = graph.spec, TabulatedRules(graph.spec, automaton)
-    first = {
-        automaton.names[k]: automaton.starts[0, k]
-        for k in np.flatnonzero(automaton.starts[0]).tolist()
-    }
-    title = f"AutomatonPolicy with {counted(node_count(graph), 'node')}."
+    steps = range(spec.steps)
+    nodes = {k for h in steps for k in itertools.compress(graph.memories(h), graph.reached(h))}
+    title = f"AutomatonPolicy with {counted(len(nodes), 'node')}."
     summary = f"{title} lookup_table lists what it recommends."
-    if not 0 < sum(graph.reached(h).sum() for h in range(spec.steps)) <= _MOST_ROWS:
+    if not 0 < sum(graph.reached(h).sum() for h in steps) <= _MOST_ROWS:
         return summary
     # A node's cells that read the same are told together.
     places: dict[tuple[Hashable, tuple[str, ...]], list[tuple[int, int]]] = {}
-    for h in range(spec.steps):
+    for h in steps:
         cells = zip(graph.nodes(h).states.tolist(), graph.memories(h), strict=True)
         for s, node in itertools.compress(cells, graph.reached(h)):
             places.setdefault((node, tuple(_cell(spec, rules, h, s, node))), []).append((h, s))
             if sum(len(lines) + 1 for _, lines in places) > _MOST_LINES:
                 return summary
-    text, order = (
-        [f"{title} It starts in {_nodes(first)}."],
-        {k: i for i, k in enumerate(automaton.names)},
-    )
+    text = [f"{title} It starts in {_nodes(automaton.first_nodes())}."]
+    order = {name: k for k, name in enumerate(automaton.names)}
     for (node, lines), where in sorted(places.items(), key=lambda item: order[item[0][0]]):
-        others = [
-            cell
-            for (k, _), cells in places.items()
-            if k == node
-            for cell in cells
-            if cell not in where
-        ]
+        others = [c for (k, _), at in places.items() if k == node for c in at if c not in where]
         text += [f"Node {node}{_where(spec, where, others)}:", *(f"  {line}" for line in lines)]
     return "\n".join(map(printable, text))
 
@@ -95,19 +79,13 @@ def _nodes(chances: Mapping[Hashable, float]) -> str:
 
 def _where(spec: GameSpec, cells: list[tuple[int, int]], others: list[tuple[int, int]]) -> str:
     """As much of the cells' steps and states as tells them from the node's other cells."""
-    (steps, states), labels = (
-        (sorted(set(column)) for column in zip(*cells, strict=True)),
-        spec.labels.states,
-    )
-    span = (
-        f"{steps[0]} to {steps[-1]}"
-        if len(steps) == steps[-1] - steps[0] + 1 > 2
-        else ", ".join(map(str, steps))
-    )
-    when = f", at step{'s' * (len(steps) > 1)} {span}"
-    named = f", in state {' or '.join(str(labels[s]) for s in states)}"
     if not others:
         return ""
+    steps, states = (sorted(set(column)) for column in zip(*cells, strict=True))
+    is_run, labels = len(steps) == steps[-1] - steps[0] + 1 > 2, spec.labels.states
+    span = f"{steps[0]} to {steps[-1]}" if is_run else ", ".join(map(str, steps))
+    when = f", at step{'s' * (len(steps) > 1)} {span}"
+    named = f", in state {' or '.join(str(labels[s]) for s in states)}"
     if all(h not in steps for h, _ in others):
         return when
     if all(s not in states for _, s in others):

@@ -65,31 +65,21 @@ class VisitsGraph:
         for run, walk in self._runs(h):
             played = [mixes[run] for mixes in self._played[h]]
             x, played[player] = played[player], np.ones_like(played[player])
-            q = np.zeros((*x.shape, later.shape[1]))
-            _expect(
-                joint_table(played),
-                player_actions,
-                rewards,
-                spec.discounts[player],
-                later,
-                q,
-                *walk,
-            )
+            others, q = joint_table(played), np.zeros((*x.shape, later.shape[1]))
+            _expect(others, player_actions, rewards, spec.discounts[player], later, q, *walk)
             yield freeze(x), q[:, None]
 
     def _runs(self, h: int) -> Iterator[tuple[slice, Any]]:
         """Runs of nodes, each with what the kernels need to walk from them to the next step."""
-        nodes, next_nodes = self._nodes[h], self._nodes[(h + 1) % len(self._nodes)]
+        nodes, after = self._nodes[h], self._nodes[(h + 1) % len(self._nodes)]
         latest = np.arange(self.spec.num_states)
         size = max(_BATCH // math.prod(self.spec.action_counts), 1)
         for start in range(0, len(nodes.states), size):
             run = slice(start, start + size)
             # Before node c is walked, the next step's nodes up to reached[c] are brought in.
-            reached = next_nodes.keys.searchsorted(
-                nodes.keys[max(start - 1, 0) : run.stop], "right"
-            )
+            reached = after.keys.searchsorted(nodes.keys[max(start - 1, 0) : run.stop], "right")
             reached = reached if start else np.append(0, reached)
-            walk = (nodes.states[run], reached, next_nodes.states, latest)
+            walk = (nodes.states[run], reached, after.states, latest)
             yield run, (*walk, *self._tables.at(h)[1].arrays)
 
 
