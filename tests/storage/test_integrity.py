@@ -64,9 +64,15 @@ def test_a_users_own_notes_in_a_file_are_passed_over(file, tmp_path):
     assert content(mc.load_solution(copy)) == content(mc.load_solution(DATA / file))
 
 
-@pytest.mark.parametrize("file", sorted(DATA.glob("version_2/*.h5")), ids=lambda file: file.stem)
-def test_files_of_version_2_open_and_hold_what_they_claim(file):
-    solution = mc.load_solution(file)
+@pytest.mark.parametrize("file", sorted(DATA.glob("version_[23]/*.h5")), ids=lambda file: file.stem)
+def test_stored_files_open_and_hold_what_they_claim(file):
+    if isinstance(solution := mc.load_solution(file), mc.PayoffSet):
+        for values in solution.vertices:
+            found = mc.evaluate(solution.game, solution.policy(values))
+            assert found.values == pytest.approx(values, abs=1e-6)
+            assert found.gap <= solution.gap
+        assert len(solution.vertices) > 1
+        return
     found = mc.evaluate(solution.game, solution.policy)
     np.testing.assert_allclose(
         [found.values, found.gaps], [solution.values, solution.gaps], atol=1e-9

@@ -66,18 +66,10 @@ def correlated_q(
 
     Parameters
     ----------
-    env
-        An env from `parallel_env` with no wrappers, or a game. An endless game's
-        episodes are cut at the env's `max_cycles`.
-    episodes
-        How many to play. They are the solution's `iterations`.
+    env, episodes, seed, learning_rate
+        As in `independent_q`.
     objective
         "welfare", "egalitarian", "republican" or a weight for each player, as in `solve_lp`.
-    seed
-        The same seed gives the same run. None is the same as 0.
-    learning_rate
-        A number, or a function of the env steps so far. The default is `(H + 1)/(H + k)` on the
-        `k`th visit to an entry, with `1/(1 − γ)` for `H` in an endless game.
     exploration
         The chance that a player takes a random legal action: a number, or a function of the env
         steps so far. The default is to play at random throughout.
