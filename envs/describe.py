@@ -8,8 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from markov_ce._support.arrays import Floats, freeze
+from markov_ce._support.arrays import Floats
 from markov_ce._support.checks import LARGEST_REWARD, real_array, whole_number
+from markov_ce._support.distributions import draw_each
+from markov_ce._support.seeds import stream
 from markov_ce._support.units import reward_offsets
 from markov_ce.envs.game import Game
 from markov_ce.envs.labels import Labels
@@ -17,6 +19,9 @@ from markov_ce.envs.masks import boolean_mask, legal_actions
 from markov_ce.envs.penalties import above_penalties
 from markov_ce.envs.protocol import MarkovGame
 from markov_ce.envs.spec import GameSpec, initial_distribution, player_discounts, read_horizon
+
+# How many rewards of a step are drawn in the search for penalties.
+_SAMPLED = 4096
 
 
 def game_spec(
@@ -102,12 +107,12 @@ def scaled_spec(game: MarkovGame) -> GameSpec:
     spec = game.spec
     if isinstance(game, Game):
         return spec
-    allowed = [legal / legal.sum(axis=1, keepdims=True) for legal in spec.legal]
-    marginals = game.marginals([freeze(np.array([step] * spec.steps)) for step in allowed])
-    caps, nothing = [], freeze(np.zeros((spec.num_states, 1)))
-    for i, legal in enumerate(spec.legal):
-        paid = np.array([marginals.expect(i, h, nothing)[..., 0] for h in range(spec.steps)])
-        caps.append(scale_cap(paid[:, legal & ~spec.terminal[:, None]].ravel()))
+    rng, live = stream(0, "reward scales"), np.flatnonzero(~spec.terminal)
+    states = rng.choice(live if len(live) else 1, max(_SAMPLED // spec.num_players, 16))
+    actions = np.column_stack([draw_each(legal[states], rng) for legal in spec.legal])
+    steps = sorted({0, spec.steps // 2, spec.steps - 1})
+    paid = np.vstack([game.sample(h, states, actions, rng)[1] for h in steps])
+    caps = list(map(scale_cap, paid.T))
     return replace(spec, reward_scales=np.minimum(spec.reward_scales, caps))
 
 

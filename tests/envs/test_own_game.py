@@ -11,6 +11,7 @@ def test_a_game_in_plain_numpy_is_solved_evaluated_and_played():
     found = runpy.run_path(str(Path(__file__).parents[2] / "examples" / "own_game.py"))
     game, solution = found["game"], found["solution"]
     assert isinstance(game, mc.MarkovGame)
+    assert solution.targets == pytest.approx(0.035)  # The cost of volunteering is no penalty.
     np.testing.assert_allclose(mc.evaluate(game, solution.policy).gaps, solution.gaps, atol=1e-10)
     played = mc.rollout(game, solution.policy)
     assert (abs(played.mean - solution.values) < 4.5 * played.stderr).all()
