@@ -1,4 +1,6 @@
-"""The workers share out the compiling, and each finds the others' kernels in the cache."""
+"""What keeps the tests quick: workers share out the compiling, and long lists are sampled."""
+
+import collections
 
 import pytest
 
@@ -11,7 +13,6 @@ from games import awkward_game, run
 def exact_methods():
     mc.solve_lp(game := awkward_game(0))
     mc.solve_best(game)
-    mc.correlated_q(game, episodes=1)
 
 
 def learning_methods():
@@ -21,6 +22,7 @@ def learning_methods():
         mc.rollout(game, policy, episodes=1)
     mc.v_learning(game := awkward_game(0), episodes=1)
     mc.independent_q(game, episodes=1)
+    mc.correlated_q(game, episodes=1)  # Last, since it builds on a kernel of the exact methods.
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -29,3 +31,13 @@ def compiled_kernels(request):
     worker = getattr(request.config, "workerinput", {}).get("workerid")
     if len(request.session.items) > 500:
         {"gw0": exact_methods, "gw1": learning_methods}.get(worker, lambda: None)()
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    seen = collections.Counter()
+    for item in items:
+        if mark := item.get_closest_marker("quick_sample"):
+            if seen[item.function] % mark.kwargs["every"]:
+                item.add_marker(pytest.mark.slow)
+            seen[item.function] += 1

@@ -53,6 +53,7 @@ def test_a_method_gets_the_seed_only_if_there_is_one_and_it_takes_one():
         swept(METHODS, target_gap=1)
 
 
+@pytest.mark.slow
 def test_a_lambda_reaches_a_local_process():
     game = catalogue_game("chicken")
     [row, _] = mc.sweep([game], methods={"own": lambda game: mc.solve(game)})

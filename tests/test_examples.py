@@ -27,6 +27,7 @@ def test_self_play(capsys):
     assert "Rollout of 2,000 episodes" in capsys.readouterr().out
 
 
+@pytest.mark.slow
 def test_rollout(capsys):
     solution = example("rollout.py")["solution"]
     played = mc.rollout(solution.game, solution.policy, episodes=2000)
@@ -64,6 +65,7 @@ def test_the_functions_that_the_papers_page_names_are_in_their_files():
             [node] = [own for own in node.body if getattr(own, "name", None) == part]
 
 
+@pytest.mark.slow
 def test_comparison():
     path = ROOT / "examples" / "comparison.py"
     with ThreadPoolExecutor(1) as pool:

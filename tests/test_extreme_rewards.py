@@ -111,6 +111,7 @@ def test_a_forbidden_action_leaves_the_payoff_set_as_it_is(penalty):
 
 
 @pytest.mark.parametrize("units", [[1e3, 1], [1e10, 1], [1e6, 1e-6]])
+@pytest.mark.quick_sample(every=3)
 def test_a_players_unit_changes_no_equilibrium(units):
     dilemma = np.multiply([[(3, 3), (0, 4)], [(4, 0), (1, 1)]], units)
     game = matrix_game(dilemma, np.inf, discount=0.9)

@@ -137,6 +137,7 @@ def test_only_the_first_run_says_that_it_is_compiling(tmp_path):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="It needs a pseudo-terminal.")
+@pytest.mark.slow
 def test_ctrl_c_at_a_terminal_gives_the_last_whole_iteration():
     terminal, its_end = os.openpty()
     line = "solve garnet --target-gap 0 --max-iterations 1000000 --episodes 0 --json"

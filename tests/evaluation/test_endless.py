@@ -27,6 +27,7 @@ def policies(game, period):
 
 @pytest.mark.parametrize(("seed", "counts"), [(0, (3, 2)), (1, (2, 1, 3)), (2, (3,))])
 @pytest.mark.parametrize("period", [1, 3])
+@pytest.mark.quick_sample(every=5)
 def test_it_agrees_with_a_long_finite_game_to_within_the_tail(seed, counts, period):
     game = endless_game(seed, 6, counts)
     tail = (
@@ -75,6 +76,7 @@ def test_the_stationary_equilibrium_of_keep_or_send():
 
 
 @pytest.mark.parametrize("kind", ["mixture", "joint", "stationary"])
+@pytest.mark.quick_sample(every=3)
 def test_rollouts_play_period_after_period_and_state_their_cut(kind):
     game = endless_game(3).replace(discount=[0.8, 0.7])
     cut = game.replace(horizon=2)

@@ -7,6 +7,7 @@ from games import POLICIES, awkward_game, run
 
 
 @pytest.mark.parametrize("kind", POLICIES)
+@pytest.mark.quick_sample(every=3)
 def test_occupancy_and_values_are_those_of_play(kind):
     game, episodes = awkward_game(4), 4000
     policy, env = POLICIES[kind](game), mc.parallel_env(game)

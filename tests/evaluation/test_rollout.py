@@ -47,6 +47,7 @@ def test_the_players_share_the_index(route):
 
 
 @ROUTES
+@pytest.mark.quick_sample(every=2)
 def test_means_agree_with_values_where_a_wrong_index_would_show(route):
     # Only the first round pays, so the return counts the steps at which j = 1.
     game = matrix_game([[1.0], [0.0]], horizon=3)
@@ -67,6 +68,7 @@ def test_means_agree_with_values_where_a_wrong_index_would_show(route):
 
 
 @pytest.mark.parametrize("seed", range(3))
+@pytest.mark.quick_sample(every=3)
 def test_means_agree_with_values_with_masks_discounts_and_early_ends(seed):
     game = awkward_game(seed)
     agents = agents_of(game, mc.LogBarrier(step_size=300))
@@ -83,6 +85,7 @@ class Pickled:
 
 @pytest.mark.parametrize("kind", [*POLICIES, "chunks"])
 @pytest.mark.parametrize(("apart", "episodes"), [(True, 3000), (False, 200_000)])
+@pytest.mark.quick_sample(every=5)
 def test_trajectories_have_the_exact_occupancy(kind, apart, episodes, monkeypatch):
     monkeypatch.setattr("markov_ce.policies.iterates._CHUNK_ROUNDS", 3)
     game = awkward_game(2)

@@ -14,6 +14,7 @@ def network(player, observations, masks):
     return scores / scores.sum(axis=-1, keepdims=True)
 
 
+@pytest.mark.slow
 def test_the_table_earns_what_the_network_earns_in_the_env():
     env, rng, calls = mc.parallel_env(GAME), np.random.default_rng(0), []
     policy = mc.tabulate(env, lambda *batch: calls.append(batch) or network(*batch))

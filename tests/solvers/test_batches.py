@@ -75,6 +75,7 @@ def test_a_run_resumes_in_other_batches(learner, tmp_path):
     assert np.array_equal(resumed.history.gaps, whole.history.gaps)
 
 
+@pytest.mark.slow
 def test_many_players_on_disk_need_few_open_files(tmp_path):
     code = """import markov_ce as mc
 game = mc.make_game("network", players=150)

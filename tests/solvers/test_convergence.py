@@ -11,6 +11,7 @@ from games import matrix_game, random_arrays, run
 @pytest.mark.parametrize(
     ("seed", "counts", "horizon"), [(0, (2, 3), 2), (1, (4, 4), 5), (2, (2, 2, 3), 3)]
 )
+@pytest.mark.quick_sample(every=3)
 def test_the_theory_step_gives_the_run_that_theorem_2_is_about(seed, counts, horizon):
     game = mc.make_game("garnet", actions=counts, horizon=horizon, seed=seed)
     solution = run(game, 300, learner=mc.LogBarrier(step_size="theory"))
@@ -46,6 +47,7 @@ def test_the_step_of_theorem_2_closes_a_gap_at_the_known_pace():
     assert solution.gap < 0.25  # Uniform play has twice that.
 
 
+@pytest.mark.slow
 def test_theorem_4_holds_where_uniform_play_would_break_it():
     # Theorem 2's bound falls below the reward range only after 10⁷ rounds. The swap regret bound
     # behind it, 2A² log T / η, bites sooner: one player with two actions reaches it.
@@ -82,6 +84,7 @@ def test_the_default_gap_falls_at_least_about_as_one_over_t(family):
     assert np.mean([slope(seed) for seed in seeds]) < -0.85
 
 
+@pytest.mark.slow
 def test_soccer_is_solved_to_its_known_value():
     game = mc.make_game("soccer")
     solution = mc.solve(game, keep_iterates=False)

@@ -14,6 +14,7 @@ def matching(game, **options):
 
 @pytest.mark.parametrize("method", [mc.solve, matching, mc.solve_backward, mc.solve_lp])
 @pytest.mark.parametrize("name", ["random", "keep_or_send"])
+@pytest.mark.quick_sample(every=5)
 def test_every_method_certifies(method, name):
     game = endless_game(1).replace(discount=0.7) if name == "random" else catalogue_game(name)
     solution = method(game, target_gap=0.1)
@@ -39,6 +40,7 @@ def test_the_grid_games(name, value):
     assert "The policy is stationary" in str(solution)
 
 
+@pytest.mark.slow
 def test_soccer():
     game = catalogue_game("soccer").replace(
         horizon=math.inf, discount=0.9, initial=((1, 3), (2, 1), "A")

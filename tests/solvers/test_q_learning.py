@@ -22,6 +22,7 @@ def value_iteration(game):
 @METHODS
 @pytest.mark.parametrize("make", [awkward_game, endless_game])
 @pytest.mark.parametrize("seed", range(4))
+@pytest.mark.quick_sample(every=5)
 def test_one_player_reaches_value_iterations_answer(method, make, seed):
     game = make(seed, states=6, counts=(4,))
     solution = method(game, episodes=50_000, seed=seed)

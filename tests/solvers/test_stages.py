@@ -92,6 +92,7 @@ def rescues(monkeypatch):
 @pytest.mark.parametrize(
     ("objective", "coarse"), [("welfare", False), ("egalitarian", False), ("welfare", True)]
 )
+@pytest.mark.quick_sample(every=5)
 def test_every_family_is_solved_exactly_and_seldom_by_highs(family, objective, coarse, rescues):
     rng, (worth, terms_of), compared = np.random.default_rng(0), OBJECTIVES[objective], 40
     for counts in SHAPES:

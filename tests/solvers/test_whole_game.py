@@ -36,6 +36,7 @@ def distance(point, points):
 @pytest.mark.parametrize(
     "case", KNOWN, ids=lambda case: f"{case['name']}-{case['recommendations']}"
 )
+@pytest.mark.quick_sample(every=5)
 def test_the_known_sets(case):
     rewards, moves = (list(map(np.array, case[name])) for name in ("rewards", "transitions"))
     game = mc.TabularGame.from_rule(
@@ -96,6 +97,7 @@ def tiny_game(seed, counts):
 @pytest.mark.parametrize("threats", ["credible", "any"])
 @pytest.mark.parametrize("counts", [(3,), (2, 2), (3, 2), (2, 2, 2)])
 @pytest.mark.parametrize("seed", range(4))
+@pytest.mark.quick_sample(every=5)
 def test_the_value_and_the_bound_enclose_the_best_over_all_histories(
     seed, counts, threats, recommendations
 ):
@@ -159,6 +161,7 @@ def test_a_set_encloses_the_best_over_all_histories_from_every_state(counts, tol
 
 @pytest.mark.parametrize("threats", ["credible", "any"])
 @pytest.mark.parametrize("seed", range(3))
+@pytest.mark.quick_sample(every=5)
 def test_endless_games_meet_their_targets_by_a_plain_recursion(seed, threats):
     game = endless_game(seed)
     best = mc.solve_best(game, objective=[-1, 0.3], threats=threats)
@@ -294,6 +297,7 @@ def test_states_with_one_future_give_the_sets_of_one_state():
     np.testing.assert_allclose(mc.payoff_set(many).vertices, mc.payoff_set(one).vertices)
 
 
+@pytest.mark.slow
 def test_results_do_not_depend_on_the_threads():
     game = catalogue_game("garnet", states=60, horizon=3)
     one, three = (mc.solve_best(game, objective=[-1, -1], threads=k, progress=True) for k in (1, 3))
@@ -338,6 +342,7 @@ def learned_return(game, policy):
     return np.mean(returns[3000:]), np.std(returns[3000:]) / np.sqrt(3000)
 
 
+@pytest.mark.slow
 def test_a_q_learner_gains_no_more_than_the_gap():
     game = catalogue_game("chicken", horizon=2)
     best = mc.solve_best(game)
@@ -381,6 +386,7 @@ def test_bad_options_are_refused(options, message):
         mc.solve_best(matrix_game(games.CHICKEN), **options)
 
 
+@pytest.mark.slow
 def test_games_that_cannot_be_solved_are_refused_at_once():
     with pytest.raises(ValueError, match="needs tables"):
         mc.payoff_set(catalogue_game("commons"))

@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 import markov_ce as mc
 
@@ -50,6 +51,7 @@ def test_an_empty_cache_gives_the_same_bits_and_compiles_nothing(tmp_path):
     assert not list(tmp_path.rglob("*.nbc"))
 
 
+@pytest.mark.slow
 def test_a_tiny_game_is_not_compiled_for(tmp_path):
     script = "import markov_ce as mc; print(mc.solve_lp(mc.make_game('chicken')).values)"
     env = {**os.environ, "NUMBA_CACHE_DIR": str(tmp_path)}

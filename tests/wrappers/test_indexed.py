@@ -118,6 +118,7 @@ class Masked(Counter):
 
 
 @pytest.mark.parametrize("key", [None, lambda *_: 0])
+@pytest.mark.quick_sample(every=2)
 def test_an_agent_is_tabulated_on_the_envs_own_observations_and_actions(key):
     def agent(player, observations, masks):
         assert masks.tolist() == observations["action_mask"].tolist() == [[0, 1, 1]] * len(masks)

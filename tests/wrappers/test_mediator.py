@@ -20,6 +20,7 @@ def obey(env, observations):
 
 
 @pytest.mark.parametrize("kind", POLICIES)
+@pytest.mark.quick_sample(every=3)
 def test_obeying_earns_the_policys_value(kind):
     game = awkward_game(2)
     policy = POLICIES[kind](game)

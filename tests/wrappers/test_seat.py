@@ -22,6 +22,7 @@ def test_gymnasium_conformance(observation, recommendation):
 
 
 @pytest.mark.parametrize("mode", ["sync", "async"])
+@pytest.mark.quick_sample(every=2)
 def test_vector_envs(mode):
     bare = mc.parallel_env(catalogue_game("chicken"), observation="index")
     spawn = {"context": "spawn"} if mode == "async" else {}

@@ -34,6 +34,7 @@ def past_chance(state, rng):
     "name",
     [pytest.param(name, marks=[pytest.mark.slow] * (name == "laser_tag")) for name in GAMES],
 )
+@pytest.mark.quick_sample(every=4)
 def test_a_solved_policy_earns_its_value_in_openspiels_own_engine(name):
     parameters, key, live_states = GAMES[name]
     spiel, horizon = pyspiel.load_game(name, parameters), 3 if name == "laser_tag" else 6
@@ -97,6 +98,7 @@ def pig_value(own, other, turn_total, moves):
     return max(rolling, -pig_value(other, own + turn_total, 0, moves - 1))
 
 
+@pytest.mark.slow
 def test_pig_has_its_minimax_value():
     game = mc.from_openspiel("pig(winscore=10)", horizon=20)
     assert (~game.spec.terminal).sum() == 1620
@@ -130,6 +132,7 @@ def test_a_game_that_does_not_fit_is_explored_to_the_horizon():
         part.replace(horizon=3)
 
 
+@pytest.mark.slow
 def test_hidden_cards_are_refused_unless_the_state_is_revealed():
     name = "goofspiel(num_cards=4,imp_info=True)"
     with pytest.raises(ValueError, match=r"hidden information.* reveal_state=True"):

@@ -13,6 +13,7 @@ from foreign import Counter, timeless
 from games import CHICKEN
 
 
+@pytest.mark.slow
 def test_rock_paper_scissors_solves_to_uniform():
     # Each sees only the other's move, and remembers its own.
     game = mc.from_pettingzoo(rps.parallel_env(max_cycles=3))
@@ -24,6 +25,7 @@ def test_rock_paper_scissors_solves_to_uniform():
 
 
 @pytest.mark.parametrize("observation", ["index", "dict"])
+@pytest.mark.quick_sample(every=2)
 def test_masks_early_ends_and_a_key_of_the_users_own(observation):
     known = mc.make_game("grid_chicken", horizon=5)
     env = mc.parallel_env(known, observation=observation)
@@ -78,6 +80,7 @@ def test_a_truncation_is_not_the_end(samples):
 
 @SAMPLES
 @pytest.mark.parametrize("fragile", [False, True])
+@pytest.mark.quick_sample(every=4)
 def test_a_truncation_that_play_cannot_pass_is_named(samples, fragile):
     env = Counter(limit=3)
     key = (lambda seen, step: (step, env.agents[0])) if fragile else None
@@ -105,6 +108,7 @@ class Secret(Counter):
 
 @SAMPLES
 @pytest.mark.parametrize("limit", [2, 4])
+@pytest.mark.quick_sample(every=4)
 def test_hidden_information_is_refused_unless_the_state_is_revealed(samples, limit, tmp_path):
     with pytest.raises(ValueError, match=r"at step 1, all that a has .* history .* reveal_state"):
         mc.from_pettingzoo(Secret(limit=limit), samples=samples)
@@ -117,6 +121,7 @@ def test_hidden_information_is_refused_unless_the_state_is_revealed(samples, lim
 
 
 @SAMPLES
+@pytest.mark.quick_sample(every=2)
 def test_a_counter_that_terminates_must_be_told(samples):
     env, options = Counter(limit=3, terminates=True), {"key": timeless, "samples": samples}
     with pytest.raises(ValueError, match="give max_cycles=3"):
@@ -127,6 +132,7 @@ def test_a_counter_that_terminates_must_be_told(samples):
         mc.from_pettingzoo(env, **options)
 
 
+@pytest.mark.slow
 def test_a_late_clock_of_an_endless_game_is_found_if_it_matters():
     env, options = Counter(limit=300, terminates=True), {"horizon": math.inf}
     game = mc.from_pettingzoo(env, discount=0.9, **options)

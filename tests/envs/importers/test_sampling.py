@@ -36,6 +36,7 @@ def truth_of(env, game):
         ({"limit": math.inf}, {"horizon": math.inf, "discount": 0.9}),
     ],
 )
+@pytest.mark.quick_sample(every=5)
 def test_the_tables_are_the_envs_own_however_it_keeps_time(limit, options):
     env = Tables(**limit)
     game = estimated(env, samples=400, **options)
@@ -51,6 +52,7 @@ def test_the_tables_are_the_envs_own_however_it_keeps_time(limit, options):
     assert game.estimate.resets >= 1000
 
 
+@pytest.mark.slow
 def test_a_state_that_is_first_met_at_the_last_step_forgets_the_clocks_endings():
     # The direct way to state 2 is rare, and the way through state 1 is sure.
     moves = np.zeros((3, 1, 3))
@@ -66,6 +68,7 @@ def test_a_state_that_is_first_met_at_the_last_step_forgets_the_clocks_endings()
     assert game.to_arrays()[1][0, game.index(2), 0, game.index(2)] == 1
 
 
+@pytest.mark.slow
 def test_steering_finds_the_end_of_a_long_corridor():
     def step(cell, joint):
         onward = min(cell + 1, 39) if joint == (cell % 2, cell % 3) else 0
@@ -99,6 +102,7 @@ def test_a_reward_at_the_time_limit_does_not_pass_for_chance():
         estimated(Counter(limit=6, pay=lambda step: step == 6), horizon=6)
 
 
+@pytest.mark.slow
 def test_gaps_95_shrinks_with_the_samples_and_is_infinite_with_too_few():
     truth = mc.make_game("garnet", states=20, actions=3, horizon=3).replace(initial=[0.05] * 20)
     env = mc.parallel_env(truth, observation="index")
@@ -109,6 +113,7 @@ def test_gaps_95_shrinks_with_the_samples_and_is_infinite_with_too_few():
     assert math.inf == found[0] > found[1] > 2 * found[2]
 
 
+@pytest.mark.slow
 def test_gaps_95_covers_the_true_gap_that_the_certificate_misses():
     true_gaps, estimates = [], []
     for seed in range(15):
@@ -139,6 +144,7 @@ def test_gaps_95_is_the_quantile_of_a_beta_distribution_in_a_one_shot_bet():
     assert mc.evaluate(truth, never).gaps_95 is None
 
 
+@pytest.mark.slow
 def test_every_kind_of_policy_has_gaps_95_and_every_printed_gap_its_caveat(tmp_path):
     game = estimated(Tables(), key=lambda seen, step: seen["a"])
     solutions = [mc.solve(game), mc.solve_lp(game), mc.solve_best(game)]

@@ -66,6 +66,7 @@ def own_secret(env, agent):
 @pytest.mark.parametrize("samples", [None, 10])
 @pytest.mark.parametrize("reads_env", [False, True])
 @pytest.mark.parametrize("show", [own_secret, lambda env, agent: 0])
+@pytest.mark.quick_sample(every=5)
 def test_hidden_information_is_refused_with_any_key(show, reads_env, samples):
     env = Takeaway(show=show)
     key = (lambda *_: (env.left, len(env.agents))) if reads_env else None
@@ -102,6 +103,7 @@ class Unaccumulated(Takeaway):
         pass
 
 
+@pytest.mark.slow
 def test_rewards_are_those_of_last():
     plain, more = (mc.from_pettingzoo(env, horizon=7) for env in (Takeaway(), PaysOnLeaving()))
     assert mc.solve_lp(more).values - mc.solve_lp(plain).values == pytest.approx([0, 100, 0])

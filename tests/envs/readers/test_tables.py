@@ -286,6 +286,7 @@ def test_every_spelling_of_a_transition_that_sgamesolver_reads(load, cell):
     assert value_of(load(rows + "a,go,2,\nb,go,4,\nc,go,3,{}\n")) == 3
 
 
+@pytest.mark.slow
 def test_text_files_stata_files_and_long_cells(tmp_path):
     import pandas
 
