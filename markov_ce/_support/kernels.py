@@ -5,13 +5,14 @@ is interpreted for as long as that is the quicker. It must give the same bits ei
 keeps to arithmetic, comparisons and `abs`, and does without fused multiply-adds.
 """
 
+import atexit
 import inspect
 import pickle
 import time
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from pathlib import Path
 from types import FunctionType
 from typing import Any, TypeVar
@@ -28,9 +29,9 @@ _Function = TypeVar("_Function", bound=Callable[..., object])
 _OPTIONS = {"nogil": True, "error_model": "numpy"}
 # A call is interpreted only if its arrays hold fewer numbers than this.
 _MOST_NUMBERS = 2**14
-# A kernel is compiled once it has been interpreted for this many seconds for each byte of its
-# bytecode, its callees' included. That is about half of what compiling it takes.
-_SECONDS_A_BYTE = 4e-4
+# A kernel is compiled once it has been interpreted for this many seconds, over all runs, for each
+# byte of its own and its callees' bytecode. That is about what compiling it takes.
+_SECONDS_A_BYTE = 8e-4
 _PLAIN_FORMS: dict[Callable[..., Any], Callable[..., Any]] = {}
 
 
@@ -105,6 +106,14 @@ class _Cache(FunctionCache):  # type: ignore[misc]
             return bool(self._cache_file._load_index())  # noqa: SLF001
         return False
 
+    def seconds_interpreted(self, more: float = 0.0) -> float:
+        """The total of earlier runs, to which this adds `more`. Each byte is a tenth of one."""
+        tally = Path(self.cache_path, f"{self._impl.filename_base}.interpreted")
+        with suppress(OSError), tally.open("ab") as file:
+            file.write(b"." * int(10 * more))
+            return file.tell() / 10
+        return 0.0
+
 
 class _Tiers:
     """Given the arguments of a call that has no code yet, it gives the function to call."""
@@ -117,10 +126,17 @@ class _Tiers:
         is_cached = self._stored is not None and self._stored.is_filled()
         if self._is_tiered and not is_cached and _count(args) < _MOST_NUMBERS:
             plain, size = _interpreted(self._function)
-            if self._seconds < _SECONDS_A_BYTE * size:
+            if self._before + self._seconds < _SECONDS_A_BYTE * size:
                 return partial(self._timed, plain)
         with compiling(is_slow=not is_cached):
             return self._compile_for(*args)
+
+    @cached_property
+    def _before(self) -> float:
+        if (stored := self._stored) is None:
+            return 0.0
+        atexit.register(lambda: stored.seconds_interpreted(self._seconds))
+        return stored.seconds_interpreted()
 
     def _timed(self, plain: Callable[..., Any], *args: Any) -> Any:
         began = time.perf_counter()

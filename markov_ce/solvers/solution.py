@@ -14,8 +14,6 @@ from markov_ce._support.signals import signals_deferred
 from markov_ce._support.text import bound, counted, player_table, to_precision
 from markov_ce.envs.protocol import MarkovGame
 from markov_ce.envs.provenance import provenance_of
-from markov_ce.evaluation.evaluate import evaluate
-from markov_ce.policies.automaton.policy import AutomatonPolicy
 
 _Policy = TypeVar("_Policy", covariant=True)
 _Solved = TypeVar("_Solved")
@@ -109,6 +107,8 @@ class Solution(FrozenArrays, Generic[_Policy]):
 
         It is `Evaluation.subgame_gaps` with room for rounding, and is worked out when first read.
         """
+        from markov_ce.evaluation.evaluate import evaluate
+
         policy: Any = self.policy
         found = evaluate(self.game, policy, deviations=0).subgame_gaps
         return freeze(found + self.game.spec.rounding_allowances(0))
@@ -130,7 +130,7 @@ class Solution(FrozenArrays, Generic[_Policy]):
 
         An automaton never starts again, so it has None.
         """
-        if self.game.spec.horizon < math.inf or isinstance(self._policy, AutomatonPolicy):
+        if self.game.spec.horizon < math.inf or self.objective_bound is not None:
             return None
         return 1 if self.state_values.ndim == 2 else self.state_values.shape[1]
 
