@@ -184,7 +184,8 @@ def test_pursuit_earns_its_value_in_the_real_env():
         pieces = itertools.chain(layers.pursuer_layer.allies, layers.evader_layer.allies)
         return tuple(tuple(piece.current_position().tolist()) for piece in pieces)
 
-    game = mc.from_pettingzoo(env, horizon=3, key=positions, samples=40)
+    # The pursuer cannot see an evader who is two cells away.
+    game = mc.from_pettingzoo(env, horizon=3, key=positions, samples=40, reveal_state=True)
     solution = mc.solve_lp(game)
     played = mc.rollout(mc.indexed_env(env, game), solution.policy, episodes=1000)
     assert played.mean == pytest.approx(solution.values, abs=6 * played.stderr[0])
