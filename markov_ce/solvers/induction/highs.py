@@ -53,7 +53,7 @@ def solve_by_highs(q: Floats, terms: Floats, coarse: bool) -> Floats:
         sides = np.where(is_total, 1.0, -np.inf), 1.0 * is_total
         highs.addRows(len(is_total), *sides, rows.nnz, rows.indptr[:-1], rows.indices, rows.data)
         for event in (highs.cbSimplexInterrupt, highs.cbIpmInterrupt):
-            event.subscribe(lambda asked: asked.interrupt(bool(halt[0])))
+            event.subscribe(lambda asked: setattr(asked.data_in, "user_interrupt", bool(halt[0])))
         highs.run()
         if halt[0]:
             raise HaltedError
