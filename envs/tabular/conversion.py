@@ -11,7 +11,7 @@ from markov_ce._support.progress import task_bar
 from markov_ce.envs.protocol import Marginals, MarkovGame, is_stationary
 from markov_ce.envs.spec import GameSpec
 from markov_ce.envs.tabular.game import TabularGame
-from markov_ce.envs.tabular.joint import joint_actions
+from markov_ce.envs.tabular.joint import HasTables, joint_actions, playable
 from markov_ce.envs.tabular.tables import Successors, Tables
 from markov_ce.envs.tabular.units import reward_units
 
@@ -27,6 +27,8 @@ def as_tabular(game: MarkovGame, method: str) -> TabularGame:
     """The same game, with its fingerprint, so that a policy for either one plays the other."""
     if isinstance(game, TabularGame):
         return game
+    if isinstance(game, HasTables):
+        return TabularGame(game.spec, game.joint_tables())
     spec, width = game.spec, math.prod(game.spec.action_counts)
     steps = 1 if spec.endless or is_stationary(game) else spec.steps
     numbers = steps * spec.num_states * width * (spec.num_states + spec.num_players)
@@ -36,7 +38,7 @@ def as_tabular(game: MarkovGame, method: str) -> TabularGame:
             f"to make them: the limits are {_MOST_JOINT:,} joint actions and {_MOST_NUMBERS:,} "
             "rewards and transition probabilities. Use solve, which needs only oracles."
         )
-    played, rewards, transitions = _played(spec), [], []
+    played, rewards, transitions = playable(spec.legal, spec.terminal), [], []
     with task_bar(None, "Making the game's tables"):
         for h in range(steps):
             paid, moves = _dense_step(game, h, played)
@@ -46,11 +48,6 @@ def as_tabular(game: MarkovGame, method: str) -> TabularGame:
     units = reward_units(tables, played.ravel(), spec.action_counts, bool(spec.terminal.any()))
     spec = replace(spec, reward_scales=units["reward_scales"], query_size=spec.num_states * width)
     return TabularGame(spec, tables)
-
-
-def _played(spec: GameSpec) -> Bools:
-    parts = zip(spec.legal, joint_actions(spec.action_counts), strict=True)
-    return np.all([legal[:, part] for legal, part in parts], axis=0) & ~spec.terminal[:, None]
 
 
 def _dense_step(game: MarkovGame, h: int, played: Bools) -> tuple[Floats, Floats]:

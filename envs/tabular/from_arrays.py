@@ -21,6 +21,7 @@ from markov_ce._support.memory import require_memory
 from markov_ce.envs.labels import Labels
 from markov_ce.envs.masks import boolean_mask, legal_actions
 from markov_ce.envs.spec import GameSpec, initial_distribution, player_discounts, read_horizon
+from markov_ce.envs.tabular.joint import playable
 from markov_ce.envs.tabular.tables import Successors, Tables
 from markov_ce.envs.tabular.units import reward_units
 
@@ -59,7 +60,7 @@ def read_arrays(
     labels = replace(labels, state_actions=state_actions)
     terminal = boolean_mask(terminal, "terminal", (states,), default=False)
     legal = legal_actions(legal, terminal, labels)
-    played = _played_rows(legal, terminal)
+    played = playable(legal, terminal).ravel()
     tables = Tables(
         _each_step(reward_steps, lambda step, h: _rewards(step, played, labels, h), np.array_equal),
         _each_step(
@@ -164,13 +165,6 @@ def _require_room(shape: tuple[int, ...], reward_steps: int, transition_steps: A
         require_memory(needed, "This game", _SMALLER)
         entries = int(np.count_nonzero(transition_steps))
     require_memory(needed + _table_bytes(0, players, entries), "This game", _SMALLER)
-
-
-def _played_rows(legal: Sequence[Bools], terminal: Bools) -> Bools:
-    played = ~terminal[:, None]
-    for mask in legal:
-        played = (played[:, :, None] & mask[:, None, :]).reshape(len(terminal), -1)
-    return played.ravel()
 
 
 def _each_step(

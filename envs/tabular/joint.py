@@ -17,6 +17,14 @@ class HasTables(Protocol):
     def joint_tables(self) -> Tables: ...
 
 
+def playable(legal: Sequence[Bools], terminal: Bools) -> Bools:
+    """The joint actions `[S, J]` that are legal, in the states that are not terminal."""
+    played = ~terminal[:, None]
+    for mask in legal:
+        played = (played[:, :, None] & mask[:, None, :]).reshape(len(terminal), -1)
+    return played
+
+
 def played_rows(tables: Tables) -> Bools:
     starts = tables.transitions[0].starts
     return starts[1:] > starts[:-1]

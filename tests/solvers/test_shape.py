@@ -203,3 +203,9 @@ def test_a_penalty_does_not_set_the_target_of_ones_own_game():
         max(mc.solve_lp(game).targets.max(), mc.solve(game, callback=lambda _: True).targets.max())
         < 0.1
     )
+
+
+def test_a_game_that_keeps_tables_is_not_asked_for_them_again():
+    plain = Plain(game := random_game(0))
+    plain.joint_tables, plain.marginals = game.joint_tables, lambda _: pytest.fail("Asked.")
+    np.testing.assert_allclose(mc.solve_lp(plain).values, mc.solve_lp(game).values, atol=1e-9)
