@@ -39,3 +39,20 @@ def _freeze_within(value: object) -> None:
     elif isinstance(value, tuple):
         for item in value:
             _freeze_within(item)
+
+
+def owners_of(starts: Ints) -> Ints:
+    """For runs of items that begin at `starts`, which has their end too: the run of each item."""
+    return np.arange(len(starts) - 1).repeat(starts[1:] - starts[:-1])
+
+
+def starts_of(lengths: Ints) -> Ints:
+    """Where runs of these lengths begin, and then their end."""
+    return np.concatenate([[0], lengths.cumsum()])
+
+
+def spans(starts: Ints, chosen: Ints) -> tuple[Ints, Ints]:
+    """For the items of the `chosen` runs: each one's place in `chosen`, and its index."""
+    lengths = starts[chosen + 1] - starts[chosen]
+    owners = np.arange(len(chosen)).repeat(lengths)
+    return owners, np.arange(len(owners)) + (starts[chosen] - lengths.cumsum() + lengths)[owners]

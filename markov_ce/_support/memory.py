@@ -61,6 +61,10 @@ def _text(file: Path) -> str:
     return ""
 
 
+def has_room(needed: int) -> bool:
+    return needed <= _ALWAYS_FITS or needed <= free_memory()
+
+
 def require_memory(needed: int, what: str, advice: str) -> None:
     """Raise unless `needed` more bytes fit. Call it before allocating them."""
     if needed > _ALWAYS_FITS and needed > (free := free_memory()):

@@ -30,7 +30,6 @@ class StepValues(NamedTuple):
     """One player's results at one step, net of its reward offset."""
 
     values: Floats  # [S, 4]: of an episode that starts in each state, or NaN if none can.
-    known: Floats | None  # [C, 2]: V and W at each node of step 0, if it is an automaton's.
     largest_gain: float  # The greatest W − V at any node that play reaches.
     regrets: Floats | None  # [S]: the gain from deviating at this step alone, if Markov.
     rule: Ints  # [group, told]: φ.
@@ -70,9 +69,8 @@ def backward_values(
             np.add.at(values, nodes.states[starting], at_start)
             regrets = _regrets(x, q[..., V], spec.legal[i]) if graph.markov else None
             largest = (later[k][:, W] - later[k][:, V]).max(where=reached, initial=0.0)
-            known = later[k][:, :2] if graph.known and not graph.markov and h == 0 else None
             gains *= spec.discounts[i] ** h
-            found[k].append(StepValues(values, known, largest, regrets, rule, *gains))
+            found[k].append(StepValues(values, largest, regrets, rule, *gains))
     return [steps[::-1] for steps in found]
 
 

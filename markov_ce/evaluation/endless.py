@@ -10,15 +10,13 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.linalg import bicgstab, spsolve
 
 from markov_ce._support.arrays import Floats, Ints
+from markov_ce._support.linear import fixed_point
 from markov_ce.evaluation.backward import C, D, StepValues, V, W, backward_values
 from markov_ce.evaluation.forward import drawn_nodes, first_arrivals, next_period
 from markov_ce.policies.graphs.protocol import HasMoves, PolicyGraph
 
-# A random graph's factors are dense, so larger systems are solved by iteration.
-_MOST_DIRECT = 1000
 # If a period discounts to less than this, plain passes are quicker than one large system.
 _QUICK = 0.1
 # Periods that are discounted below this are left out of the deviations' weights.
@@ -35,7 +33,7 @@ def endless_values(graph: PolicyGraph, players: Sequence[int]) -> list[list[Step
         cycle = _Cycle(graph)
         obeying = cycle.moves(team[0], np.arange(spec.action_counts[team[0]]))
         starts = np.pad(first, (0, obeying.shape[0] - len(first)))
-        visits = _solve(obeying.T, starts)[: len(first)].clip(0)
+        visits = fixed_point(obeying.T, starts)[: len(first)].clip(0)
         settled = [cycle.settle(*pair) for pair in zip(team, noise, strict=True)]
         later, errors = [end for end, _ in settled], np.array([error for _, error in settled])
     else:
@@ -112,7 +110,9 @@ class _Cycle:
         obeying = self._improved(player, np.zeros(len(self._states)), V, tolerance)[0]
         swaps = self._swaps(player, obeying)
         changed = np.take_along_axis(swaps, rule[..., None], 2)[..., 0]
-        return _solve(self.moves(player, rule), (changed - swaps.diagonal(0, 1, 2)).sum(axis=1))
+        return fixed_point(
+            self.moves(player, rule), (changed - swaps.diagonal(0, 1, 2)).sum(axis=1)
+        )
 
     def _improved(
         self, player: int, values: Floats, column: int, tolerance: float
@@ -128,7 +128,7 @@ class _Cycle:
             residual = float(abs(change).max())
             if residual <= tolerance or last <= residual <= 32 * tolerance:
                 return values, min(residual, tolerance)  # What is left is rounding.
-            values, last = values + _solve(self.moves(player, rule), change), residual
+            values, last = values + fixed_point(self.moves(player, rule), change), residual
         return np.zeros_like(values), self._spec.largest_rewards()[player]
 
     def _swaps(self, player: int, values: Floats) -> Floats:
@@ -136,13 +136,3 @@ class _Cycle:
         first, *rest = np.split(values[:, None], self._ends[:-1])
         runs = (self._graph.q_values(player, h, later) for h, later in enumerate([*rest, first]))
         return np.concatenate([x[..., None] * q[..., 0] for step in runs for x, q in step])
-
-
-def _solve(moves: Any, right: Floats) -> Floats:
-    """`x = right + moves @ x`, perhaps only roughly."""
-    system = sparse.eye_array(len(right)) - moves
-    if len(right) <= _MOST_DIRECT:
-        return spsolve(system.tocsc(), right)
-    scale = abs(right).max() or 1.0
-    found, trouble = bicgstab(system, right / scale, rtol=1e-12, maxiter=1000)
-    return spsolve(system.tocsc(), right) if trouble else found * scale

@@ -1,7 +1,7 @@
 """A Markov policy or an automaton as rows that people can read."""
 
 import math
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,7 +9,7 @@ import numpy as np
 from markov_ce._support.memory import require_memory
 from markov_ce.envs.parallel import game_of
 from markov_ce.evaluation.forward import joint_runs
-from markov_ce.policies.graphs.protocol import HasMemories
+from markov_ce.policies.graphs.protocol import HasMemories, Move, PolicyGraph
 from markov_ce.policies.protocol import Policy, graph_of
 
 _BYTES_OF_A_ROW = 150
@@ -21,6 +21,7 @@ class Row(NamedTuple):
     actions: tuple[Hashable, ...]
     probability: float
     node: Hashable = None
+    next_nodes: dict[Hashable, float] | None = None
 
 
 def lookup_table(game: Any, policy: Policy) -> list[Row]:
@@ -36,10 +37,11 @@ def lookup_table(game: Any, policy: Policy) -> list[Row]:
     Returns
     -------
     list
-        Named tuples `(step, state, actions, probability, node)`, which `pandas.DataFrame` takes as
-        they are. Only an automaton's have a `node`, and they cover all that some play reaches.
-        Terminal states have no rows. For a stationary policy or an automaton in an endless game,
-        the step is None.
+        Named tuples `(step, state, actions, probability, node, next_nodes)`, which
+        `pandas.DataFrame` takes as they are. Terminal states have no rows. For a stationary policy
+        or an automaton in an endless game, the step is None. Only an automaton's rows have the
+        last two, and they cover all that some play reaches. `next_nodes` has the probability of
+        each node that follows if all obey, and is empty at a game's last step.
 
     Raises
     ------
@@ -54,17 +56,20 @@ def lookup_table(game: Any, policy: Policy) -> list[Row]:
             f"A {type(policy).__name__} is not Markov, so no table by step and state describes it. "
             "solve_backward and solve_lp give Markov ones, and occupancy any policy's chances."
         )
-    advice = "Read the policy's arrays instead."
-    require_memory(_BYTES_OF_A_ROW * math.prod(spec.action_counts), "This table", advice)
     for h in range(spec.steps):
-        memories = graph.memories(h) if isinstance(graph, HasMemories) else None
-        states, step = graph.nodes(h).states, None if spec.stationary else h
-        listed = np.flatnonzero(graph.reached(h) if memories else ~spec.terminal[states])
-        for run, joint in joint_runs(graph, h, listed):
-            needed = _BYTES_OF_A_ROW * int(np.count_nonzero(joint)) * (spec.steps - h)
-            require_memory(needed, "This table", advice)
-            for k, a in np.argwhere(joint).tolist():
-                state = labels.states[s := int(states[run[k]])]
-                what = labels.joint_action(s, a), float(joint[k, a])
-                rows.append(Row(step, state, *what, memories[run[k]] if memories else None))
+        moves = graph.listing(h) if isinstance(graph, HasMemories) else _markov_listing(graph, h)
+        step = None if spec.stationary else h
+        rows += [
+            Row(step, labels.states[s], labels.joint_action(s, a), *rest) for s, a, *rest in moves
+        ]
     return rows
+
+
+def _markov_listing(graph: PolicyGraph, h: int) -> Iterator[Move]:
+    spec, states, advice = graph.spec, graph.nodes(h).states, "Read the policy's arrays instead."
+    require_memory(_BYTES_OF_A_ROW * math.prod(spec.action_counts), "This table", advice)
+    for run, joint in joint_runs(graph, h, np.flatnonzero(~spec.terminal[states])):
+        needed = _BYTES_OF_A_ROW * int(np.count_nonzero(joint)) * (spec.steps - h)
+        require_memory(needed, "This table", advice)
+        for k, a in np.argwhere(joint).tolist():
+            yield Move(int(states[run[k]]), a, float(joint[k, a]))

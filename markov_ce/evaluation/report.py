@@ -74,5 +74,5 @@ def _deviation(graph: PolicyGraph, found: Sequence[list[StepValues]], entry: Ent
         labels.action(s, player, better),
         gain,
         alone,
-        graph.memories(h)[group] if isinstance(graph, HasMemories) else None,
+        graph.memory(h, group) if isinstance(graph, HasMemories) else None,
     )

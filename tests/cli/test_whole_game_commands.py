@@ -63,9 +63,9 @@ def test_payoffs(tmp_path):
 
 def test_ctrl_c_gives_the_best_so_far_with_a_true_bound(monkeypatch):
     game = mc.make_game("pricing", prices=4, horizon=math.inf, discount=0.3)
-    best, report = mc.solve_best(game, objective=[-1, -1], tolerance=1e-6), Refinement.report
+    best, report = mc.solve_best(game, objective=[-1, -1], tolerance=1e-6), Refinement.show
     monkeypatch.setattr(
-        Refinement, "report", lambda *args: [report(*args), os.kill(os.getpid(), signal.SIGINT)]
+        Refinement, "show", lambda *args: [report(*args), os.kill(os.getpid(), signal.SIGINT)]
     )
     words = [
         "pricing",

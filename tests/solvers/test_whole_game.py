@@ -10,7 +10,7 @@ from scipy.optimize import linprog
 
 import markov_ce as mc
 from markov_ce.solvers.whole_game import refinement
-from markov_ce.solvers.whole_game.polytopes import nearest
+from markov_ce.solvers.whole_game.hulls import distances
 
 import games
 import referee
@@ -180,7 +180,7 @@ def test_endless_games_meet_their_targets_by_a_plain_recursion(seed, threats):
     found = mc.payoff_set(game, threats=threats)
     values = mc.solve_lp(game).values
     assert (found.directions @ values <= found.bounds + 1e-5).all()
-    assert np.linalg.norm(nearest(found.vertices, values[None])[0]) <= found.error + 1e-5
+    assert distances(found.vertices, values[None])[0] <= found.error + 1e-5
     assert (found.vertices @ [-1, 0.3]).max() == pytest.approx(best.objective_value, abs=0.03)
 
 

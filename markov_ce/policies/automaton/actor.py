@@ -8,7 +8,7 @@ from markov_ce._support.arrays import Floats, Ints
 from markov_ce._support.kernels import tiered_kernel
 from markov_ce.envs.spec import GameSpec
 from markov_ce.envs.tabular.joint import joint_actions
-from markov_ce.policies.automaton.tables import Automaton
+from markov_ce.policies.automaton.tables import Automaton, Cells, Ragged, find_cell
 from markov_ce.policies.draws import SharedDraws, draw
 from markov_ce.policies.protocol import ManyEpisodes
 from markov_ce.policies.tables import step_in
@@ -31,10 +31,10 @@ class AutomatonActor:
         self._step, self._next_node = -1, draw(self._automaton.starts[0], self._shared.at(0))
 
     def act(self, h: int, state: int) -> int:
-        automaton, step = self._automaton, step_in(h, state, self._automaton.cells.shape)
+        automaton, step = self._automaton, step_in(h, state, self._automaton.shape)
         if h != self._step:
             self._step, self._node = h, self._next_node
-        row = automaton.cells[step, state, self._node]
+        row = automaton.row(step, state, self._node)
         if self._over[state]:  # An episode may start in a terminal state, where nothing matters.
             self._entry = -1
             return 0
@@ -72,8 +72,8 @@ def play_many(
     nodes = rng.choice(len(automaton.names), episodes, p=automaton.starts[0])
 
     def act(h: int, states: Ints) -> Ints:
-        rows = automaton.cells[h % len(automaton.cells), states, nodes]
-        told = _obey(rows, rng.random(episodes), *automaton.rows, automaton.next_nodes, nodes)
+        places = h % automaton.shape[0] * automaton.shape[1] + states
+        told = _obey(automaton.cells, *automaton.links()[:2], places, rng.random(episodes), nodes)
         return parts.take(told, axis=0)
 
     return act
@@ -81,18 +81,14 @@ def play_many(
 
 @tiered_kernel
 def _obey(
-    rows: Ints,
-    uniforms: Floats,
-    starts: Ints,
-    told: Ints,
-    chances: Floats,
-    next_nodes: Ints,
-    nodes: Ints,
+    cells: Cells, rows: Ragged, next_nodes: Ints, places: Ints, uniforms: Floats, nodes: Ints
 ) -> Ints:
-    """Draw a joint action from each row, and move its node on. A finished episode has no row."""
-    joint = np.zeros(len(rows), np.int64)
-    for k, row in enumerate(rows):
-        if row >= 0:
-            entry = starts[row] + draw(chances[starts[row] : starts[row + 1]], uniforms[k])
-            joint[k], nodes[k] = told[entry], next_nodes[entry]
+    """Draw a joint action in each cell, and move its node on. A finished episode has no cell."""
+    joint = np.zeros(len(places), np.int64)
+    for k in range(len(places)):
+        cell = find_cell(cells, places[k], nodes[k])
+        if cell >= 0:
+            first, end = rows.starts[cells.rows[cell]], rows.starts[cells.rows[cell] + 1]
+            entry = first + draw(rows.chances[first:end], uniforms[k])
+            joint[k], nodes[k] = rows.items[entry], next_nodes[entry]
     return joint

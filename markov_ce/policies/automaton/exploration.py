@@ -9,11 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from markov_ce._support.memory import require_memory
 from markov_ce.envs.spec import GameSpec
 from markov_ce.envs.tabular.tables import Tables
 from markov_ce.policies.automaton.rules import WrittenRules, joint_index
-from markov_ce.policies.automaton.tables import Automaton, Ragged
+from markov_ce.policies.automaton.tables import Automaton, Cells, Ragged
 
 MAX_NODES, MAX_UPDATES = 10_000, 50_000_000
 # Play that starts elsewhere only gives `state_values`. So it gets this many calls of `update`, and
@@ -129,11 +128,9 @@ class _Search:
 
     def automaton(self, first: list[int], chances: list[float]) -> Automaton:
         spec, count = self._spec, len(self._names)
-        require_memory(
-            4 * spec.steps * spec.num_states * count, "This automaton", "Use fewer nodes."
-        )
-        cells = np.full((spec.steps, spec.num_states, count), -1, np.int32)
-        cells[tuple(np.array(list(self._rows), np.int64).reshape(-1, 3).T)] = range(len(self._rows))
+        steps, states, nodes = np.array(list(self._rows), np.int64).reshape(-1, 3).T
+        places, size = steps * spec.num_states + states, spec.steps * spec.num_states
+        cells = Cells.of(places, nodes, np.arange(len(nodes)), size)
         starts = np.zeros((spec.steps, count))
         starts[:, first] = chances
         rows, columns = _ragged(self._rows.values(), 4)

@@ -1,65 +1,93 @@
-"""The graph of an automaton. A node of the graph is a state and a node of the automaton."""
+"""The graph of an automaton. The cells of a state that share a row are one node of the graph."""
 
 import math
 from collections.abc import Hashable, Iterator
-from functools import cache
-from typing import Any
+from functools import cache, cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from markov_ce._support.arrays import Bools, Floats, Ints, freeze
+from markov_ce._support.arrays import Bools, Floats, Ints, freeze, owners_of, spans
 from markov_ce._support.kernels import tiered_kernel
-from markov_ce._support.memory import require_memory
 from markov_ce.envs.spec import GameSpec
 from markov_ce.envs.tabular.tables import Tables
-from markov_ce.policies.automaton.tables import Automaton, Ragged, spans
-from markov_ce.policies.graphs.protocol import Nodes
+from markov_ce.policies.automaton.tables import Automaton, Cells, Ragged, find_cell
+from markov_ce.policies.graphs.protocol import Move, Nodes
 
-# How a cell is reached: not at all, only by play that starts elsewhere, or from the game's start.
-_UNSEEN, _ELSEWHERE, _REACHED = range(3)
+
+class _Step(NamedTuple):
+    cells: Cells
+    index: Ints  # Each cell's node of the graph.
+    nodes: Nodes  # Each terminal state has one too.
+    rows: Ints  # By node of the graph, or −1 in a terminal state.
 
 
 class AutomatonGraph:
-    """It holds the cells that some play reaches from any start, and one for each terminal state."""
-
     known, markov, independent = True, False, False
 
     def __init__(self, spec: GameSpec, tables: Tables, automaton: Automaton) -> None:
         self.spec, self._tables, self._automaton = spec, tables, automaton
-        shape = (spec.steps, *automaton.cells.shape[1:])
-        require_memory(16 * math.prod(shape), "Reading this automaton", "Use fewer nodes.")
-        self._cells = np.broadcast_to(automaton.cells, shape)
-        starts = np.broadcast_to(automaton.starts[:, None], shape)
-        starts = starts * ((self._cells >= 0) | (starts == 0)).all(axis=2, keepdims=True)
-        self._marks = self._explore(starts > 0)
-        self._marks[:, spec.terminal, 0], starts[:, spec.terminal, 0] = _ELSEWHERE, 1.0
-        self._places = [np.nonzero(marks) for marks in self._marks]
-        self._nodes = [Nodes.alone(at[0], starts[h][at]) for h, at in enumerate(self._places)]
+        steps = [self._read_step(h) for h in range(automaton.shape[0])]
+        self._steps = steps * (spec.steps // len(steps))
         # An endless game is swept many times, so its edges are kept.
         self._edges = cache(self._read_edges) if spec.endless else self._read_edges
 
-    def _explore(self, starts: Bools) -> Ints:
-        spec, marks = self.spec, np.zeros(starts.shape, np.int8)
-        marks[starts] = _ELSEWHERE
-        marks[0, starts[0] & (spec.initial > 0)[:, None]] = _REACHED
+    def _read_step(self, h: int) -> _Step:
+        cells, size = self._automaton.cells_at(h), len(self._automaton.rows.starts)
+        over = np.flatnonzero(self.spec.terminal)
+        codes = np.append(owners_of(cells.starts) * size + cells.rows + 1, over * size)
+        distinct, index = np.unique(codes, return_inverse=True)
+        starts = np.bincount(index, np.append(self._automaton.first_chances(h), np.ones(len(over))))
+        nodes = Nodes.alone(distinct // size, starts.astype(np.float64))
+        return _Step(cells, index[: len(cells.rows)], nodes, distinct % size - 1)
+
+    @cached_property
+    def _marks(self) -> list[Bools]:
+        """By step and cell, whether some play reaches it from the game's start."""
+        spec, steps = self.spec, self._steps
+        marks = [np.zeros(len(step.index), bool) for step in steps]
+        marks[0] = (
+            self._automaton.first_chances(0) * spec.initial[owners_of(steps[0].cells.starts)] > 0
+        )
         for h in filter(spec.goes_on_after, range(spec.steps)):
+            step, after = steps[h], (h + 1) % spec.steps
             moves = (*self._automaton.links(), *self._tables.at(h)[1].arrays[:2])
-            _spread(marks, h, (h + 1) % spec.steps, self._cells[h], *moves)
-        marks[:, spec.terminal] = _UNSEEN
+            sources = step.nodes.states, step.rows, step.index, marks[h], after == h
+            _mark_next(*sources, steps[after].cells, *moves, marks[after])
         return marks
 
     def nodes(self, h: int) -> Nodes:
-        return self._nodes[h]
+        return self._steps[h].nodes
 
     def reached(self, h: int) -> Bools:
-        return self._marks[h][self._places[h]] == _REACHED
+        return np.bincount(self._steps[h].index, self._marks[h], len(self._steps[h].rows)) > 0
 
-    def memories(self, h: int) -> list[Hashable]:
-        return [self._automaton.names[k] for k in self._places[h][1].tolist()]
+    def reached_cells(self, h: int) -> tuple[Ints, Ints, Ints]:
+        """Their states, the automaton's nodes and their rows."""
+        (starts, nodes, rows), marks = self._steps[h].cells, self._marks[h]
+        return owners_of(starts)[marks], nodes[marks], rows[marks]
+
+    def memory(self, h: int, node: int) -> Hashable:
+        step = self._steps[h]
+        cell = np.argmax((step.index == node) * (1 + self._marks[h]))
+        return self._automaton.names[step.cells.nodes[cell]]
+
+    def listing(self, h: int) -> Iterator[Move]:
+        automaton, rows, names = self._automaton, self._automaton.rows, self._automaton.names
+        for s, node, row in zip(*(part.tolist() for part in self.reached_cells(h)), strict=True):
+            by_joint: dict[int, dict[Hashable, float]] = {}
+            entries = (part[rows.span(row)].tolist() for part in (*rows[1:], automaton.next_nodes))
+            for joint, chance, k in sorted(zip(*entries, strict=True)):
+                after = by_joint.setdefault(joint, {})
+                after[names[k]] = after.get(names[k], 0.0) + chance
+            for joint, after in by_joint.items():
+                total = sum(after.values())
+                onward = {k: p / total for k, p in after.items() if self.spec.goes_on_after(h)}
+                yield Move(s, joint, total, names[node], onward)
 
     def joint(self, h: int, nodes: Ints) -> Floats:
-        rows, cell_rows = self._automaton.rows, self._cells[h][self._places[h]][nodes]
+        rows, cell_rows = self._automaton.rows, self._steps[h].rows[nodes]
         joint = np.zeros((len(cell_rows), math.prod(self.spec.action_counts)))
         live = np.flatnonzero(cell_rows >= 0)
         owners, entries = spans(rows.starts, cell_rows[live])
@@ -84,27 +112,27 @@ class AutomatonGraph:
     def _read_edges(self, h: int, player: int) -> tuple[Floats, Floats, Any]:
         """The chances `[C, told]`, and by `[C, told, played]` the rewards and moves times those."""
         spec, automaton, (rewards, successors) = self.spec, self._automaton, self._tables.at(h)
-        after, counts = self._places[(h + 1) % spec.steps], spec.action_counts
-        index = np.full(self._cells.shape[1:], -1)
-        if spec.goes_on_after(h):
-            index[after] = np.arange(len(after[0]))
-        states, rows = self._places[h][0], self._cells[h][self._places[h]]
+        after, counts = self._steps[(h + 1) % spec.steps], spec.action_counts
+        states, rows = self._steps[h].nodes.states, self._steps[h].rows
+        later = after.cells._replace(starts=freeze(after.cells.starts * spec.goes_on_after(h)))
         paid = np.zeros((len(states), counts[player], counts[player]))
         told, ends = np.zeros(paid.shape[:2]), np.zeros(paid.size + 1, np.int64)
         stride = math.prod(counts[player + 1 :])
-        cells = (np.ascontiguousarray(states), rows, index, stride, *automaton.links())
+        cells = (states, rows, later, after.index, stride, *automaton.links())
         outcomes = (*successors.arrays, rewards[player], spec.reward_offsets[player])
         columns, weights = _list_edges(*cells, *outcomes, told, paid, ends)
-        edges = sparse.csr_array((weights, columns, ends), (paid.size, len(after[0])))
+        edges = sparse.csr_array((weights, columns, ends), (paid.size, len(after.rows)))
         return freeze(told), paid, edges
 
 
 @tiered_kernel
-def _spread(
-    marks: Ints,
-    h: int,
-    after: int,
-    cells: Ints,
+def _mark_next(
+    states: Ints,
+    cell_rows: Ints,
+    index: Ints,
+    marked: Bools,
+    is_cycle: bool,
+    later: Cells,
     rows: Ragged,
     next_nodes: Ints,
     reactions: Ints,
@@ -112,30 +140,35 @@ def _spread(
     lotteries: Ragged,
     starts: Ints,
     successors: Ints,
+    marks: Bools,
 ) -> None:
-    """Pass the marks of step `h` on to all that may follow. In an endless game, to the end."""
-    (states, nodes), width = cells.shape, answers.shape[1]
-    pending: list[Any] = [(s, k) for s in range(states) for k in range(nodes) if marks[h, s, k]]
+    """Mark all the cells that may follow the `marked` ones. In a cycle, go on from those too."""
+    width, is_done = answers.shape[1], np.zeros(len(states), np.bool_)
+    pending = [index[cell] for cell in range(len(index)) if marked[cell]]
     while pending:
-        s, node = pending.pop()
-        row, mark = cells[s, node], marks[h, s, node]
-        for entry in range(rows.starts[row], rows.starts[row + 1] if row >= 0 else 0):
+        c = pending.pop()
+        if is_done[c]:
+            continue
+        row, is_done[c] = cell_rows[c], True
+        for entry in range(rows.starts[row], rows.starts[row + 1]):
             for played in range(width):
-                lottery, joint = answers[reactions[entry], played], s * width + played
+                lottery, joint = answers[reactions[entry], played], states[c] * width + played
                 obeys, first = played == rows.items[entry], lotteries.starts[lottery]
                 for m in range(first, first + 1 if obeys else lotteries.starts[lottery + 1]):
                     to = next_nodes[entry] if obeys else lotteries.items[m]
                     for move in range(starts[joint], starts[joint + 1]):
-                        if marks[after, successors[move], to] < mark:
-                            marks[after, successors[move], to] = mark
-                            if after == h:
-                                pending.append((np.int64(successors[move]), to))
+                        cell = find_cell(later, np.int64(successors[move]), to)
+                        if cell >= 0 and not marks[cell]:
+                            marks[cell] = True
+                            if is_cycle:
+                                pending.append(index[cell])
 
 
 @tiered_kernel
 def _list_edges(
     states: Ints,
     cell_rows: Ints,
+    later: Cells,
     index: Ints,
     stride: int,
     rows: Ragged,
@@ -170,9 +203,10 @@ def _list_edges(
                         to = next_nodes[entry] if b == a else lotteries.items[m]
                         share = chance if b == a else chance * lotteries.chances[m]
                         for move in range(starts[joint], starts[joint + 1]):
-                            if index[successors[move], to] >= 0:
+                            cell = find_cell(later, np.int64(successors[move]), to)
+                            if cell >= 0:
                                 if filling:
-                                    columns[cursors[place]] = index[successors[move], to]
+                                    columns[cursors[place]] = index[cell]
                                     weights[cursors[place]] = share * probabilities[move]
                                 cursors[place] += 1
         if not filling:

@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from markov_ce._support.arrays import FrozenArrays
+from markov_ce._support.arrays import FrozenArrays, owners_of
 from markov_ce._support.trees import Tree
 from markov_ce.envs.parallel import game_of
 from markov_ce.envs.protocol import MarkovGame
@@ -132,7 +132,8 @@ class AutomatonPolicy(FrozenArrays):
         tables.check_shapes(made_for.policy_shapes, spec, stationary=automaton.endless)
         copy = "AutomatonPolicy(game, policy.start, policy.recommend, policy.update)"
         tables.check_fingerprint(made_for.fingerprint, spec, copy)
-        lacking = (automaton.cells[0][:, automaton.starts[0] > 0] < 0).any(axis=1)
+        states = owners_of(automaton.cells_at(0).starts)
+        lacking = np.bincount(states, automaton.first_chances(0), spec.num_states) == 0
         for s in np.flatnonzero(lacking * spec.initial * ~spec.terminal).tolist():
             raise ValueError(
                 f"This automaton cannot start in state {spec.labels.states[s]!r}. "

@@ -95,8 +95,8 @@ class TabulatedRules:
     def _entries(self, h: int, state: Hashable, node: Hashable) -> tuple[int, slice]:
         automaton, s = self._automaton, self._spec.labels.index(state)
         step = 0 if automaton.endless else whole_number(h, "h", least=0)
-        known = step < len(automaton.cells) and node in self._nodes
-        row = automaton.cells[step, s, self._nodes[node]] if known else -1
+        known = step < automaton.shape[0] and node in self._nodes
+        row = automaton.row(step, s, self._nodes[node]) if known else -1
         if row < 0:
             raise ValueError(f"No play reaches node {node!r} in state {state!r} at step {h}.")
         return s, automaton.rows.span(row)

@@ -4,13 +4,13 @@ import math
 
 import numpy as np
 
-from markov_ce._support.arrays import Ints
+from markov_ce._support.arrays import Ints, owners_of, spans
 from markov_ce._support.checks import SUM_TOLERANCE
 from markov_ce._support.trees import Names, Tree
 from markov_ce.envs.protocol import MarkovGame
 from markov_ce.envs.tabular.conversion import tables_of
 from markov_ce.envs.tabular.joint import played_rows
-from markov_ce.policies.automaton.tables import Automaton, Ragged, spans
+from markov_ce.policies.automaton.tables import Automaton, Cells, Ragged
 
 # Files have another name for this field.
 _KEYS = {"next_nodes": "following"}
@@ -18,7 +18,7 @@ _KEYS = {"next_nodes": "following"}
 
 def automaton_tree(automaton: Automaton) -> Tree:
     tree = {_KEYS.get(name, name): value for name, value in vars(automaton).items()}
-    ragged = {name: tree[name]._asdict() for name in ("rows", "lotteries")}
+    ragged = {name: tree[name]._asdict() for name in ("cells", "rows", "lotteries")}
     return {**tree, **ragged, "names": Names(automaton.names)}
 
 
@@ -30,19 +30,29 @@ def automaton_from(tree: Tree, game: MarkovGame) -> Automaton:
         tree["names"],
         bool(tree["endless"]),
         tree["starts"].reshape(steps, nodes),
-        _indices(tree["cells"], (steps, spec.num_states, nodes), -1, len(rows.starts) - 1),
+        _cells(tree["cells"], (steps, spec.num_states, nodes), len(rows.starts) - 1),
         rows,
         _indices(tree["following"], rows.items.shape, 0, nodes),
         _indices(tree["reactions"], rows.items.shape, 0, len(answers)),
         _indices(answers, (len(answers), width), 0, len(lotteries.starts) - 1),
         lotteries,
     )
-    _, states, _ = places = np.nonzero(automaton.cells >= 0)
-    owners, entries = spans(rows.starts, automaton.cells[places])
+    states = owners_of(automaton.cells.starts) % spec.num_states
+    owners, entries = spans(rows.starts, automaton.cells.rows)
     is_legal = played_rows(tables_of(game, "An automaton"))
     if not is_legal[states[owners] * width + rows.items[entries]].all():
         raise ValueError("the automaton recommends an illegal action")
     return automaton
+
+
+def _cells(stored: Tree | Ints, shape: tuple[int, int, int], rows: int) -> Cells:
+    count = shape[0] * shape[1]
+    if isinstance(stored, np.ndarray):  # Version 2 lists every cell, with −1 for no row.
+        table = _indices(stored, shape, -1, rows).reshape(count, -1)
+        return Cells.of(*np.nonzero(table >= 0), table[table >= 0], count)
+    places = owners_of(_indices(stored["starts"], (count + 1,), 0, len(stored["rows"]) + 1))
+    nodes = _indices(stored["nodes"], places.shape, 0, shape[2])
+    return Cells.of(places, nodes, _indices(stored["rows"], places.shape, 0, rows), count)
 
 
 def _indices(array: Ints, shape: tuple[int, ...], least: int, end: int) -> Ints:
@@ -54,8 +64,7 @@ def _indices(array: Ints, shape: tuple[int, ...], least: int, end: int) -> Ints:
 def _ragged(tree: Tree, end: int) -> Ragged:
     starts, items, chances = found = Ragged(**tree).frozen()
     _indices(items, chances.shape, 0, end)
-    owners = np.arange(len(starts) - 1).repeat(np.diff(starts))
-    totals = np.bincount(owners, chances, len(starts) - 1)
+    totals = np.bincount(owners_of(starts), chances, len(starts) - 1)
     if starts[0] or not ((chances >= 0).all() and (abs(totals - 1) <= SUM_TOLERANCE).all()):
         raise ValueError("the automaton's probabilities do not sum to 1")
     return found

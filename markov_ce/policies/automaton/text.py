@@ -1,6 +1,5 @@
 """A small automaton in words."""
 
-import itertools
 from collections.abc import Hashable, Iterator, Mapping
 
 import numpy as np
@@ -17,17 +16,17 @@ _MOST_ROWS, _MOST_LINES = 2000, 60
 
 def automaton_text(graph: AutomatonGraph, automaton: Automaton) -> str:
     spec, rules = graph.spec, TabulatedRules(graph.spec, automaton)
-    steps = range(spec.steps)
-    nodes = {k for h in steps for k in itertools.compress(graph.memories(h), graph.reached(h))}
-    title = f"AutomatonPolicy with {counted(len(nodes), 'node')}."
+    cells = [graph.reached_cells(h)[:2] for h in range(spec.steps)]
+    reached = np.concatenate([nodes for _, nodes in cells])
+    title = f"AutomatonPolicy with {counted(len(np.unique(reached)), 'node')}."
     summary = f"{title} lookup_table lists what it recommends."
-    if not 0 < sum(graph.reached(h).sum() for h in steps) <= _MOST_ROWS:
+    if not 0 < len(reached) <= _MOST_ROWS:
         return summary
     # A node's cells that read the same are told together.
     places: dict[tuple[Hashable, tuple[str, ...]], list[tuple[int, int]]] = {}
-    for h in steps:
-        cells = zip(graph.nodes(h).states.tolist(), graph.memories(h), strict=True)
-        for s, node in itertools.compress(cells, graph.reached(h)):
+    for h, (states, nodes) in enumerate(cells):
+        for s, k in zip(states.tolist(), nodes.tolist(), strict=True):
+            node = automaton.names[k]
             places.setdefault((node, tuple(_cell(spec, rules, h, s, node))), []).append((h, s))
             if sum(len(lines) + 1 for _, lines in places) > _MOST_LINES:
                 return summary

@@ -13,7 +13,7 @@ and on what was played, so a policy can answer a deviation. In an endless game, 
 to the nodes of step 0, so memory can outlast a period.
 """
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator
 from typing import Any, NamedTuple, Protocol, Self, runtime_checkable
 
 import numpy as np
@@ -77,11 +77,25 @@ class HasMoves(PolicyGraph, Protocol):
         """
 
 
+class Move(NamedTuple):
+    """A joint action that is told in one state, with one memory."""
+
+    state: int
+    joint: int
+    chance: float
+    memory: Hashable = None
+    next_memories: dict[Hashable, float] | None = None  # If all obey.
+
+
 @runtime_checkable
 class HasMemories(PolicyGraph, Protocol):
     """A graph of known nodes that has a name for what the policy remembers at each."""
 
-    def memories(self, h: int) -> Sequence[Hashable]: ...
+    def memory(self, h: int, node: int) -> Hashable:
+        """Of several memories that behave alike there, the first that play reaches."""
+
+    def listing(self, h: int) -> Iterator[Move]:
+        """All that is told where some play reaches from the game's start."""
 
 
 def draw_nodes(nodes: Nodes, arrivals: Floats) -> Floats:

@@ -1,7 +1,9 @@
 """The equilibria of the whole game, in which promises and threats sustain play.
 
-The method is that of Abreu, Pearce and Stacchetti (1990), for correlated play. A set of payoffs is
-seen from unit *directions* `d_k`. The *inner* set has a point for each, which the node `k` of an
-automaton attains. The *outer* set has a bound for each, which no equilibrium exceeds. Directions
-are added where the two differ. docs/equilibria.md states the programs.
+The method is that of Abreu, Pearce and Stacchetti (1990), for correlated play. Each step and state
+has its own set of values, which is seen from its own unit *directions*. Each direction `d` has a
+*point* that an equilibrium attains, and a *cut* `d · v ≤ u` that none violates. The points' hull is
+the *inner* set, and what the cuts leave is the *outer* set. Directions are added where they differ.
+
+`operator` has the step that makes one set from the next. docs/whole-game.md states the programs.
 """

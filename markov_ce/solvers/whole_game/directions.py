@@ -1,131 +1,162 @@
-"""Choosing the directions to add.
+"""Where the inner and the outer sets differ, and so which directions to add."""
 
-Wherever a point of an outer set lies outside the hull of that set's known points, the way from the
-hull to it is a *candidate*. Looking in that direction either cuts the point off or widens the hull.
-"""
-
-import math
-from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
-from markov_ce._support.arrays import Floats
-from markov_ce.solvers.whole_game.operator import Sets
-from markov_ce.solvers.whole_game.passes import Approximation, Passes
-from markov_ce.solvers.whole_game.polytopes import corners, nearest
+from markov_ce._support.arrays import Floats, Ints
+from markov_ce.solvers.whole_game.hulls import project
+from markov_ce.solvers.whole_game.lumping import mixed
+from markov_ce.solvers.whole_game.model import Model
+from markov_ce.solvers.whole_game.sets import Directions, Outer, best_points, hulls
+from markov_ce.solvers.whole_game.step import Attained, Bounded
+from markov_ce.solvers.whole_game.terms import expand
 
-# Directions that are nearer than this count as one.
-_LEAST_ANGLE = 1e-10
-# A candidate is passed over if its way is shorter than this share of the longest new one.
-_LEAST_SHARE = 0.03
-# How many cells of a step to follow at the least, and how many sets to look at at the most.
-_LEAST_CELLS, _MOST_SETS = 48, 300
-# How many steps to follow in an endless game.
-_PATH_STEPS = 10
-# The weight of the threats that follow a cell, beside that of its continuations.
-_THREAT_SHARE = 0.3
+# How many steps of an endless game a gap is traced through.
+_DEPTH = 200
 
 
-def first_directions(players: int, extra: Iterable[Floats] = ()) -> Floats:
-    """Directions `0..n−1` are `−e_i`, whose nodes are the credible threats. Then come the `e_i`."""
-    directions = np.vstack([-np.eye(players), np.eye(players)]) + 0.0
-    for weights in extra:
-        if weights.any():
-            directions = extended(directions, weights[None] / abs(weights).max(), 1)
-    return directions
+class Gaps(NamedTuple):
+    """Some directions that one step's sets lack, and what each lack costs."""
+
+    states: Ints
+    vectors: Floats
+    sizes: Floats
+
+    def above(self, least: float) -> "Gaps":
+        return Gaps._make(part[self.sizes > least] for part in self)
 
 
-def extended(directions: Floats, ways: Floats, most: int) -> Floats:
-    """Add up to `most` of these directions, the longest first, and none too near a new one."""
-    lengths = np.linalg.norm(ways, axis=1)
-    order = np.argsort(-lengths, kind="stable")[: min(np.count_nonzero(lengths), 40 * most)]
-    units, lengths, added = ways[order] / lengths[order, None], lengths[order], list[Floats]()
-    closest = directions[(units @ directions.T).argmax(axis=1)]
-    room = np.linalg.norm(units - closest, axis=1)
-    is_open = room > _LEAST_ANGLE
-    is_open &= lengths >= _LEAST_SHARE * lengths.max(where=is_open, initial=0.0)
-    while is_open.any() and len(added) < most:
-        added.append(units[is_open.argmax()])
-        is_open &= np.linalg.norm(units - added[-1], axis=1) > room / 2
-    return np.vstack([directions, *added])
-
-
-def ways_out(
-    directions: Floats, bounds: Floats, inside: Floats, points: Floats, margin: float
-) -> Floats:
-    """The ways from the hull of `points` to each vertex of a set of bounds."""
-    return nearest(points, corners(directions, bounds, inside, margin))[0]
-
-
-def mean_set(sets: Sets, start: Floats) -> Sets | None:
-    """The set of one distribution over the states, or None if it is empty."""
-    states = np.flatnonzero(start)
-    if sets.empty[states].any():
-        return None
-    return Sets(
-        np.tensordot(start[states], sets.points[states], 1), start[states] @ sets.bounds[states]
+def extended(directions: Directions, found: list[Gaps], limit: int) -> Directions:
+    """With each state's costliest new directions: as many as it has, and up to `limit` in all."""
+    states, vectors, sizes = map(np.concatenate, zip(*found, strict=True))
+    order, counts = np.lexsort((-sizes, states)), np.diff(directions.starts)
+    states = np.append(directions.states, states[order])
+    vectors = np.vstack(
+        [directions.vectors, vectors[order] / np.linalg.norm(vectors[order], axis=1)[:, None]]
+    )
+    codes = states.astype(np.uint64)
+    for column in (vectors * 2.0**36).round().astype(np.int64).T:
+        codes = mixed(mixed(codes) + column.astype(np.uint64))
+    kept = np.sort(np.unique(codes, return_index=True)[1])
+    kept = kept[states[kept].argsort(kind="stable")]
+    ages = np.arange(len(kept)) - states[kept].searchsorted(states[kept])
+    kept = kept[ages < np.minimum(2 * counts, limit)[states[kept]]]
+    return (
+        directions
+        if len(kept) <= len(directions.states)
+        else Directions.of(states[kept], vectors[kept], len(counts))
     )
 
 
-def everywhere(
-    found: Approximation, known: list[Sets], start: Floats, margin: float, steps: int
-) -> Floats:
-    """Candidates from the start's set, and from a sample of the first steps' states."""
-    pairs = list(zip(found.outer, known, strict=True))[:steps]
-    cells = np.argwhere([~(outer.empty | own.empty) for outer, own in pairs])
-    sample = np.random.default_rng(len(found.directions)).permutation(cells)[:_MOST_SETS]
-    sets = [(Sets(*(own[s] for own in found.outer[h])), known[h].points[s]) for h, s in sample]
-    if (outer := mean_set(found.outer[0], start)) and (own := mean_set(known[0], start)):
-        sets.append((outer, own.points))
-    ways = [ways_out(found.directions, o.bounds, o.points.mean(axis=0), p, margin) for o, p in sets]
-    return np.vstack([found.directions[:0], *ways])
+def costliest(found: list[Gaps], share: float) -> list[Gaps]:
+    """All but the least gaps, which add up to at most this share of the total."""
+    sizes = np.sort(np.concatenate([[0.0], *(gaps.sizes for gaps in found)]))
+    least = sizes[max(sizes.cumsum().searchsorted(share * sizes.sum(), "right") - 1, 0)]
+    return [gaps.above(min(least, sizes[-1] / 2)) for gaps in found]
 
 
-def along_the_path(
-    passes: Passes, found: Approximation, known: list[Sets], flows: Floats, slack: float
-) -> Iterator[Floats]:
-    """Candidates from the continuations that the bounds of the first step's cells rest on.
+def beyond(outer: Outer, points: Floats, margin: float) -> Gaps:
+    """The way from the hull of each state's `points` to each corner of its outer set."""
+    starts = outer.directions.starts
+    wanted = ~(outer.sets.empty | np.isnan(points[starts[:-1], 0]))
+    states, corners = outer.corners(wanted, points, margin)
+    offsets = project(starts, points, states, np.ascontiguousarray(corners))[0]
+    return Gaps(states, offsets, np.linalg.norm(offsets, axis=1))
 
-    Each is weighed by how much of `flows[S, K]` passes through it. The flow goes on to the
-    directions whose bounds hold the continuation in, and to the threats.
+
+def between(outer: Outer, points: Floats, margin: float) -> Gaps:
+    """The same for the cuts that touch the `points`. More directions alone can close those gaps."""
+    directions, sets = outer.directions, hulls(outer.directions, points)
+    farthest = points[best_points(sets, directions.states, directions.vectors, 0.0)]
+    reaches = (directions.vectors * farthest).sum(axis=1)
+    return beyond(Outer(directions, reaches + outer.noise, outer.noise), points, margin)
+
+
+def traced(
+    model: Model, bounded: list[Bounded], attained: list[Attained], aims: Floats
+) -> list[Gaps]:
+    """By step, the gaps that keep the bounds along `aims[m, n]` from the start above the points.
+
+    Take a program's outer lottery, and its inner multipliers. The bound exceeds the point by at most
+    the lottery's mean of `Σ_t outer(t, λ) − inner(t, λ)`, and likewise for the threats. Of each
+    such term, the cuts that bound `λ` inherit what they themselves exceed their points by. The rest
+    is there because `λ` is not a direction.
     """
-    operator, spec, directions = passes.operator, passes.spec, found.directions
-    width, most = math.prod(spec.action_counts), max(_LEAST_CELLS, len(directions) // 2)
-    players, discounts = spec.num_players, spec.discounts.clip(1e-300)
-    for step in range(_PATH_STEPS if spec.endless else spec.steps - 1):
-        h = 0 if spec.endless else step
-        outer, inner, later = found.outer[h], found.inner[h], found.outer[passes.after(h)]
-        flows[spec.terminal | outer.empty] = 0.0
-        shortfalls = np.nan_to_num(outer.bounds, neginf=0) - np.einsum(
-            "skn,kn->sk", inner.points, directions
+    steps, starting = len(bounded), np.flatnonzero(model.initial)
+    first = (aims[:, None] * model.initial[starting, None]).reshape(-1, model.players)
+    gaps, cuts, weights = _split(bounded[0], attained[0], np.tile(starting, len(aims)), first)
+    found = [[gaps], *([] for _ in range(steps - 1))]
+    masses = np.bincount(cuts.ravel(), weights.ravel(), len(bounded[0].outer.bounds))
+    for h in filter(model.spec.goes_on_after, range(steps)):
+        stage, plays, directions, after = (
+            model.stage(h),
+            bounded[h].solved.plays,
+            bounded[h].outer.directions,
+            (h + 1) % steps,
         )
-        urgency = (flows * np.where(inner.empty[:, None], passes.unit, shortfalls)).ravel()
-        cells = np.argsort(-urgency, kind="stable")[: min(most, int((urgency > 0).sum()))]
-        wanted = np.zeros(flows.shape, bool)
-        wanted.flat[cells] = True
-        states, onward = np.flatnonzero(wanted.any(axis=1)), np.zeros_like(flows)
-        task = operator.outer_task(later, directions, passes.threats(h, lower=True), slack)
-        answers, (rewards, rows) = (
-            operator.answers(h, task, states, wanted[states], True),
-            operator.tables.at(h),
+        owners, rows = plays.entries(stage, directions.states)
+        # An inner set that is empty may owe that to any of its directions.
+        masses = masses + (attained[h].sets.empty > bounded[h].outer.sets.empty)[directions.states]
+        entries = np.flatnonzero((masses[owners] > 0) | (after == h))
+        terms = expand(
+            stage,
+            attained[h].solved.multipliers,
+            owners[entries],
+            rows[entries],
+            directions.vectors[owners[entries]],
         )
-        for b, k, q in np.argwhere(np.arange(answers.told.shape[2]) < answers.sizes[..., None]):
-            row, flow = (
-                states[b] * width + answers.told[b, k, q],
-                flows[states[b], k] * answers.chances[b, k, q],
+        states, sources, chances = (
+            stage.states[terms.signals],
+            owners[entries][terms.owners],
+            plays.chances[entries][terms.owners],
+        )
+        gaps, cuts, weights = _split(bounded[after], attained[after], states, terms.aims)
+        cuts = np.hstack(
+            [cuts, bounded[after].outer.directions.starts[states, None] + np.arange(model.players)]
+        )
+        weights = np.hstack([weights, terms.pressures * model.credible]) * chances[:, None]
+        shape = len(bounded[after].outer.bounds), len(masses)
+        flows = sparse.csr_array(
+            (weights.ravel(), (cuts.ravel(), sources.repeat(cuts.shape[1]))), shape
+        )
+        arriving = masses
+        for _ in range(min(_DEPTH, 3 * int(model.length)) if after == h else 0):
+            arriving = flows @ arriving
+            arriving /= max(arriving.sum() / masses.sum(), 1.0) if masses.any() else 1.0
+            masses = masses + arriving
+        found[after].append(
+            _merged(
+                gaps._replace(sizes=gaps.sizes * masses[sources] * chances),
+                cuts[:, : model.players],
             )
-            moves = slice(*rows.starts[row : row + 2])
-            to, chances = rows.states[moves], rows.probabilities[moves]
-            points = np.tensordot(chances, known[passes.after(h)].points[to], 1)
-            y = (answers.payoffs[b, k, q] - rewards[:, row] + spec.reward_offsets) / discounts
-            yield flow * nearest(points, y[None])[0]
-            tight = np.argsort(chances @ later.bounds[to] - directions @ y)[:players]
-            onward[np.ix_(to, tight)] += flow * chances[:, None] / players
-        for s in states if operator.credible else ():
-            moves = slice(*rows.starts[[s * width, (s + 1) * width]])
-            shares = np.bincount(rows.states[moves], rows.probabilities[moves], len(flows)) / width
-            onward[:, :players] += (
-                _THREAT_SHARE * (flows[s] @ wanted[s]) * shares[:, None] / players
-            )
-        # Incentives pass an error on undiminished, so the flows are not discounted.
-        flows = onward
+        )
+        masses = flows @ masses
+    return [Gaps._make(map(np.concatenate, zip(*parts, strict=True))) for parts in found]
+
+
+def _split(
+    bounded: Bounded, attained: Attained, states: Ints, aims: Floats
+) -> tuple[Gaps, Ints, Floats]:
+    """Each aim's own gap, and the cuts that bound it with their weights."""
+    _, cuts, weights = bounded.outer.supports(states, aims)
+    points, vectors = attained.sets.columns[:-1].T, bounded.outer.directions.vectors
+    reaches = (points[best_points(attained.sets, states, aims, 0.0)] * aims).sum(axis=1)
+    sizes = (weights * (points * vectors).sum(axis=1)[cuts]).sum(axis=1) - reaches
+    # Smaller gaps are rounding, or come of breaking ties.
+    is_gap = sizes > 1e-13 * abs(aims).sum(axis=1) * np.nanmax(abs(points), initial=1.0)
+    return Gaps(states, aims, np.where(is_gap, sizes, 0.0)), cuts, np.nan_to_num(weights)
+
+
+def _merged(gaps: Gaps, cuts: Ints) -> Gaps:
+    """Of the aims at one corner of an outer set, the costliest stands for all."""
+    order = np.flatnonzero(gaps.sizes)
+    order = order[(-gaps.sizes[order]).argsort(kind="stable")]
+    corners = mixed(cuts[order].astype(np.uint64)).sum(axis=1)
+    _, firsts, places = np.unique(corners, return_index=True, return_inverse=True)
+    return Gaps(
+        gaps.states[order[firsts]],
+        gaps.vectors[order[firsts]],
+        np.bincount(places, gaps.sizes[order]),
+    )

@@ -3,37 +3,35 @@
 import math
 
 import numpy as np
+from scipy import sparse
 
 from markov_ce._support.arrays import Floats
 from markov_ce.envs.periods import default_cycles
-from markov_ce.envs.tabular.game import TabularGame
-from markov_ce.envs.tabular.joint import played_rows
+from markov_ce.solvers.whole_game.model import Model
 
 # How many Q-values to hold at once.
 _BATCH = 2**22
 
 
-def feasible_points(
-    game: TabularGame, start: Floats, players: list[int], directions: Floats
-) -> Floats:
+def feasible_points(model: Model, start: Floats, players: list[int], directions: Floats) -> Floats:
     """For each of `directions[M, len(players)]`, those players' values under a planner's best play.
 
-    They are net of the reward offsets. An endless game is cut where rewards are discounted to 1e-4,
-    so they are estimates, for drawing.
+    `start` and the values are the game's. An endless game is cut where rewards are discounted to
+    1e-4, so they are estimates, for drawing.
     """
-    spec, tables, found = game.spec, game.joint_tables(), []
-    played, states = played_rows(tables).reshape(spec.num_states, -1, 1), spec.num_states
-    for own in np.array_split(directions, math.ceil(played.size * directions.size / _BATCH)):
-        values = np.zeros((states, len(own), len(players)))
-        for h in reversed(range(default_cycles(spec) if len(own) else 0)):
-            rewards, successors = tables.at(h)
+    played, states, found = model.played.reshape(model.states, -1, 1), model.states, []
+    for batch in np.array_split(directions, math.ceil(played.size * directions.size / _BATCH)):
+        values = np.zeros((states, len(batch), len(players)))
+        for h in reversed(range(default_cycles(model.spec) if len(batch) else 0)):
+            stage = model.stage(h)
             # Discounts may differ, so each reward is counted at what it is worth at the start.
-            paid = (rewards[players].T - spec.reward_offsets[players]) * spec.discounts[
-                players
-            ] ** h
-            onward = successors.matrix(states) @ values.reshape(states, -1)
-            q = (paid[:, None] + onward.reshape(-1, *own.shape)).reshape(states, -1, *own.shape)
-            best = np.where(played, (q * own).sum(axis=-1), -np.inf).argmax(axis=1)
+            paid = stage.rewards[players].T * stage.discounts[players] ** h
+            moves = sparse.csr_array(
+                (stage.chances, stage.states[stage.signals], stage.starts), (played.size, states)
+            )
+            onward = (moves @ values.reshape(states, -1)).reshape(-1, *batch.shape)
+            q = (paid[:, None] + onward).reshape(states, -1, *batch.shape)
+            best = np.where(played, (q * batch).sum(axis=-1), -np.inf).argmax(axis=1)
             values = np.take_along_axis(q, best[:, None, :, None], 1)[:, 0]
-        found.append(np.tensordot(start, values, 1))
-    return np.vstack(found)
+        found.append(np.tensordot(np.bincount(model.classes, start), values, 1))
+    return (np.vstack(found) + model.offsets[players]) / model.factors[players]

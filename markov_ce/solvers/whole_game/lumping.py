@@ -1,75 +1,24 @@
-"""A simpler game with the same equilibria: alike states merged, and rewards in like units."""
+"""States that have the same rewards and the same future have one set, and are solved once."""
 
 import math
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
-from markov_ce._support.arrays import Floats, Ints
-from markov_ce.envs.labels import Labels
+from markov_ce._support.arrays import Floats, Ints, spans, starts_of
 from markov_ce.envs.spec import GameSpec
-from markov_ce.envs.tabular.game import TabularGame
 from markov_ce.envs.tabular.tables import Successors, Tables
 
 # States that still split after this many rounds lie on long chains, and gain little by merging.
 _MOST_ROUNDS = 50
 
 
-def lumped(spec: GameSpec, tables: Tables) -> tuple[TabularGame, Ints]:
-    """A game with one state for each class of alike states, and each state's class `[S]`.
+def alike_states(spec: GameSpec, tables: Tables, *, by_signal: bool) -> Ints:
+    """Each state's class `[S]`, by partition refinement on 64-bit hashes of what it does.
 
-    States are alike if they pay the same and lead to alike states with the same chances.
+    States are alike if they pay the same, and lead to alike states with the same chances.
+    With `by_signal` they must lead to the very same states.
     """
-    classes = _classes(spec, tables)
-    firsts, width = np.unique(classes, return_index=True)[1], math.prod(spec.action_counts)
-    if len(firsts) == spec.num_states:
-        return TabularGame(spec, tables), np.arange(spec.num_states)
-    rows = (firsts[:, None] * width + np.arange(width)).ravel()
-    merge = sparse.csr_array((np.ones(len(classes)), (np.arange(len(classes)), classes)))
-    moves = [step.matrix(spec.num_states)[rows] @ merge for step in tables.transitions]
-    own = replace(
-        spec,
-        labels=Labels(spec.labels.players, range(len(firsts)), spec.labels.actions),
-        legal=tuple(legal[firsts] for legal in spec.legal),
-        terminal=spec.terminal[firsts],
-        initial=class_chances(classes, spec.initial),
-        query_size=len(rows),
-    )
-    rewards = tuple(step.take(rows, axis=1) for step in tables.rewards)
-    successors = tuple(Successors.of(step.indptr, step.indices, step.data) for step in moves)
-    return TabularGame(own, Tables(rewards, successors)), classes
-
-
-def unit_factors(spec: GameSpec) -> Floats:
-    """Powers of 2 that bring each player's reward scale to within a factor of 8 of the largest.
-
-    The sets are then about as wide in every direction, so one tolerance serves all the players.
-    """
-    return 2.0 ** np.floor(np.log2(spec.reward_scales.max() / spec.reward_scales) - 2).clip(0)
-
-
-def rescaled(game: TabularGame, factors: Floats) -> TabularGame:
-    spec, tables = game.spec, game.joint_tables()
-    if (factors == 1).all():
-        return game
-    own = replace(
-        spec,
-        reward_bounds=spec.reward_bounds * factors[:, None],
-        reward_scales=spec.reward_scales * factors,
-        reward_offsets=spec.reward_offsets * factors,
-    )
-    rewards = tuple(step * factors[:, None] for step in tables.rewards)
-    return TabularGame(own, Tables(rewards, tables.transitions))
-
-
-def class_chances(classes: Ints, chances: Floats) -> Floats:
-    return np.bincount(classes, chances).astype(np.float64)
-
-
-def _classes(spec: GameSpec, tables: Tables) -> Ints:
-    """Partition refinement, on 64-bit hashes of what each state does."""
     states, width = spec.num_states, math.prod(spec.action_counts)
     places = mixed(np.arange(1, width + 1, dtype=np.uint64))
 
@@ -77,20 +26,34 @@ def _classes(spec: GameSpec, tables: Tables) -> Ints:
         return mixed(by_row.reshape(states, width) + places).sum(axis=1)
 
     codes, count = spec.terminal.astype(np.uint64), 0
-    for rewards in (own for step in tables.rewards for own in step):
+    for rewards in (paid for step in tables.rewards for paid in step):
         codes = mixed(codes + by_state((rewards + 0.0).view(np.uint64)))
     for _ in range(_MOST_ROUNDS):
-        before = codes
+        before = mixed(np.arange(states, dtype=np.uint64)) if by_signal else codes
         for step in tables.transitions:
             moves = mixed(before[step.states] + mixed(step.probabilities.view(np.uint64)))
             codes = mixed(
                 codes + by_state(np.diff(np.append(np.uint64(0), moves.cumsum())[step.starts]))
             )
         distinct, classes = np.unique(codes, return_inverse=True)
-        if len(distinct) in (count, states):
+        if len(distinct) == states:
+            break
+        if len(distinct) == count:
             return classes
         count = len(distinct)
     return np.arange(states)
+
+
+def merged_moves(moves: Successors, rows: Ints, signals: Ints) -> tuple[Ints, Ints, Floats, int]:
+    """The compressed `rows` with each next state replaced by its signal, and the longest's length."""
+    count = signals.max() + 1
+    owners, entries = spans(moves.starts.astype(np.int64), rows)
+    codes, chances = owners * count + signals[moves.states[entries]], moves.probabilities[entries]
+    if count < len(signals):
+        codes, places = np.unique(codes, return_inverse=True)
+        owners, chances = codes // count, np.bincount(places, chances).astype(np.float64)
+    lengths = np.bincount(owners, minlength=len(rows))
+    return starts_of(lengths), codes % count, chances, int(lengths.max())
 
 
 def mixed(codes: Any) -> Any:

@@ -1,145 +1,174 @@
-"""One step back, for all states: the operator of Abreu, Pearce and Stacchetti on each kind of set.
+"""The operator of Abreu, Pearce and Stacchetti: how far a state's set reaches, given the next sets.
 
-All values here are net of the reward offsets. A terminal state's set is the point 0.
+For a direction `d`, choose a lottery over joint actions `a`, each with a *promise* of a point
+`w(t)` of the next set for each signal `t`:
+
+    maximise    E d · Q(a)                 Q(a) = r(a) + γ Σ_t P(t | a) w(t)
+    subject to  E [D_i(b, a_-i) − Q_i(a); i is told a_i] ≤ 0      with the multiplier μ(i, a_i, b)
+
+    seen:    D_i(a') = r_i(a') + γ Σ_t P(t | a') T_i(t)           T_i is the threat to player i
+    hidden:  D_i(a') = r_i(a') + γ Σ_t P(t | a') w_i(t)
+
+Given `μ`, the best promise is the farthest point in a direction `λ(a, t)`. For any `μ ≥ 0`, the
+greatest `lagrangian` over the joint actions bounds the program, and is the next column to try.
 """
 
-import math
-import threading
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from markov_ce._support.arrays import Bools, Floats, Ints
-from markov_ce._support.checks import unknown_name
-from markov_ce._support.threads import haltable, spread
-from markov_ce.envs.tabular.game import TabularGame
-from markov_ce.envs.tabular.joint import legal_table
-from markov_ce.solvers.whole_game.stage import solve_states
-from markov_ce.solvers.whole_game.workspace import Answers, Model, Task, new_workspace
+from markov_ce._support.kernels import inlined
+from markov_ce.solvers.whole_game.model import Stage
+from markov_ce.solvers.whole_game.polytopes import Corner, new_corner
+from markov_ce.solvers.whole_game.sets import Sets, reach
 
-Threats = Literal["credible", "any"]
-Recommendations = Literal["private", "public"]
-
-# These are shares of a player's greatest likely value. Differences below the first are rounding.
-_NOISE, _BONUS = 1e-14, 1e-9
-# A batch of states takes about this many operations, so that an interrupt is soon heard.
-_BATCH_WORK = 5e6
+# A gain that is this small a share of a payoff is rounding.
+_LAST_DIGITS = 1e-15
 
 
-class Sets(NamedTuple):
-    """One step's sets. The point of direction `k` is the best that was found in it."""
+class Later(NamedTuple):
+    """The next sets, and what they mean for each row of a stage."""
 
-    points: Floats  # [S, K, n]
-    bounds: Floats  # [S, K], or −∞ where the set is empty.
-
-    @property
-    def empty(self) -> Bools:
-        return self.bounds[:, 0] == -np.inf
+    sets: Sets
+    threatened: Floats  # [n, rows]: the reward, and then the threat. With seen actions it is D.
+    rewarded: Floats  # [n, rows]: the most that Q can be.
+    usable: Bools  # [rows]: whether it may be told.
 
 
-class Entries(NamedTuple):
-    """The play that attains one step's points, cell after cell."""
+class Deviations(NamedTuple):
+    """Some deviations from one joint action."""
 
-    sizes: Ints  # [S, K]
-    told: Ints
-    following: Ints
-    chances: Floats
+    players: Ints
+    rows: Ints  # What is played instead.
+    multipliers: Floats
 
 
-class Operator:
-    def __init__(self, game: TabularGame, threats: str, recommendations: str) -> None:
-        if threats not in ("credible", "any"):
-            raise unknown_name("threats", threats, ["credible", "any"])
-        if recommendations not in ("private", "public"):
-            raise unknown_name("recommendations", recommendations, ["private", "public"])
-        self.spec, self.tables = game.spec, game.joint_tables()
-        self.credible, self.public = threats == "credible", recommendations == "public"
-        self.units = self.spec.reward_scales * self.spec.discounted_steps()[:, 0]
-        self._local, self._room = threading.local(), 8
-        self._legal, self._live = legal_table(self.spec), np.flatnonzero(~self.spec.terminal)
-        self._guarded, self._noise = 1 / self.units, _NOISE * self.units
-        self._least_slack = 10 * float(self._noise.max())
+class Promise(NamedTuple):
+    """A point for each of some signals. Those that follow the joint action itself come first."""
 
-    def ends(self, count: int) -> Sets:
-        """The sets after the last step."""
-        spec = self.spec
-        return Sets(
-            np.zeros((spec.num_states, count, spec.num_players)), np.zeros((spec.num_states, count))
+    signals: Ints
+    places: Ints  # By signal: its place in `signals`, if it is there.
+    aims: Floats  # [·, n + 1]: λ.
+    points: Floats  # [·, n + 1]
+    indices: Ints  # Of the points, among all of the next step's.
+    corner: Corner
+
+
+@inlined
+def lagrangian(
+    stage: Stage,
+    later: Later,
+    row: int,
+    d: Floats,
+    deviations: Deviations,
+    count: int,
+    promise: Promise,
+) -> tuple[float, int]:
+    """The most of `d · Q − Σ μ (D − Q)` over promises, and the size of the promise that attains it."""
+    total = reward_terms(
+        stage, stage.rewards if stage.hidden else later.threatened, row, d, deviations, count
+    )
+    size = aim_promise(stage, row, d, deviations, count, promise)
+    for k in range(size):
+        state, aim, point = stage.states[promise.signals[k]], promise.aims[k], promise.points[k]
+        most, promise.indices[k] = reach(later.sets, state, aim, point, stage.noise, promise.corner)
+        total += most
+    return total, size
+
+
+@inlined
+def aim_promise(
+    stage: Stage, row: int, d: Floats, deviations: Deviations, count: int, promise: Promise
+) -> int:
+    """λ(a, t) = γ P(t | a) (d + Σ μ e_i) − [if actions are hidden] γ Σ μ P(t | b, a_-i) e_i."""
+    players, aims, size = len(stage.discounts), promise.aims, 0
+    for move in range(stage.starts[row], stage.starts[row + 1]):
+        promise.signals[size], promise.places[stage.signals[move]] = stage.signals[move], size
+        for i in range(players):
+            aims[size, i] = stage.discounts[i] * stage.chances[move] * d[i]
+        aims[size, players], size = stage.chances[move] * d[players], size + 1
+    for m in range(count):
+        i, other = deviations.players[m], deviations.rows[m]
+        weight, first = stage.discounts[i] * deviations.multipliers[m], stage.starts[row]
+        for k in range(stage.starts[row + 1] - first):
+            aims[k, i] += weight * stage.chances[first + k]
+        for move in range(stage.starts[other], stage.starts[other + stage.hidden]):
+            size = include(promise, stage.signals[move], size)
+            aims[promise.places[stage.signals[move]], i] -= weight * stage.chances[move]
+    return size
+
+
+@inlined
+def reward_terms(
+    stage: Stage, deviating: Floats, row: int, d: Floats, deviations: Deviations, count: int
+) -> float:
+    """The terms of the Lagrangian that no promise moves, rounded up."""
+    total = scale = 0.0
+    for i in range(len(d)):
+        total, scale = (
+            total + d[i] * stage.rewards[i, row],
+            scale + abs(d[i] * stage.rewards[i, row]),
         )
+    for m in range(count):
+        i, multiplier = deviations.players[m], deviations.multipliers[m]
+        loss = multiplier * (stage.rewards[i, row] - deviating[i, deviations.rows[m]])
+        total, scale = total + loss, scale + abs(loss)
+    return total + _LAST_DIGITS * scale
 
-    def outer_task(
-        self, later: Sets, directions: Floats, minmax: Floats | None, slack: float
-    ) -> Task:
-        empty = later.empty
-        bounds = np.where(empty[:, None], 0.0, later.bounds)
-        threats = -bounds[:, : len(self.units)] if minmax is None else minmax
-        task = self._task(bounds[:, None], empty, threats, directions)
-        return task._replace(are_bounds=True, slack=max(slack, task.slack))
 
-    def inner_task(
-        self, later: Sets, directions: Floats, minmax: Floats | None, friction: float = 0.0
-    ) -> Task:
-        own = np.arange(len(self.units))
-        threats = later.points[:, own, own] if minmax is None else minmax
-        task = self._task(later.points.swapaxes(1, 2), later.empty, threats, directions)
-        if friction:
-            return task._replace(friction=friction)
-        return task._replace(bonus=_BONUS * float(self.units.min()))
+@inlined
+def weigh(
+    stage: Stage, later: Later, row: int, promise: Promise, values: Floats, gains: Floats
+) -> None:
+    """A column of the program: `values` is Q, and `gains[i, b]` is D − Q."""
+    players, (s, joint) = len(stage.discounts), divmod(row, stage.actions.shape[1])
+    values[players] = stage.rewards[players, row] + _promised(stage, row, promise, players)
+    for i in range(players):
+        values[i] = stage.rewards[i, row] + stage.discounts[i] * _promised(stage, row, promise, i)
+        for b in range(gains.shape[1]):
+            other, gain = row + (b - stage.actions[i, joint]) * stage.strides[i], 0.0
+            if other != row and stage.legal[s, i, b]:
+                deviating = later.threatened[i, other]
+                if stage.hidden:
+                    onward = _promised(stage, other, promise, i)
+                    deviating = stage.rewards[i, other] + stage.discounts[i] * onward
+                if abs(deviating - values[i]) > stage.noise + _LAST_DIGITS * abs(deviating):
+                    gain = deviating - values[i]
+            gains[i, b] = gain
 
-    def minmax_task(self, later: Sets, player: int) -> Task:
-        """The others hold a player down for ever, whatever it costs them."""
-        own = np.eye(len(self.units))[[player]]
-        task = self._task(later.points.swapaxes(1, 2), later.empty, later.points[:, 0], -own)
-        return task._replace(guarded=self._guarded * own[0], credible=False)
 
-    def _task(self, later: Floats, empty: Bools, threats: Floats, directions: Floats) -> Task:
-        later, threats, normals = map(np.ascontiguousarray, (later, threats, directions.T))
-        rules = self._guarded, self.public, self.credible, self._noise, self._least_slack, 0.0
-        return Task(later, False, empty, threats, normals, 0.0, *rules)
+@inlined
+def _promised(stage: Stage, row: int, promise: Promise, i: int) -> float:
+    total = 0.0
+    for move in range(stage.starts[row], stage.starts[row + 1]):
+        total += stage.chances[move] * promise.points[promise.places[stage.signals[move]], i]
+    return total
 
-    def step(self, h: int, task: Task) -> Sets:
-        return self._step(h, task, False)[0]
 
-    def step_with_entries(self, h: int, task: Task) -> tuple[Sets, Entries]:
-        sets, batches = self._step(h, task, True)
-        sizes = np.zeros(sets.bounds.shape, np.int64)
-        sizes[self._live] = np.concatenate([own.sizes for own in batches])
-        return sets, Entries(sizes, *map(np.concatenate, list(zip(*batches, strict=True))[1:]))
+@inlined
+def include(promise: Promise, signal: int, size: int) -> int:
+    """Add a signal with no aim, unless the promise has it. Give the new size."""
+    place = promise.places[signal]
+    if place < size and promise.signals[place] == signal:
+        return size
+    promise.signals[size], promise.places[signal] = signal, size
+    for i in range(promise.aims.shape[1]):
+        promise.aims[size, i] = 0.0
+    return size + 1
 
-    def _step(self, h: int, task: Task, with_entries: bool) -> tuple[Sets, list[Entries]]:
-        count = task.directions.shape[1]
-        sets, work = self.ends(count), math.prod(self.spec.action_counts) * count * (count + 30)
 
-        def solve(states: Ints) -> Entries:
-            found = self.answers(h, task, states, np.ones((len(states), count), bool), with_entries)
-            sets.points[states], sets.bounds[states] = found.points, found.bounds
-            used = np.arange(found.told.shape[2]) < found.sizes[..., None]
-            return Entries(
-                found.sizes, found.told[used], found.following[used], found.chances[used]
-            )
+def new_promise(stage: Stage, cuts: int, *, with_deviations: bool) -> Promise:
+    """One for sets of at most this many cuts, with room for the signals that deviations lead to."""
+    _, players, actions = stage.legal.shape
+    size = (
+        min(stage.most_signals * (1 + players * actions * with_deviations), len(stage.states)) + 1
+    )
+    signals, indices = np.zeros((2, size), np.int64)
+    places, (aims, points) = np.zeros(len(stage.states), np.int64), np.zeros((2, size, players + 1))
+    return Promise(signals, places, aims, points, indices, new_corner(players, cuts))
 
-        size = max(min(int(_BATCH_WORK / work), -(-len(self._live) // 8)), int(2e4 / work), 1)
-        return sets, spread(
-            solve, [self._live[k : k + size] for k in range(0, len(self._live) or 1, size)]
-        )
 
-    def answers(
-        self, h: int, task: Task, states: Ints, wanted: Bools, with_entries: bool
-    ) -> Answers:
-        spec, nodes, (rewards, successors) = self.spec, task.later.shape[2], self.tables.at(h)
-        if getattr(self._local, "nodes", None) != nodes:
-            self._local.nodes, self._local.work = nodes, new_workspace(spec.action_counts, nodes)
-        model = Model(rewards, spec.reward_offsets, spec.discounts, *successors.arrays, self._legal)
-        while True:
-            cells, entries = wanted.shape, (*wanted.shape, self._room * with_entries)
-            found = Answers(
-                *(np.zeros((*cells, spec.num_players)), np.empty(cells), np.empty(cells, np.int64)),
-                *(np.empty(entries, np.int32), np.empty(entries, np.int32), np.empty(entries)),
-                np.empty((*entries, spec.num_players)),
-            )
-            arguments = model, task, self._local.work, states, wanted, found
-            is_long = wanted.size * math.prod(spec.action_counts) ** 2 > 10**5
-            haltable(solve_states, *arguments, is_long=is_long)
-            if not with_entries or found.sizes.max(initial=0) <= entries[2]:
-                return found
-            self._room = 2 * int(found.sizes.max())
+def new_deviations(stage: Stage) -> Deviations:
+    size = 2 * stage.legal[0].size
+    return Deviations(np.zeros(size, np.int64), np.zeros(size, np.int64), np.zeros(size))

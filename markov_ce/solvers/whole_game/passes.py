@@ -1,224 +1,166 @@
-"""The inner and the outer sets of every step, for one list of directions.
+"""The sets of every step, for given directions.
 
-A finite game takes one pass from its last step back. In an endless game the operator is repeated.
-The outer sets start as a box and shrink, and each is a valid bound. The inner sets start from the
-outer ones' points, and are an automaton's values only once they have stopped moving.
+A finite game takes one pass from its last step back. An endless game has one step, which is repeated.
 """
 
 import time
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from markov_ce._support.arrays import Floats
-from markov_ce.solvers.whole_game.operator import Entries, Operator, Sets
-from markov_ce.solvers.whole_game.polytopes import farthest, new_corner
+from markov_ce.solvers.whole_game.model import Model
+from markov_ce.solvers.whole_game.sets import Directions, Outer, axes, hulls
+from markov_ce.solvers.whole_game.settling import settled
+from markov_ce.solvers.whole_game.shrinking import shrunk
+from markov_ce.solvers.whole_game.step import Attained, Bounded, attain_step, bound_step
 
-# These are shares of the players' greatest likely values. The first is added to every bound for
-# rounding, and the second is how far the simplex method may leave a minmax value above the least.
-_ROUNDING, _MINMAX_ERROR = 1e-12, 1e-9
-# Friction costs some of the inner sets' reach, so the least that stops the cycling is used.
-_FRICTIONS = 0.0, 0.01, 0.04, 0.2, 1.0
-_FEW_NODES = 1000
-# The seconds that each iteration gets after the user has asked to hurry.
+# The seconds that a run of passes gets after the user has asked to hurry.
 _MOMENT = 1.0
-LOST_DIGITS = (
-    "Rounding has spoilt the bound on this game's equilibria. If a huge penalty forbids an "
-    "action, make the action illegal instead. solve_lp finds one equilibrium without a bound."
-)
+# The share of the greatest likely value to which minmax values are bounded.
+_MINMAX_PRECISION = 1e-10
 
 
 class Minmax(NamedTuple):
-    """The punishments of `threats="any"`. In a finite game, `values` go on to the end."""
+    """One step's punishments with `threats="any"`. Each is a game in which only one player obeys."""
 
-    values: list[Floats]  # By step: [S, n].
-    entries: list[list[Entries]]  # By step and player.
-
-
-class Approximation(NamedTuple):
-    """Sets by step. A finite game's go on to the end, and an endless game has one step."""
-
-    directions: Floats
-    outer: list[Sets]
-    inner: list[Sets]
-    entries: list[Entries]
-    friction: float = 0.0  # What it took for the inner sets to settle.
+    values: Floats  # [S, n]
+    lower: Floats  # A bound on them.
+    attained: list[Attained]  # By player.
 
 
-class Passes:
-    def __init__(self, operator: Operator, hurry: Callable[[], bool]) -> None:
-        self.operator, self.spec, self._hurry = operator, operator.spec, hurry
-        spec, self.unit = operator.spec, float(operator.units.max())
-        # A change by 1 at each step adds up to this.
-        self.length = float(spec.discounted_steps()[:, 0].max())
-        self._box = (spec.reward_bounds - spec.reward_offsets[:, None]) * spec.discounted_steps()[
-            :, :1
-        ]
-        self.minmax = None if operator.credible else self._minmax()
+class Passes(Protocol):
+    minmax: list[Minmax]  # By step, unless threats must be credible.
 
-    def after(self, h: int) -> int:
-        """The step whose sets follow step `h`."""
-        return 0 if self.spec.endless else h + 1
+    def bounded(self, directions: list[Directions], precision: float) -> list[Bounded]:
+        """Outer sets that are within about `precision` of the best that the directions allow."""
 
-    def threats(self, h: int, *, lower: bool = False) -> Floats | None:
-        """The minmax values after step `h`, or bounds on them. None if threats must be credible."""
-        if self.minmax is None:
-            return None
-        return self.minmax.values[self.after(h)] - lower * _MINMAX_ERROR * self.operator.units
+    def attained(
+        self, bounded: list[Bounded], precision: float, rough: list[Attained] | None = None
+    ) -> list[Attained]:
+        """Inner sets whose points are within about `precision` of what their plays are worth."""
 
-    def slack(self, precision: float) -> float:
-        """How far from its optimum a step's program may stop, for sets within `precision`."""
-        return precision / self.length / 20
+    def witnesses(self, bounded: list[Bounded], attained: list[Attained]) -> list[list[Attained]]:
+        """Inner sets, each with the multipliers of programs that were solved on them."""
 
-    def approximate(
-        self, directions: Floats, precision: float, last: Approximation | None
-    ) -> Approximation:
-        """Each set is to be within about `precision` of the best that the directions allow."""
-        operator, slack = self.operator, self.slack(precision)
-        if self.spec.endless:
-            outer = self._shrink(self._first_outer(directions, last), directions, slack)
-            inner = self._iterate(outer, directions, slack, supports_only=True)[0]
-            return Approximation(directions, [outer], [inner], [])
-        outers, inners, entries = (
-            [operator.ends(len(directions))],
-            [operator.ends(len(directions))],
-            [],
+
+def passes_for(model: Model, taste: float, hurry: Callable[[], bool]) -> Passes:
+    """`taste` is the weight that breaks ties."""
+    alone = []
+    for i in range(0 if model.credible else model.players):
+        passes, precision = (
+            passes_for(model.alone(i), taste, hurry),
+            _MINMAX_PRECISION * model.length,
         )
-        for h in reversed(range(self.spec.steps)):
-            outers.append(self._outer_step(h, outers[-1], directions, slack))
-            task = operator.inner_task(inners[-1], directions, self.threats(h))
-            inner, played = operator.step_with_entries(h, task)
-            inners.append(inner)
-            entries.append(played)
-        return Approximation(directions, outers[::-1], inners[::-1], entries[::-1])
-
-    def settle(self, found: Approximation, residual: float, wish: float) -> Approximation:
-        """Repeat an endless game's inner step until no value moves by more than `residual`.
-
-        If the nodes settle by themselves, or are few, they go on to `wish`, for exact vertices.
-
-        A node may jump for ever between two points that nearly tie in its direction. Then all are
-        charged for moving sideways, a *friction*, so that they only move in or out, and settle.
-        """
-        inner, directions = found.inner[0], found.directions
-        for friction in _FRICTIONS[_FRICTIONS.index(found.friction) :]:
-            aim = residual if friction else min(residual, wish)
-            inner, settled = self._iterate(inner, directions, aim, friction=friction)
-            if settled:
-                break
-            inner = inner if friction else found.outer[0]  # The cycling may have lost vertices.
-        if friction and settled and inner.bounds.size <= _FEW_NODES:
-            finer, settled = self._iterate(inner, directions, wish, friction=friction)
-            inner = finer if settled else inner
-        task = self.operator.inner_task(inner, directions, self.threats(0), friction)
-        inner, entries = self.operator.step_with_entries(0, task)
-        return found._replace(inner=[inner], entries=[entries], friction=friction)
-
-    def _outer_step(self, h: int, later: Sets, directions: Floats, slack: float) -> Sets:
-        task = self.operator.outer_task(later, directions, self.threats(h, lower=True), slack)
-        sets = self.operator.step(h, task)
-        if not (self.operator.public or np.isfinite(sets.bounds).all()):
-            raise ValueError(LOST_DIGITS)
-        sets.bounds[~self.spec.terminal] += _ROUNDING * self.unit
-        return sets
-
-    def _first_outer(self, directions: Floats, last: Approximation | None) -> Sets:
-        """The box of all values, or else the last outer sets, seen from the new directions."""
-        sets, players = self.operator.ends(len(directions)), self.spec.num_players
-        live = ~self.spec.terminal
-        if last is None:
-            sets.bounds[live] = (directions[..., None] * self._box).max(axis=2).sum(axis=1)
-            if (minmax := self.threats(0, lower=True)) is not None:
-                sets.bounds[live, :players] = -minmax[live]
-            return sets
-        old, known, corner = (
-            last.outer[0],
-            len(last.directions),
-            new_corner(players, len(directions)),
+        bounded = passes.bounded(
+            [Directions.shared(axes(1), model.states)] * model.spec.steps, precision
         )
-        sets.bounds[:, :known], sets.bounds[old.empty] = old.bounds, -np.inf
-        normals = np.ascontiguousarray(last.directions.T)
-        for s in np.flatnonzero(live & ~old.empty):
-            for k in range(known, len(directions)):
-                reach = farthest(
-                    normals, old.bounds[s], directions[k], _ROUNDING * self.unit, corner
+        alone.append(zip(bounded, passes.attained(bounded, 0.0), strict=True))
+    minmax = [
+        Minmax(
+            np.hstack([inner.sets.least for _, inner in step]),
+            np.hstack([bounded.outer.sets.least for bounded, _ in step]),
+            [inner for _, inner in step],
+        )
+        for step in zip(*alone, strict=True)
+    ]
+    return (
+        _Endless(model, minmax, taste, hurry)
+        if model.spec.endless
+        else _Finite(model, minmax, taste)
+    )
+
+
+class _Finite:
+    def __init__(self, model: Model, minmax: list[Minmax], taste: float) -> None:
+        self._model, self.minmax, self._taste = model, minmax, taste
+        directions, nothing = (
+            Directions.shared(axes(model.players), model.states),
+            np.zeros((model.states, model.players)),
+        )
+        self._ends = hulls(directions, 0.0 * directions.vectors)
+        self._next = (
+            [*minmax[1:], Minmax(nothing, nothing, [])] if minmax else [None] * model.spec.steps
+        )
+        self._bounded, self._attained = dict[int, Bounded](), dict[int, tuple[Bounded, Attained]]()
+
+    def bounded(self, directions: list[Directions], precision: float) -> list[Bounded]:
+        model, sets, found, is_same = self._model, self._ends, [], True
+        for h, minmax in reversed(list(enumerate(self._next))):
+            is_same = (
+                is_same
+                and h in self._bounded
+                and self._bounded[h].outer.directions is directions[h]
+            )
+            if not is_same:
+                self._bounded[h] = bound_step(
+                    model.stage(h), sets, minmax and minmax.lower, model.played, directions[h], 0.0
                 )
-                sets.bounds[s, k] = reach if reach > -np.inf else self.unit * 1e6
-        return sets
+            found.append(self._bounded[h])
+            sets = found[-1].outer.sets
+        return found[::-1]
 
-    def _shrink(self, outer: Sets, directions: Floats, slack: float) -> Sets:
-        for _ in self._steps():
-            before, outer = outer, self._outer_step(0, outer, directions, slack)
-            np.minimum(outer.bounds, before.bounds, out=outer.bounds)
-            if not (before.bounds > outer.bounds + slack).any():
-                break
-        return outer
+    def attained(
+        self, bounded: list[Bounded], precision: float, rough: list[Attained] | None = None
+    ) -> list[Attained]:
+        sets, found = self._ends, []
+        for h, minmax in reversed(list(enumerate(self._next))):
+            if h not in self._attained or self._attained[h][0] is not bounded[h]:
+                step = attain_step(
+                    self._model.stage(h), sets, minmax and minmax.values, bounded[h], self._taste
+                )
+                self._attained[h] = bounded[h], step
+            found.append(self._attained[h][1])
+            sets = found[-1].sets
+        return found[::-1]
 
-    def _steps(self) -> Iterator[None]:
-        """Steps without end, or once the user has asked to hurry, for only a moment more."""
+    def witnesses(self, bounded: list[Bounded], attained: list[Attained]) -> list[list[Attained]]:
+        return [attained]
+
+
+class _Endless:
+    def __init__(
+        self, model: Model, minmax: list[Minmax], taste: float, hurry: Callable[[], bool]
+    ) -> None:
+        self._model, self.minmax, self._taste, self._hurry = model, minmax, taste, hurry
+        self._values, self._lower = minmax[0][:2] if minmax else (None, None)
+        directions = Directions.shared(axes(model.players), model.states)
+        box = np.tile(np.append(-model.box[0], model.box[1]), (model.states, 1))
+        box[:, : model.players] = box[:, : model.players] if self._lower is None else -self._lower
+        bounds = ((box + model.noise) * ~model.terminal[:, None]).ravel()
+        self._outer, self._usable = Outer(directions, bounds, model.noise), model.played
+
+    def bounded(self, directions: list[Directions], precision: float) -> list[Bounded]:
+        model, [wanted] = self._model, directions
+        bounds = self._outer.supports(wanted.states, wanted.vectors)[0]
+        outer = Outer(wanted, np.where(bounds > -np.inf, bounds, np.nan), model.noise)
+        slack = max(precision / model.length, 100 * model.noise)
+        found = shrunk(model.stage(0), outer, self._usable, self._lower, slack, self._passes())
+        self._outer, self._usable = found.outer, found.usable
+        return [found]
+
+    def attained(
+        self, bounded: list[Bounded], precision: float, rough: list[Attained] | None = None
+    ) -> list[Attained]:
+        residual = max(precision / self._model.length, self._model.noise / 4)
+        arguments = self._model.stage(0), bounded[0], self._values, self._taste, residual
+        return [settled(*arguments, self._passes(), rough[0] if rough else None)]
+
+    def witnesses(self, bounded: list[Bounded], attained: list[Attained]) -> list[list[Attained]]:
+        """Inner sets may have collapsed, and then the outer sets' own points say what they lack."""
+        [found], stage = bounded, self._model.stage(0)
+        both = hulls(found.outer.directions, found.solved.points), attained[0].sets
+        return [
+            [attain_step(stage, sets, self._values, found, self._taste)._replace(sets=sets)]
+            for sets in both
+        ]
+
+    def _passes(self) -> Iterator[None]:
+        """Enough for plain passes to converge, or once the user has asked to hurry, a moment's more."""
         end = np.inf
-        while time.perf_counter() < end:
+        for _ in range(int(200 + 30 * min(self._model.length, 100))):
             yield
             end = min(end, time.perf_counter() + _MOMENT) if self._hurry() else end
-
-    def _iterate(
-        self,
-        sets: Sets,
-        directions: Floats,
-        residual: float,
-        *,
-        supports_only: bool = False,
-        friction: float = 0.0,
-    ) -> tuple[Sets, bool]:
-        def step(later: Sets) -> Sets:
-            task = self.operator.inner_task(later, directions, self.threats(0), friction)
-            return self.operator.step(0, task)
-
-        def change(old: Sets, new: Sets) -> float:
-            moves = new.points - old.points
-            moves = np.einsum("skn,kn->sk", moves, directions) if supports_only else moves
-            return float(abs(moves).max()) if (old.empty == new.empty).all() else np.inf
-
-        return self._repeat(step, change, sets, residual)
-
-    def _repeat(
-        self,
-        step: Callable[[Sets], Sets],
-        change: Callable[[Sets, Sets], float],
-        sets: Sets,
-        residual: float,
-    ) -> tuple[Sets, bool]:
-        """Give up if the change does not halve in the steps that should cut it to a twentieth."""
-        least, waited = np.inf, 0
-        for _ in self._steps():
-            before, sets = sets, step(sets)
-            if (moved := change(before, sets)) <= residual:
-                return sets, True
-            least, waited = (moved, 0) if moved <= least / 2 else (least, waited + 1)
-            if waited >= 3 * self.length + 10:
-                break
-        return sets, False
-
-    def _minmax(self) -> Minmax:
-        operator, spec = self.operator, self.spec
-        values, entries = np.zeros((spec.steps + 1, spec.num_states, spec.num_players)), []
-        for i in range(spec.num_players):
-            sets, own = self._endless_minmax(i) if spec.endless else operator.ends(1), []
-            for h in reversed(range(spec.steps)):
-                sets, played = operator.step_with_entries(h, operator.minmax_task(sets, i))
-                values[h, :, i] = sets.points[:, 0, i]
-                own.append(played)
-            entries.append(own[::-1])
-        return Minmax(list(values), list(map(list, zip(*entries, strict=True))))
-
-    def _endless_minmax(self, player: int) -> Sets:
-        """The values rise from the least possible, so they stay lower bounds."""
-        operator, sets = self.operator, self.operator.ends(1)
-        sets.points[~self.spec.terminal] = self._box[:, 0]
-        return self._repeat(
-            lambda later: operator.step(0, operator.minmax_task(later, player)),
-            lambda old, new: abs(new.points - old.points)[..., player].max(),
-            sets,
-            _ROUNDING * operator.units[player] / self.length,
-        )[0]
+            if time.perf_counter() > end:
+                return

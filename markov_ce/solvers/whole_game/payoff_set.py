@@ -1,6 +1,6 @@
 """The set of all equilibrium payoffs."""
 
-from functools import partial
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,23 +11,19 @@ from markov_ce._support.threads import threads_for
 from markov_ce.envs.parallel import game_of
 from markov_ce.envs.protocol import MarkovGame
 from markov_ce.envs.tabular.conversion import as_tabular
-from markov_ce.evaluation.evaluate import player_values
-from markov_ce.policies.automaton.graph import AutomatonGraph
 from markov_ce.solvers.missed import warn_missed
 from markov_ce.solvers.run import Run, Step
 from markov_ce.solvers.stopping import TargetGap, targets_of
-from markov_ce.solvers.whole_game.automata import Automata
-from markov_ce.solvers.whole_game.directions import (
-    along_the_path,
-    everywhere,
-    first_directions,
-    mean_set,
-    ways_out,
-)
-from markov_ce.solvers.whole_game.operator import Recommendations, Sets, Threats
-from markov_ce.solvers.whole_game.passes import Approximation
-from markov_ce.solvers.whole_game.refinement import LIMITS, ROUNDING, Refinement
+from markov_ce.solvers.whole_game.directions import Gaps, between, beyond
+from markov_ce.solvers.whole_game.model import Model, Recommendations, Threats
+from markov_ce.solvers.whole_game.refinement import LIMITS, Refinement
 from markov_ce.solvers.whole_game.result import AllStates, PayoffSet
+from markov_ce.solvers.whole_game.sets import axes
+from markov_ce.solvers.whole_game.step import Attained, Bounded
+from markov_ce.solvers.whole_game.strategies import certified, strategies_of
+
+# Each state's set gets this share of the tolerance. The rest is for the mean of several.
+_STATE_SHARE = 0.95
 
 
 def payoff_set(
@@ -75,32 +71,19 @@ def payoff_set(
     run = Run("payoff_set", time_limit=time_limit, progress=progress)
     game = game_of(game_or_env)
     tabular = as_tabular(game, "payoff_set")
-    search = Refinement(tabular, run, threats, recommendations, tolerance)
+    search = Refinement(Model(tabular, threats, recommendations), run, tolerance)
     default = np.full(game.spec.num_players, search.tolerance)
     targets = targets_of(game.spec, target_gap, default)
     target = max(float(np.where(targets, targets, default).min()), 1e-300)
-    leading, results = list[tuple[float, Approximation]](), list[_Result]()
-
-    def judge(found: Approximation) -> Step:
-        error, worst = _largest_error(search, found, found.inner[0])
-        if not leading or error <= leading[0][0]:
-            leading[:] = [(error, found)]
-        if error <= search.tolerance:
-            leading.clear()
-            results.append(_finished(game, search, target, found))
-            if (error := results[-1].shortfall) <= search.tolerance:
-                return Step(None, "target")
-        run.show(search.share(error), f"{len(found.directions)} directions  error {bound(error)}")
-        search.report(error, partial(_candidates, search, worst))
-        return Step(None, None)
-
+    rounds = _Rounds(game, search, target)
     with run.working(threads_for(30 * tabular.spec.query_size, threads)):
-        reason = run.follow(search.steps(first_directions(game.spec.num_players), judge))
-        results += [_finished(game, search, target, found) for _, found in leading]
-    if not results:
+        reason = run.follow(rounds.steps())
+        if reason != "target" and rounds.latest:
+            rounds.finish(*rounds.latest)
+    if not rounds.results:
         raise run.nothing_found()
 
-    best = min(reversed(results), key=lambda result: result.shortfall)
+    best = min(reversed(rounds.results), key=lambda result: result.shortfall)
     if reason in LIMITS:
         outcome = (
             f"Its error is at most {bound(best.error)}, against a tolerance of "
@@ -120,71 +103,89 @@ class _Result(NamedTuple):
     shortfall: float  # The error, or if more, the gap in units where its target is the tolerance.
 
 
-def _candidates(
-    search: Refinement, worst: Floats, found: Approximation, known: list[Sets]
-) -> Floats:
-    """The first step's sets lack vertices, or else they inherit an error from later sets."""
-    spec, slack = search.passes.spec, search.passes.slack(search.precision)
-    if spec.num_players <= 2:  # A sum of polygons has no edge in a direction that none of them has.
-        return everywhere(found, known, worst, search.margin, spec.steps)
-    flows = np.ones((spec.num_states, len(found.directions)))
-    first = everywhere(found, known, worst, search.margin, spec.steps if search.is_slow else 1)
-    return np.vstack([first, *along_the_path(search.passes, found, known, flows, slack)])
+class _Rounds:
+    """`latest` is the last round, unless it is among the results: its sets, if they have been made."""
 
+    def __init__(self, game: MarkovGame, search: Refinement, target: float) -> None:
+        self._game, self._search, self._target = game, search, target
+        self.results: list[_Result] = []
+        self.latest: tuple[list[Bounded], list[Attained] | None] | None = None
 
-def _largest_error(search: Refinement, found: Approximation, inner: Sets) -> tuple[float, Floats]:
-    """Over each state and the game's own start. That start comes too, as a distribution."""
-    spec, largest = search.lumped.spec, (0.0, search.lumped.spec.initial)
-    for s in range(-1, spec.num_states):
-        start = spec.initial if s < 0 else np.eye(1, spec.num_states, s)[0]
-        if outer := mean_set(found.outer[0], start):
-            if not (mean := mean_set(inner, start)):
-                return np.inf, start
-            offsets = ways_out(
-                found.directions,
-                outer.bounds,
-                outer.points.mean(axis=0),
-                mean.points,
+    def steps(self) -> Iterator[Step]:
+        """Every set of every step is refined until its points leave no gap above one `width`.
+
+        Errors add up from step to step, so the width is narrowed until the first step's are small.
+        """
+        search, goal = self._search, _STATE_SHARE * self._search.tolerance
+        width = _STATE_SHARE * search.needed
+        for bounded in search.rounds(axes(search.model.players)):
+            self.latest, found = (bounded, None), [self._gaps(bounded, bounded)]
+            error = search.slope * (widest := _widest(found))
+            if widest <= width or search.is_slow:
+                with search.abandonable():
+                    attained = search.passes.attained(bounded, search.precision)
+                self.latest, error = (
+                    (bounded, attained),
+                    self._error(bounded[0], attained[0].solved.points),
+                )
+                if error <= goal:
+                    self.latest, error = None, self.finish(bounded, attained).shortfall
+                if error <= goal:
+                    yield Step(None, "target")
+                found.append(self._gaps(bounded, attained))
+                width = min(width, _widest(found)) * float(np.clip(0.8 * goal / error, 0.1, 0.7))
+            search.show(error)
+            yield Step(None, None)
+            least = max(width, widest / 30, search.margin / 10)
+            search.refine(error, [[gaps.above(least) for gaps in steps] for steps in found])
+        yield Step(None, search.reason)
+
+    def finish(self, bounded: list[Bounded], rough: list[Attained] | None) -> _Result:
+        """Add a round's sets to the results, with their points' exact values and gaps."""
+        search, model = self._search, self._search.model
+        attained = search.passes.attained(bounded, 0.0, rough)
+        steps = strategies_of(model, attained, search.passes.minmax)
+        (values, gaps), rough_points = certified(model, steps), attained[0].solved.points
+        points = np.where(np.isnan(rough_points), np.nan, values[: len(rough_points)])
+        gap = float((gaps / model.factors + model.spec.rounding_allowances(0)).max())
+        sets = AllStates(
+            *(
+                self._game,
+                model.factors,
+                model.offsets,
+                model.classes,
+                bounded[0].outer,
+                points,
+                steps,
+            ),
+            *(
+                gap,
                 search.margin,
-            )
-            # The vertices that are reported leave out the points within a margin of the others.
-            if (error := np.linalg.norm(offsets, axis=1).max() + 4 * search.margin) > largest[0]:
-                largest = float(error), start
-    return largest
-
-
-def _finished(game: MarkovGame, search: Refinement, target: float, found: Approximation) -> _Result:
-    """The nodes' exact values and gaps."""
-    spec, passes = search.lumped.spec, search.passes
-
-    def certify(settled: Approximation) -> tuple[_Result, float]:
-        automata, count = Automata.of(passes, settled), len(settled.directions)
-        automaton, numbers = automata.starting(
-            np.full(count, 1 / count), np.arange(spec.num_states)
+                model.length,
+                model.threats,
+                model.recommendations,
+                search.tolerance,
+            ),
         )
-        graph = AutomatonGraph(spec, search.lumped.joint_tables(), automaton)
-        exact = np.zeros((spec.num_states, len(automaton.names), spec.num_players, 2))
-        for i, steps in enumerate(player_values(graph) if len(graph.nodes(0).states) else []):
-            exact[graph.nodes(0).states, np.array(graph.memories(0)), i] = steps[0].known
-        exact = exact[:, numbers[:count]]
-        gap = (np.diff(exact)[..., 0].max(axis=(0, 1)).clip(0) + spec.rounding_allowances(0)).max()
-        inner = Sets(exact[..., 0], settled.inner[0].bounds)
-        result = AllStates(
-            game,
-            search.factors,
-            spec.offset_values()[:, 0],
-            search.classes,
-            settled.directions,
-            inner,
-            settled.outer[0],
-            automata,
-            float(gap),
-            search.margin,
-            ROUNDING * passes.unit,
-            *search.counted,
-            search.tolerance,
+        error = self._error(bounded[0], points)
+        self.results.append(
+            _Result(sets, error, max(error, _STATE_SHARE * gap / self._target * search.tolerance))
         )
-        error, excess = _largest_error(search, settled, inner)[0], gap / target
-        return _Result(result, error, max(error, excess * search.tolerance)), excess
+        return self.results[-1]
 
-    return search.settled(found, certify, target / 10)
+    def _gaps(self, bounded: list[Bounded], answers: list[Bounded] | list[Attained]) -> list[Gaps]:
+        pairs = zip(bounded, answers, strict=True)
+        return [
+            between(step.outer, answer.solved.points, self._search.margin) for step, answer in pairs
+        ]
+
+    def _error(self, first: Bounded, points: Floats) -> float:
+        """From the worst state. The vertices that are reported leave out a margin."""
+        if (np.isnan(points[:, 0]) > np.isnan(first.outer.bounds)).any():
+            return np.inf
+        margin = self._search.margin
+        return self._search.slope * (_widest([[beyond(first.outer, points, margin)]]) + 4 * margin)
+
+
+def _widest(found: list[list[Gaps]]) -> float:
+    return max(float(gaps.sizes.max(initial=0.0)) for steps in found for gaps in steps)

@@ -1,7 +1,7 @@
-"""Convex sets of payoffs, given by points or by bounds.
+"""Sets of any dimension that are given by cuts `d · y ≤ u`.
 
-A set of bounds is `{y: normals[:, l]·y ≤ bounds[l]}`. Of its normals, the first `n` are `−e_i` and
-the next `n` are `e_i`. The sets are often a point or a segment, so nothing here needs an interior.
+A cut is a column `(d, u)`. The first `n` cuts of a set have `d = −e_i`, and the next `n` have
+`d = e_i`. The sets are often a point or a segment, so nothing here needs an interior.
 """
 
 from typing import NamedTuple
@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from markov_ce._support.arrays import Floats, Ints
-from markov_ce._support.kernels import in_place_kernel, tiered_kernel
+from markov_ce._support.kernels import inlined, tiered_kernel
 from markov_ce._support.vectors import place_of_extreme
 
 # A coefficient this small is no pivot.
@@ -17,14 +17,14 @@ _LEAST_PIVOT = 1e-11
 
 
 class Corner(NamedTuple):
-    """Working arrays for a corner of a set of bounds, where `n` of them meet."""
+    """Working arrays for a corner of a set of cuts, where `n` of them meet."""
 
     point: Floats
     tight: Ints
-    inverse: Floats  # Column `m` is how the point moves with the bound `tight[m]`.
+    inverse: Floats  # Column `m` is how the point moves with the cut `tight[m]`.
     duals: Floats
     entries: Floats
-    excess: Floats  # How far the point is beyond each bound.
+    excess: Floats  # How far the point is beyond each cut.
 
 
 def new_corner(players: int, count: int) -> Corner:
@@ -34,14 +34,15 @@ def new_corner(players: int, count: int) -> Corner:
     )
 
 
-@in_place_kernel
-def farthest(normals: Floats, bounds: Floats, w: Floats, noise: float, corner: Corner) -> float:
+@inlined
+def farthest(cuts: Floats, first: int, end: int, w: Floats, noise: float, corner: Corner) -> float:
     """An upper bound on `w·y` over the set, or −∞ if it is empty by more than `noise`.
 
     The dual simplex method starts at a corner of the set's box, and leaves its answer in
     `corner.point`. The bound comes from the duals, so it holds wherever the method stops.
     """
-    (players, count), (point, tight, inverse, duals, entries, excess) = normals.shape, corner
+    point, tight, inverse, duals, entries, excess = corner
+    players, count, bounds = len(point), end - first, cuts[len(point), first:end]
     for i in range(players):
         sign = 1.0 if w[i] > 0.0 else -1.0
         tight[i], duals[i] = i + players * (w[i] > 0.0), abs(w[i])
@@ -50,11 +51,11 @@ def farthest(normals: Floats, bounds: Floats, w: Floats, noise: float, corner: C
             inverse[i, m] = sign * (i == m)
     for _ in range(30 * players):
         for k in range(count):
-            excess[k] = normals[0, k] * point[0] - bounds[k]
-        for i in range(1, players):
-            coordinate = point[i]
+            excess[k] = -bounds[k]
+        for i in range(players):
+            coordinate, normals = point[i], cuts[i, first:end]
             for k in range(count):
-                excess[k] += normals[i, k] * coordinate
+                excess[k] += normals[k] * coordinate
         cutting = place_of_extreme(excess, count, -1)
         depth = excess[cutting]
         if not depth > noise:
@@ -63,7 +64,7 @@ def farthest(normals: Floats, bounds: Floats, w: Floats, noise: float, corner: C
         for m in range(players):
             entries[m] = 0.0
             for i in range(players):
-                entries[m] += normals[i, cutting] * inverse[i, m]
+                entries[m] += cuts[i, first + cutting] * inverse[i, m]
             size += abs(entries[m])
             if entries[m] > _LEAST_PIVOT and duals[m] < step * entries[m]:
                 leaving, step = m, duals[m] / entries[m]
@@ -84,13 +85,27 @@ def farthest(normals: Floats, bounds: Floats, w: Floats, noise: float, corner: C
     for i in range(players):
         left = w[i]  # What rounding leaves of `w` is bounded by the box.
         for m in range(players):
-            left -= duals[m] * normals[i, tight[m]]
+            left -= duals[m] * cuts[i, first + tight[m]]
         total += duals[i] * bounds[tight[i]] + abs(left) * bounds[i + players * (left > 0.0)]
     return total
 
 
+@tiered_kernel
+def polytope_supports(
+    starts: Ints, cuts: Floats, states: Ints, aims: Floats, noise: float, corner: Corner
+) -> tuple[Floats, Ints, Floats]:
+    """As `Outer.supports`."""
+    reaches, weights = np.empty(len(states)), np.empty(aims.shape)
+    tight = np.empty(aims.shape, np.int64)
+    for k, s in enumerate(states):
+        reaches[k] = farthest(cuts, starts[s], starts[s + 1], aims[k], noise, corner)
+        for m in range(aims.shape[1]):
+            tight[k, m], weights[k, m] = starts[s] + corner.tight[m], corner.duals[m]
+    return reaches, tight, weights
+
+
 def corners(directions: Floats, bounds: Floats, inside: Floats, margin: float) -> Floats:
-    """The vertices `[m, n]` of a set of bounds, widened to clear `inside` by `margin`."""
+    """The vertices `[m, n]` of a set of cuts, widened to clear `inside` by `margin`."""
     from scipy.spatial import ConvexHull, QhullError
 
     room = np.maximum(bounds - directions @ inside, margin)
@@ -103,122 +118,3 @@ def corners(directions: Floats, bounds: Floats, inside: Floats, margin: float) -
     except QhullError:
         faces = ConvexHull(polar, qhull_options="QJ").equations
     return inside + room.max() * faces[:, :-1] / -faces[:, -1:]
-
-
-def nearest(points: Floats, targets: Floats) -> tuple[Floats, Floats]:
-    """For each of `targets[m, n]`, its nearest point in the hull of `points[K, n]`.
-
-    That is given as the way `[m, n]` from there to the target, and as weights `[m, K]`.
-    """
-    ways, weights = np.empty(targets.shape), np.zeros((len(targets), len(points)))
-    # Squares must not overflow, and dividing by a power of 2 loses nothing.
-    unit = 2.0 ** np.frexp(max(abs(points).max(), abs(targets).max(initial=0.0)))[1]
-    _nearest(np.divide(points, unit, order="C"), np.divide(targets, unit, order="C"), ways, weights)
-    return unit * ways, weights
-
-
-def _hull_vertices(points: Floats, margin: float) -> Ints:
-    """The points that are left, once each within `margin` of the others' hull has gone."""
-    kept = np.ones(len(points), bool)
-    for k in reversed(range(len(points))):
-        kept[k] = False
-        kept[k] = not kept.any() or np.linalg.norm(nearest(points[kept], points[[k]])[0]) > margin
-    return np.flatnonzero(kept)
-
-
-def outline(points: Floats, margin: float) -> Floats:
-    """The vertices of the points' hull. In two dimensions they go round anticlockwise."""
-    points = points[_hull_vertices(points, margin)]
-    if points.shape[1] != 2 or not len(points):
-        return points
-    across, up = (points - points.mean(axis=0)).T
-    return points[np.arctan2(up, across).argsort()]
-
-
-@tiered_kernel
-def _nearest(points: Floats, targets: Floats, ways: Floats, weights: Floats) -> None:
-    """Wolfe's (1976) method. It keeps a *face* of at most `n + 1` points, and a mixture of them."""
-    count, players = points.shape
-    face, mixture, affine = (
-        np.empty(players + 1, np.int64),
-        np.empty(players + 1),
-        np.empty(players + 1),
-    )
-    axes, triangle = np.empty((players, players)), np.empty((players, players))
-    for t in range(len(targets)):
-        way, size, face[0], mixture[0] = ways[t], 1, 0, 1.0
-        for i in range(players):
-            way[i] = targets[t, i] - points[0, i]
-        for _ in range(20 * count):
-            added, most, length = -1, 0.0, 0.0
-            for i in range(players):
-                length += way[i] ** 2
-            for k in range(count):
-                beyond = apart = 0.0
-                for i in range(players):
-                    beyond += way[i] * (points[k, i] - points[face[0], i])
-                    apart += (points[k, i] - points[face[0], i]) ** 2
-                if beyond > most and beyond > 1e-13 * np.sqrt(length * apart):
-                    added, most = k, beyond
-            if added < 0 or size > players:
-                break
-            face[size], mixture[size], size = added, 0.0, size + 1
-            while True:
-                _onto_face(points, face[:size], targets[t], axes, triangle, affine, way)
-                leaving, step = -1, 1.0
-                for m in range(size):
-                    if affine[m] < 0.0 and mixture[m] <= step * (mixture[m] - affine[m]):
-                        leaving, step = m, mixture[m] / (mixture[m] - affine[m])
-                for m in range(size):
-                    mixture[m] = max(mixture[m] + step * (affine[m] - mixture[m]), 0.0)
-                if leaving < 0:
-                    break
-                size -= 1
-                face[leaving], mixture[leaving] = face[size], mixture[size]
-        for m in range(size):
-            weights[t, face[m]] += mixture[m]
-
-
-@in_place_kernel
-def _onto_face(
-    points: Floats,
-    face: Ints,
-    target: Floats,
-    axes: Floats,
-    triangle: Floats,
-    affine: Floats,
-    way: Floats,
-) -> None:
-    """Project onto the plane through the face's points, by Gram–Schmidt done twice.
-
-    So `way` is square to the face even when it is tiny, and can serve as a new direction.
-    """
-    players, edges = len(target), len(face) - 1
-    for m in range(edges + 1):
-        vector, end = (axes[m], points[face[m + 1]]) if m < edges else (way, target)
-        for i in range(players):
-            vector[i] = end[i] - points[face[0], i]
-        for other in range(m):
-            affine[other + 1] = 0.0
-        for turn in range(2 * m):
-            along = 0.0
-            for i in range(players):
-                along += vector[i] * axes[turn % m, i]
-            for i in range(players):
-                vector[i] -= along * axes[turn % m, i]
-            affine[turn % m + 1] += along
-        if m < edges:
-            length = 0.0
-            for i in range(players):
-                length += vector[i] ** 2
-            triangle[m, m] = np.sqrt(length)
-            for i in range(players):
-                vector[i] /= triangle[m, m]
-            for other in range(m):
-                triangle[other, m] = affine[other + 1]
-    affine[0] = 1.0
-    for m in range(edges - 1, -1, -1):
-        for other in range(m + 1, edges):
-            affine[m + 1] -= triangle[m, other] * affine[other + 1]
-        affine[m + 1] /= triangle[m, m]
-        affine[0] -= affine[m + 1]

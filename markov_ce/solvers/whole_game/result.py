@@ -19,12 +19,13 @@ from markov_ce.envs.provenance import provenance_of
 from markov_ce.envs.tabular.conversion import as_tabular
 from markov_ce.policies.automaton.policy import AutomatonPolicy
 from markov_ce.solvers.solution import StopReason, equilibria
-from markov_ce.solvers.whole_game.automata import Automata
-from markov_ce.solvers.whole_game.directions import mean_set
+from markov_ce.solvers.whole_game.automata import Start, automaton_of
 from markov_ce.solvers.whole_game.feasible import feasible_points
-from markov_ce.solvers.whole_game.lumping import class_chances, rescaled
-from markov_ce.solvers.whole_game.operator import Sets
-from markov_ce.solvers.whole_game.polytopes import corners, nearest, outline
+from markov_ce.solvers.whole_game.hulls import distances, nearest, outline
+from markov_ce.solvers.whole_game.mean import mean_set
+from markov_ce.solvers.whole_game.model import ROUNDING, Model
+from markov_ce.solvers.whole_game.sets import Directions, Outer, best_points, hulls
+from markov_ce.solvers.whole_game.strategies import Strategies, strategies_from, strategies_tree
 
 PAYOFF_SET = "payoff set"
 _MOST_ROWS = 16
@@ -33,21 +34,19 @@ _MOST_ROWS = 16
 class AllStates(NamedTuple):
     """The sets of the first step, by class of alike states.
 
-    Its values are the game's times `factors`, less `offsets`. None of the factors is
-    below 1, so a bound on a distance or a gap there is one in the game's own units too.
+    Its values are the game's times `factors`, less `offsets`.
     """
 
     game: MarkovGame
     factors: Floats
     offsets: Floats
     classes: Ints
-    directions: Floats
-    inner: Sets
-    outer: Sets
-    automata: Automata
+    outer: Outer
+    points: Floats  # One for each of the outer sets' directions.
+    steps: list[Strategies]
     gap: float
     margin: float  # A point this near to the hull of the others is not listed as a vertex.
-    rounding: float  # A point this near to a set is in it.
+    length: float  # The greatest likely value.
     threats: str
     recommendations: str
     tolerance: float
@@ -87,23 +86,33 @@ class PayoffSet(FrozenArrays):
         self.threats, self.recommendations = _solved.threats, _solved.recommendations
         self.tolerance, self.stop_reason = _solved.tolerance, _solved.stop_reason
         self.converged = self.stop_reason == "target"
-        self._offsets = offsets = _solved.offsets
-        start = class_chances(_solved.classes, _initial)
-        inner, outer = (mean_set(sets, start) for sets in (_solved.inner, _solved.outer))
-        self._points = self._corners = vertices = np.zeros((0, len(offsets)))
-        self._bounds, self.error = np.full(len(_solved.directions), -np.inf), 0.0
-        if outer:
-            inside, self._bounds, self.error = outer.points.mean(axis=0), outer.bounds, np.inf
-            self._corners = corners(_solved.directions, outer.bounds, inside, _solved.margin)
-        if outer and inner:
-            self._points, vertices = inner.points, outline(inner.points, _solved.margin)
-            self.error = float(np.linalg.norm(nearest(vertices, self._corners)[0], axis=1).max())
-        self._rounding = _solved.rounding + 8 * float(np.spacing(abs(offsets).max()))
-        lengths = np.linalg.norm(_solved.directions * _solved.factors, axis=1)
-        rounding = 4 * np.spacing(abs(_solved.directions) @ abs(offsets))
+        offsets, margin, unit = _solved.offsets, _solved.margin, _solved.factors.min()
+        self._start = np.bincount(_solved.classes, _initial).astype(np.float64)
+        self._inner = hulls(_solved.outer.directions, _solved.points)
+        self._mean = mean = mean_set(
+            _solved.outer, self._inner, self._start, self.tolerance * unit - 4 * margin, margin
+        )
+        vectors, self._bounds = (
+            mean.outer.directions.vectors,
+            np.nan_to_num(mean.outer.bounds, nan=-np.inf),
+        )
+        self._points = mean.points[~np.isnan(mean.points[:, 0])]
+        inside = (
+            mean.points if len(self._points) else (mean.outer.sets.least + mean.outer.sets.most) / 2
+        )
+        self._corners = mean.outer.corners(~mean.outer.sets.empty, inside, margin)[1]
+        vertices, self.error = outline(self._points, margin), np.inf if len(self._corners) else 0.0
+        if len(vertices) and len(self._corners):
+            self.error = float(distances(vertices, self._corners).max() / unit)
+        self._rounding = ROUNDING * _solved.length + 8 * float(np.spacing(abs(offsets).max()))
+        normals = vectors * _solved.factors / unit
+        lengths, rounding = (
+            np.linalg.norm(normals, axis=1),
+            4 * np.spacing(abs(vectors) @ abs(offsets)),
+        )
         self.vertices: Floats = self._in_units(vertices)
-        self.directions: Floats = _solved.directions * _solved.factors / lengths[:, None]
-        self.bounds: Floats = (self._bounds + _solved.directions @ offsets + rounding) / lengths
+        self.directions: Floats = normals / lengths[:, None]
+        self.bounds: Floats = (self._bounds + vectors @ offsets + rounding) / lengths / unit
         self.__post_init__()
 
     def at(self, state: Hashable) -> "PayoffSet":
@@ -148,12 +157,9 @@ class PayoffSet(FrozenArrays):
             If `values` is not `n` finite numbers.
         """
         point = self._checked(values)
-        if (
-            len(self._points)
-            and np.linalg.norm(nearest(self._points, point[None])[0]) <= self._rounding
-        ):
+        if len(self._points) and distances(self._points, point[None])[0] <= self._rounding:
             return True
-        is_within = self._solved.directions @ point <= self._bounds + self._rounding
+        is_within = self._mean.outer.directions.vectors @ point <= self._bounds + self._rounding
         return None if is_within.all() else False
 
     def policy(self, values: ArrayLike) -> AutomatonPolicy:
@@ -177,7 +183,7 @@ class PayoffSet(FrozenArrays):
         point, solved = self._checked(values), self._solved
         if not len(self._points):
             raise ValueError("This set has no vertices. Use private recommendations.")
-        [offset], [weights] = nearest(self._points, point[None])
+        offset, weights = nearest(self._points, point)
         if np.linalg.norm(offset) > self._rounding:
             kind = equilibria(self.threats, self.recommendations)
             known = f"No {kind} {'has' if self.contains(values) is False else 'was found with'}"
@@ -186,9 +192,18 @@ class PayoffSet(FrozenArrays):
                 "The nearest that one attains are "
                 f"{[float(f'{value:.12g}') for value in self._in_units(weights @ self._points)]}."
             )
-        if (distances := np.linalg.norm(self._points - point, axis=1)).min() <= self._rounding:
-            weights = np.eye(1, len(weights), int(np.argmax(distances <= self._rounding)))[0]
-        automaton, _ = solved.automata.starting(weights / weights.sum(), solved.classes)
+        if (is_near := np.linalg.norm(self._points - point, axis=1) <= self._rounding).any():
+            weights = np.eye(1, len(weights), int(is_near.argmax()))[0]
+        chosen, states = np.flatnonzero(weights), np.arange(len(self._start))
+        aims = self._mean.outer.directions.vectors[chosen].repeat(len(states), axis=0)
+        points = best_points(
+            self._inner, np.tile(states, len(chosen)), aims, solved.margin / 100
+        ).reshape(len(chosen), -1)
+        points[:, self._start > 0] = self._mean.chosen[chosen]
+        start = Start(weights[chosen] / weights.sum(), points)
+        automaton = automaton_of(
+            self.game.spec, solved.classes, solved.steps, start, 2 * len(point)
+        )
         spec, game = self.game.spec, self.game
         if not np.array_equal(self._initial, spec.initial) and isinstance(game, Game):
             game = game.replace(initial=self._initial)
@@ -212,8 +227,18 @@ class PayoffSet(FrozenArrays):
             from markov_ce.storage.hdf5 import write_tree
 
             solved = self._solved
-            parts = {"inner": solved.inner._asdict(), "outer": solved.outer._asdict()}
-            parts |= {"game": game_tree(solved.game), "automata": solved.automata.to_tree()}
+            outer, directions = solved.outer, solved.outer.directions
+            cuts = {
+                "states": directions.states,
+                "vectors": directions.vectors,
+                "bounds": outer.bounds,
+                "noise": outer.noise,
+            }
+            parts = {
+                "game": game_tree(solved.game),
+                "outer": cuts,
+                "steps": strategies_tree(solved.steps),
+            }
             tree = {"kind": PAYOFF_SET, "initial": self._initial, **solved._asdict(), **parts}
             write_tree(as_path(path, "path"), tree)
 
@@ -222,9 +247,10 @@ class PayoffSet(FrozenArrays):
         """:meta private:"""
         from markov_ce.storage.games import game_from
 
-        game = game_from(tree["game"])
-        parts = {"game": game, "automata": Automata.from_tree(tree["automata"], game.spec)}
-        tree |= parts | {name: Sets(**tree[name]) for name in ("inner", "outer")}
+        cuts = tree["outer"]
+        directions = Directions.of(cuts["states"], cuts["vectors"], tree["classes"].max() + 1)
+        tree |= {"game": game_from(tree["game"]), "steps": strategies_from(tree["steps"])}
+        tree |= {"outer": Outer(directions, cuts["bounds"], cuts["noise"])}
         return cls(AllStates._make(tree[name] for name in AllStates._fields), tree["initial"])
 
     def outlines(self, players: list[int]) -> tuple[Floats, Floats, Floats]:
@@ -234,19 +260,21 @@ class PayoffSet(FrozenArrays):
         """
         solved, angles = self._solved, np.linspace(0.001, 2 * np.pi, 180, endpoint=False)
         around = np.c_[np.cos(angles), np.sin(angles)]
-        game = rescaled(as_tabular(self.game, "plot_payoff_set"), solved.factors)
-        feasible = feasible_points(game, self._initial, players, around)
-        feasible += (game.spec.offset_values()[:, 0] - self._offsets)[players]
+        model = Model(as_tabular(self.game, "plot_payoff_set"), self.threats, self.recommendations)
+        feasible = (
+            feasible_points(model, self._initial, players, around) * solved.factors[players]
+            - solved.offsets[players]
+        )
         shown = feasible, self._corners[:, players], self._points[:, players]
         first, second, third = (
-            (outline(points, 100 * solved.margin) + self._offsets[players])
+            (outline(points, 100 * solved.margin) + solved.offsets[players])
             / solved.factors[players]
             for points in shown
         )
         return first, second, third
 
     def _in_units(self, points: Floats) -> Floats:
-        return (points + self._offsets) / self._solved.factors
+        return (points + self._solved.offsets) / self._solved.factors
 
     def _checked(self, values: ArrayLike) -> Floats:
         """A user's values as a point of the solved sets."""
@@ -255,7 +283,7 @@ class PayoffSet(FrozenArrays):
             raise ValueError(
                 f"values is {values!r}. It must be {players} finite numbers, one a player."
             )
-        return point * self._solved.factors - self._offsets
+        return point * self._solved.factors - self._solved.offsets
 
     def __repr__(self) -> str:
         kind = equilibria(self.threats, self.recommendations)
@@ -263,7 +291,7 @@ class PayoffSet(FrozenArrays):
             verdict = f"the set is empty, so there is no {kind}"
             verdict = f"no {kind} was found" if self.error else verdict
             return f"PayoffSet: {verdict}.{provenance_of(self.game).caveat}"
-        count, precision = len(self.vertices), 1e5 * self._solved.rounding
+        count, precision = len(self.vertices), 1e5 * ROUNDING * self._solved.length
         title = (
             f"PayoffSet with {'1 vertex' if count == 1 else f'{count:,} vertices'}, whose gaps are "
             f"at most {bound(self.gap)}.\n"

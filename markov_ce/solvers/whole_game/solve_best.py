@@ -1,6 +1,6 @@
 """The best equilibrium of the whole game."""
 
-from functools import partial
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,18 +22,17 @@ from markov_ce.solvers.missed import warn_missed
 from markov_ce.solvers.run import Callback, Run, Step
 from markov_ce.solvers.solution import Certified, Solution
 from markov_ce.solvers.stopping import BELOW_ROUNDING, TargetGap, targets_of
-from markov_ce.solvers.whole_game.automata import Automata
-from markov_ce.solvers.whole_game.directions import (
-    along_the_path,
-    everywhere,
-    first_directions,
-    mean_set,
-)
-from markov_ce.solvers.whole_game.operator import Recommendations, Sets, Threats
-from markov_ce.solvers.whole_game.passes import LOST_DIGITS, Approximation
-from markov_ce.solvers.whole_game.polytopes import nearest
-from markov_ce.solvers.whole_game.refinement import LIMITS, ROUNDING, Refinement
-from markov_ce.solvers.whole_game.start import best_bound, best_mixture
+from markov_ce.solvers.whole_game.automata import automaton_of
+from markov_ce.solvers.whole_game.directions import Gaps, between, costliest, traced
+from markov_ce.solvers.whole_game.model import ROUNDING, Model, Recommendations, Threats
+from markov_ce.solvers.whole_game.refinement import LIMITS, Refinement
+from markov_ce.solvers.whole_game.selection import Selection
+from markov_ce.solvers.whole_game.step import LOST_DIGITS, Attained, Bounded
+from markov_ce.solvers.whole_game.strategies import strategies_of
+
+# Once the objective is within its tolerance: the rounds that a more equal start may take, and the
+# policies that may miss the target gap.
+_FAIR_ROUNDS, _MOST_POLICIES = 12, 3
 
 
 def solve_best(
@@ -104,36 +103,15 @@ def solve_best(
         )
     weights = objective_weights("welfare" if objective is None else objective, spec.num_players)
     targets = targets_of(spec, target_gap, 1e-6 * spec.reward_scales)
-    search = Refinement(tabular, run, threats, recommendations, tolerance, weights)
+    search = Refinement(Model(tabular, threats, recommendations), run, tolerance, weights)
     aims = np.where(targets, targets, 1e-6 * spec.reward_scales)
-    solved = weights / search.factors
-    finish = partial(_finished, tabular, search, weights, aims)
-    upper, lower, leading, results, rounds = np.inf, -np.inf, None, list[_Result](), 0
-
-    def judge(found: Approximation) -> Step:
-        nonlocal upper, lower, leading, rounds
-        rounds, start, record = rounds + 1, _Start(search, found, solved), None
-        upper, error = min(upper, start.bound), min(upper, start.bound) - start.value
-        if upper == -np.inf:
-            return Step(None, "max_iterations")
-        if start.value > lower:
-            lower, leading = start.value, found
-        if error <= search.tolerance and (result := finish(found)):
-            results.append(result)
-            lower, leading, error = -np.inf, None, upper - result.value
-            record = run.history.add(rounds, result.certified.gaps, result.certified.values)
-            if error <= search.tolerance and (result.excess <= 1 or len(results) > 2):
-                return Step(record, "target" if result.excess <= 1 else "max_iterations")
-        run.show(search.share(error), f"{len(found.directions)} directions  within {bound(error)}")
-        search.report(error, start.candidates)
-        return Step(record, None)
-
+    rounds = _Rounds(tabular, search, run, weights, aims)
     with run.working(threads_for(30 * spec.query_size, threads)):
-        directions = first_directions(spec.num_players, solved.mean(axis=1))
-        reason = run.follow(search.steps(directions, judge))
-        if reason != "target" and leading and (result := finish(leading)):
-            results.append(result)
+        reason = run.follow(rounds.steps())
+        if reason != "target" and rounds.leading:
+            rounds.finish(*rounds.leading[1:])
 
+    results, upper = rounds.results, rounds.selection.bound
     if not results and reason in ("time_limit", "interrupted"):
         raise run.nothing_found()
     if not results:
@@ -147,14 +125,14 @@ def solve_best(
         else max(results, key=lambda r: (-max(r.excess, 1), r.value))
     )
     # A policy with a gap may be worth more than any equilibrium, and one without may not.
-    rounding = ROUNDING * search.passes.unit * abs(solved).max()
+    rounding = ROUNDING * search.model.length * search.slope
     is_exact = (best.certified.gaps <= 2 * spec.rounding_allowances(0)).all()
     if best.value <= upper + rounding:
         upper = max(upper, best.value)
     elif is_exact and best.excess <= 1 and best.value > upper + search.tolerance:
         raise ValueError(LOST_DIGITS)
     if reason != "target":
-        run.history.add(rounds, best.certified.gaps, best.certified.values)
+        run.history.add(rounds.count, best.certified.gaps, best.certified.values)
     settings: Any = {"objective": objective, "threats": threats, "recommendations": recommendations}
     settings["tolerance"] = search.tolerance
     if reason in LIMITS and (spec.rounding_allowances(0) > aims).any():
@@ -180,56 +158,90 @@ class _Result(NamedTuple):
     excess: float  # How many times its target the worst gap is.
 
 
-class _Start:
-    """What an approximation says of the objective at the start of the game."""
+class _Rounds:
+    """`leading` is the best round whose policy has not been made: its value and its sets."""
 
-    def __init__(self, search: Refinement, found: Approximation, weights: Floats) -> None:
-        self._search, spec = search, search.lumped.spec
-        offsets = spec.offset_values()[:, 0]
-        outer, inner = (mean_set(sets[0], spec.initial) for sets in (found.outer, found.inner))
-        self.value = self.bound = -np.inf
-        if inner:
-            self.mixture = best_mixture(weights, inner.points + offsets)
-            self.value = objective_value(weights, self.mixture @ inner.points + offsets)
-        if outer:
-            self.bound, self._point, self._flows = best_bound(
-                weights, offsets, found.directions, outer
-            )
-
-    def candidates(self, found: Approximation, known: list[Sets]) -> Floats:
-        search, initial = self._search, self._search.lumped.spec.initial
-        slack = search.passes.slack(search.precision)
-        normals = list(
-            along_the_path(search.passes, found, known, np.outer(initial, self._flows), slack)
+    def __init__(
+        self, game: MarkovGame, search: Refinement, run: Run, weights: Floats, targets: Floats
+    ) -> None:
+        self._game, self._search, self._run, self._weights, self._targets = (
+            game,
+            search,
+            run,
+            weights,
+            targets,
         )
-        if mean := mean_set(known[0], initial):
-            normals.append(nearest(mean.points, self._point[None])[0])
-        if search.is_slow:  # The trouble may lie off the path.
-            wide = everywhere(found, known, initial, search.margin, search.passes.spec.steps)
-            longest = [
-                np.linalg.norm(np.vstack(w), axis=1).max(initial=1e-300)
-                for w in ([wide[:0], *normals], [wide])
-            ]
-            normals.append(wide * longest[0] / longest[1] if longest[0] > slack else wide)
-        return np.vstack([found.directions[:0], *normals])
+        self.selection, self.results, self.count = Selection(search, weights), list[_Result](), 0
+        self._first = self.selection.first_directions()
+        self.leading: tuple[float, list[Bounded], list[Attained]] | None = None
 
+    def steps(self) -> Iterator[Step]:
+        search, selection, patience = self._search, self.selection, _FAIR_ROUNDS
+        for bounded in search.rounds(self._first):
+            with search.abandonable():
+                attained = search.passes.attained(bounded, search.precision)
+            selected, record = selection.select(bounded[0].outer, attained[0].sets), None
+            if selection.bound == -np.inf:
+                return
+            self.count, error = self.count + 1, selection.bound - selected.value
+            if selected.value > (self.leading[0] if self.leading else -np.inf):
+                self.leading = selected.value, bounded, attained
+            patience -= error <= search.tolerance
+            if (
+                error <= search.tolerance
+                and (selected.is_fair or patience < 0)
+                and (result := self.finish(bounded, attained))
+            ):
+                record = self._run.history.add(
+                    self.count, result.certified.gaps, result.certified.values
+                )
+                self.leading, error = None, selection.bound - result.value
+                if error <= search.tolerance and (
+                    result.excess <= 1 or len(self.results) >= _MOST_POLICIES
+                ):
+                    yield Step(record, "target" if result.excess <= 1 else "max_iterations")
+            search.show(error)
+            yield Step(record, None)
+            with self._run.abandonable():
+                search.refine(
+                    max(error, search.tolerance),
+                    self._gaps(bounded, attained, selected.aims, error),
+                )
+        yield Step(None, search.reason)
 
-def _finished(
-    game: MarkovGame, search: Refinement, weights: Floats, targets: Floats, found: Approximation
-) -> _Result | None:
-    """The policy of an approximation with its certificate, unless its inner set is empty."""
+    def _gaps(
+        self, bounded: list[Bounded], attained: list[Attained], aims: Floats, error: float
+    ) -> list[list[Gaps]]:
+        search, found = self._search, []
+        spared = float(np.clip(search.tolerance / max(error, 1e-300) / 3, 0.02, 0.1))
+        for witness in search.passes.witnesses(bounded, attained):
+            found.append(costliest(traced(search.model, bounded, witness, aims), spared))
+            if search.is_slow or not any(len(gaps.sizes) for gaps in found[-1]):
+                # The trouble may lie off the path.
+                wide = [
+                    between(outer, inner.sets.columns[:-1].T.copy(), search.margin).above(
+                        10 * search.margin
+                    )
+                    for (outer, *_), inner in zip(bounded, witness, strict=True)
+                ]
+                found.append(costliest(wide, 0.5))
+        return found
 
-    def certify(settled: Approximation) -> tuple[_Result | None, float]:
-        start = _Start(search, settled, weights / search.factors)
-        if start.value == -np.inf:
-            return None, 0.0
-        automaton, _ = Automata.of(search.passes, settled).starting(start.mixture, search.classes)
-        policy, rounding = AutomatonPolicy.solved(automaton, game), game.spec.rounding_allowances(0)
-        exact = evaluate(game, policy, deviations=0)
-        judged = exact.subgame_gaps if search.passes.operator.credible else exact.gaps
+    def finish(self, bounded: list[Bounded], rough: list[Attained]) -> _Result | None:
+        """Add a round's policy, with its certificate, to the results, unless its inner set is empty."""
+        search, game, model = self._search, self._game, self._search.model
+        attained = search.passes.attained(bounded, 0.0, rough)
+        if not (start := self.selection.select(bounded[0].outer, attained[0].sets).start):
+            return None
+        steps = strategies_of(model, attained, search.passes.minmax)
+        policy = AutomatonPolicy.solved(
+            automaton_of(game.spec, model.classes, steps, start, len(self._first)), game
+        )
+        exact, rounding = evaluate(game, policy, deviations=0), game.spec.rounding_allowances(0)
         by_state = exact.state_values, (exact.state_gaps.T + rounding).T
         certified = Certified(policy, exact.values, exact.gaps + rounding, *by_state)
-        excess = float(((judged + rounding) / targets).max())
-        return _Result(certified, objective_value(weights, exact.values), excess), excess
-
-    return search.settled(found, certify, float((targets * search.factors).min()))
+        excess = ((exact.subgame_gaps if model.credible else exact.gaps) + rounding) / self._targets
+        self.results.append(
+            _Result(certified, objective_value(self._weights, exact.values), float(excess.max()))
+        )
+        return self.results[-1]

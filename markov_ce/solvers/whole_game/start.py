@@ -1,73 +1,86 @@
-"""An objective over the sets at the start of the game, where the first node may be drawn.
+"""An objective over the sets at the start of the game, where the first promise may be drawn.
 
-An objective is weights `[candidate, term, player]`, as `objective_weights` gives them. Only one
-with several terms needs a linear program, since its best point need not be a vertex.
+An objective is weights `[candidate, term, player]`, as `objective_weights` gives them. To prefer the
+most equal of equally good points, each term becomes `n` terms, *tilted* a little toward each player.
+The best point of several terms need not be a vertex, and is found by column generation.
 """
 
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
-from markov_ce._support.arrays import Floats
-from markov_ce.solvers.whole_game.operator import Sets
-from markov_ce.solvers.whole_game.polytopes import farthest, new_corner
+from markov_ce._support.arrays import Floats, Ints
+from markov_ce.solvers.whole_game.automata import Start
+from markov_ce.solvers.whole_game.model import Model
+from markov_ce.solvers.whole_game.sets import Outer, Sets, best_points
 
 
-def best_mixture(weights: Floats, points: Floats) -> Floats:
-    """The best distribution `[K]` over the points `[K, n]`. It is one point if that is as good."""
-    terms = weights @ points.T
-    candidate = terms.min(axis=1).max(axis=1).argmax()
-    # Of points that tie, prefer that of the objective's own direction, which follows the axes.
-    order = np.roll(np.arange(len(points)), -2 * points.shape[1])
-    pure = np.eye(len(points))[order[terms[candidate].min(axis=0)[order].argmax()]]
-    if weights.shape[1] == 1:
-        return pure
-    own = _centred(terms[0])
-    found = _solve(own, np.zeros(len(own)), A_eq=[[*np.ones(len(points)), 0]], b_eq=[1], least=0)
-    mixture = found.x[:-1].clip(0) / found.x[:-1].clip(0).sum()
-    # A smaller gain is within the LP's own error, and is not worth a further node.
-    return mixture if (own @ mixture).min() > (own @ pure).min() + 1e-8 else pure
+class Best(NamedTuple):
+    """The best start that some inner sets offer."""
+
+    start: Start
+    values: Floats  # In the model's units, with its offsets.
+    shares: Floats  # The weights of the terms that prove it the best.
 
 
-def best_bound(
-    weights: Floats, offsets: Floats, directions: Floats, outer: Sets
-) -> tuple[float, Floats, Floats]:
-    """A bound over one outer set, a point that nearly attains it, and its duals `[K]`."""
-    aims, corner = weights[:, 0], new_corner(len(offsets), len(directions))
-    if weights.shape[1] > 1:
-        # The least term is at most any mean of the terms, and the duals give the best mean.
-        centre = outer.points.mean(axis=0)
-        room = outer.bounds - directions @ centre
-        scale, levels = abs(room).max() or 1.0, weights[0] @ (centre + offsets)
-        cuts = np.c_[directions, np.zeros(len(directions))], room.clip(0) / scale
-        found = _solve(weights[0], ((levels - levels.min()) / scale).clip(max=1e6), cuts=cuts)
-        shares = -found.ineqlin.marginals[: weights.shape[1]].clip(max=0)
-        aims = (shares / shares.sum())[None] @ weights[0]
-    normals = np.ascontiguousarray(directions.T)
-    best: tuple[float, Floats, Any] = -np.inf, offsets, offsets
-    for aim in np.ascontiguousarray(aims):
-        reach = farthest(normals, outer.bounds, aim, 1e-13 * abs(outer.bounds).max(), corner)
-        reach = (reach if reach > -np.inf else np.inf) + aim @ offsets
-        if reach > best[0]:
-            point = corner.point.copy() if weights.shape[1] == 1 else centre + scale * found.x[:-1]
-            best = float(reach), point, np.bincount(corner.tight, corner.duals, len(directions))
-    return best
+def tilted(model: Model, terms: Floats, tilt: float) -> Floats:
+    """Each of the `terms[m, n]` for each player `i`, plus `tilt · (v_i − mean(v))` in the game's units."""
+    toward = (np.eye(model.players) - 1 / model.players) / model.factors
+    return (terms[:, None] + tilt * toward).reshape(-1, model.players)
 
 
-def _centred(terms: Floats) -> Floats:
-    terms = terms - terms.max(axis=1).min()
-    return (terms / (np.ptp(terms, axis=1).max() or 1.0)).clip(max=1e6)
+def best_start(model: Model, sets: Sets, terms: Floats, taste: float) -> Best:
+    """The lottery with the greatest least of `terms @ values`. It is one promise if that is as good."""
+    points, terms = sets.columns[:-1].T, terms / (abs(terms).max() or 1.0)
+    states, starting = np.arange(model.states), np.flatnonzero(model.initial)
+    promises, values = list[Ints](), np.zeros((0, model.players))
+
+    def offer(aim: Floats) -> Floats:
+        promises.append(best_points(sets, states, np.tile(aim, (model.states, 1)), taste))
+        return np.vstack([values, model.initial[starting] @ points[promises[-1][starting]]])
+
+    levels = terms @ model.offsets
+    for aim in (terms.mean(axis=0), *terms):
+        values = offer(aim)
+    for _ in range(50 * model.players):
+        mixture, shares = _max_min(
+            terms @ values.T + (levels - levels.min())[:, None], 10 * model.noise
+        )
+        values = offer(shares @ terms)
+        if not shares @ terms @ (values[-1] - mixture @ values[:-1]) > taste:
+            break
+    chosen = np.flatnonzero(mixture)
+    return Best(
+        Start(mixture[chosen], np.array(promises)[chosen]),
+        mixture @ values[:-1] + model.offsets,
+        shares,
+    )
 
 
-def _solve(
-    terms: Floats, levels: Floats, *, cuts: Any = None, least: float | None = None, **rows: Any
-) -> Any:
-    """Maximise the least of `terms @ x + levels`, which is the last unknown."""
+def start_bound(model: Model, outer: Outer, aim: Floats) -> float:
+    """What no equilibrium's `aim @ values` exceeds, or −∞ if there is none."""
+    starting, scale = np.flatnonzero(model.initial), abs(aim).max() or 1.0
+    if outer.sets.empty[starting].any():
+        return -np.inf
+    reaches = outer.supports(starting, np.tile(aim / scale, (len(starting), 1)))[0]
+    return float(scale * (model.initial[starting] @ reaches) + aim @ model.offsets)
+
+
+def _max_min(table: Floats, noise: float) -> tuple[Floats, Floats]:
+    """Optimal strategies for the columns and for the rows of a zero-sum game, which the columns win."""
+    floors, ceilings = table.min(axis=0), table.max(axis=1)
+    pure = np.eye(len(floors))[(floors >= floors.max() - noise).argmax()]
+    if ceilings.min() <= floors.max() + noise:
+        is_least = ceilings <= ceilings.min() + noise
+        return pure, is_least / is_least.sum()
     from scipy.optimize import linprog
 
-    left, right = np.c_[-terms, np.ones(len(terms))], levels
-    if cuts:
-        left, right = np.vstack([left, cuts[0]]), np.append(right, cuts[1])
-    limits = [(least, None)] * terms.shape[1] + [(None, None)]
-    exact = {"primal_feasibility_tolerance": 1e-10, "dual_feasibility_tolerance": 1e-10}
-    return linprog(np.append(0 * terms[0], -1), left, right, bounds=limits, options=exact, **rows)
+    scaled = ((table - ceilings.min()) / np.ptp(table, axis=1).max()).clip(max=1e6)
+    found = linprog(
+        *(np.append(0 * floors, -1), np.c_[-scaled, np.ones(len(table))], 0 * ceilings),
+        *([np.append(np.ones(len(floors)), 0)], [1], [(0, None)] * len(floors) + [(None, None)]),
+        options={"primal_feasibility_tolerance": 1e-10, "dual_feasibility_tolerance": 1e-10},
+    )
+    mixture, shares = found.x[:-1].clip(0), -found.ineqlin.marginals.clip(max=0)
+    is_better = (table @ mixture).min() / mixture.sum() > floors.max() + noise
+    return mixture / mixture.sum() if is_better else pure, shares / shares.sum()

@@ -1,0 +1,140 @@
+"""The game as the operator reads it: alike states merged, and rewards in units near 1."""
+
+import copy
+import math
+from typing import Literal, NamedTuple, Self
+
+import numpy as np
+
+from markov_ce._support.arrays import Bools, Floats, Ints
+from markov_ce._support.checks import unknown_name
+from markov_ce.envs.tabular.game import TabularGame
+from markov_ce.envs.tabular.joint import joint_actions, legal_table, playable
+from markov_ce.solvers.whole_game.lumping import alike_states, merged_moves
+
+Threats = Literal["credible", "any"]
+Recommendations = Literal["private", "public"]
+
+# Values that differ by this share of the greatest likely value are the same to a user.
+ROUNDING = 1e-9
+
+
+class Stage(NamedTuple):
+    """One step. A *row* is a state and a joint action, and a *signal* is the news that follows it.
+
+    Vectors of values have one more coordinate than there are players, the *taste*. It gets a weight
+    so small that it only breaks ties, in favour of play that is simple and equal.
+    """
+
+    rewards: Floats  # [n + 1, rows]
+    starts: Ints  # By row: where its signals and their chances begin.
+    signals: Ints
+    chances: Floats
+    most_signals: int  # Of any one row.
+    states: Ints  # By signal: the next state.
+    actions: Ints  # [n, J]: each player's part of each joint action.
+    strides: Ints  # [n]: how far apart the rows of a player's actions are.
+    legal: Bools  # [S, n, A]
+    terminal: Bools  # [S]
+    discounts: Floats  # [n]
+    noise: float  # Values that differ by this are the same but for rounding.
+    public: bool
+    hidden: bool
+
+
+class Model:
+    """Its states are the `classes` of the game's. Its values are `factors` times the game's, less
+    `offsets`. The sets are then about as wide in every direction, so one tolerance serves all.
+    """
+
+    def __init__(self, game: TabularGame, threats: str, recommendations: str) -> None:
+        if threats not in ("credible", "any"):
+            raise unknown_name("threats", threats, ["credible", "any"])
+        if recommendations not in ("private", "public"):
+            raise unknown_name("recommendations", recommendations, ["private", "public"])
+        self.spec, self.tables = spec, tables = game.spec, game.joint_tables()
+        self.threats, self.recommendations = threats, recommendations
+        self.credible, self.public, self.hidden = (
+            threats == "credible",
+            recommendations == "public",
+            False,
+        )
+        self.players, self.width = spec.num_players, math.prod(spec.action_counts)
+        self.classes = alike_states(spec, tables, by_signal=self.hidden)
+        # A hidden deviation may be told from a state that is otherwise like another.
+        self.signals = np.arange(spec.num_states) if self.hidden else self.classes
+        self._firsts = firsts = np.unique(self.classes, return_index=True)[1]
+        self.states, self.terminal = len(firsts), spec.terminal[firsts]
+        self.played = playable([legal[firsts] for legal in spec.legal], self.terminal).ravel()
+        self.initial = np.bincount(self.classes, spec.initial).astype(np.float64)
+
+        # Powers of 2 lose no digits. Players whose scales are within a factor of 8 share one.
+        largest, lengths = spec.reward_scales.max(), spec.discounted_steps()[:, 0]
+        powers = np.floor(np.log2(largest / spec.reward_scales) - 2).clip(0)
+        self.factors: Floats = 2.0 ** (powers - np.frexp(largest)[1])
+        self.offsets: Floats = spec.offset_values()[:, 0] * self.factors
+        # A change by 1 at each step adds up to this. It is also about the size of the values.
+        self.length = float(lengths.max())
+        # A gain that passes for noise is made at every step, so patient players allow for less.
+        self.noise = self.length * float(np.clip(1e-7 / self.length**2, 1e-15, 2e-14))
+        bounds = spec.reward_bounds - spec.reward_offsets[:, None]
+        self.box: Floats = (bounds * (self.factors * lengths)[:, None]).T  # [2, n]
+        self._stages = self._read_stages()
+
+    def stage(self, h: int) -> Stage:
+        return self._stages[h % len(self._stages)]
+
+    def looks_symmetric(self) -> bool:
+        """Whether all players have one discount and the same rewards, in some order."""
+        paid = (
+            np.sort(self.stage(0).rewards[:-1, self.played], axis=1)
+            + self.spec.reward_offsets[:, None] * self.factors[:, None]
+        )
+        return np.ptp(self.spec.discounts) == np.ptp(self.factors) == 0 and np.allclose(
+            paid, paid[0], 1e-9, 1e-9
+        )
+
+    def alone(self, i: int) -> Self:
+        """The game in which only player `i` counts, and the others do as they are told."""
+        model = copy.copy(self)
+        stages = [
+            stage._replace(
+                rewards=stage.rewards[[i, -1]],
+                actions=stage.actions[[i]],
+                strides=stage.strides[[i]],
+                legal=stage.legal.take([i], axis=1),
+                discounts=stage.discounts[[i]],
+            )
+            for stage in self._stages
+        ]
+        vars(model).update(players=1, credible=True, box=self.box[:, [i]], _stages=stages)
+        return model
+
+    def _read_stages(self) -> list[Stage]:
+        spec, tables, counts = self.spec, self.tables, self.spec.action_counts
+        rows = (self._firsts[:, None] * self.width + np.arange(self.width)).ravel()
+        rewards = [self._with_tastes(step.take(rows, axis=1)) for step in tables.rewards]
+        moves = [merged_moves(step, rows, self.signals) for step in tables.transitions]
+        rules = (
+            self.classes if self.hidden else np.arange(self.states),
+            joint_actions(counts).astype(np.int64, order="C"),
+            self.width // np.cumprod(counts),
+            legal_table(spec).take(self._firsts, axis=0),
+            self.terminal,
+            spec.discounts.copy(),
+            *(self.noise, self.public, self.hidden),
+        )
+        return [
+            Stage(rewards[h % len(rewards)], *moves[h % len(moves)], *rules)
+            for h in range(max(len(rewards), len(moves)))
+        ]
+
+    def _with_tastes(self, rewards: Floats) -> Floats:
+        """The best taste is of equal rewards, and next of a Nash equilibrium of the rewards alone."""
+        spec, shape = self.spec, (self.states, *self.spec.action_counts)
+        spread = np.ptp(rewards, axis=0) * self.factors.min()
+        paid = (rewards - spec.reward_offsets[:, None]) * self.factors[:, None] * self.played
+        is_stable = np.ones(shape, bool)
+        for i, table in enumerate(np.where(self.played, paid, -np.inf).reshape(-1, *shape)):
+            is_stable &= table == table.max(axis=1 + i, keepdims=True)
+        return np.vstack([paid, is_stable.ravel() / 100 - np.sqrt(spread / (1 + spread))])

@@ -1,0 +1,168 @@
+"""The plays and the threats of all the points, with their exact values and a bound on their gaps."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from markov_ce._support.arrays import Floats, Ints, owners_of
+from markov_ce._support.kernels import in_place_kernel
+from markov_ce._support.linear import fixed_point
+from markov_ce._support.trees import Tree
+from markov_ce.solvers.whole_game.model import Model, Stage
+from markov_ce.solvers.whole_game.operator import Later, Promise, new_promise, weigh
+from markov_ce.solvers.whole_game.passes import Minmax
+from markov_ce.solvers.whole_game.plays import Plays, joined, recall
+from markov_ce.solvers.whole_game.sets import Sets
+from markov_ce.solvers.whole_game.step import Attained, looking_ahead, threat_points
+
+
+class Strategies(NamedTuple):
+    """One step. The points of the inner sets come first, and then those of the minmax games."""
+
+    starts: Ints  # By state: where its inner set's points begin.
+    states: Ints  # By point.
+    punished: Ints  # By point: the one player who is to obey there, or −1 for all.
+    threats: Ints  # [S, n]: points, or −1 where there is no equilibrium.
+    plays: Plays
+
+
+_TABLES = "sets", *Strategies._fields[1:-1], *Plays._fields
+
+
+def strategies_of(model: Model, attained: list[Attained], minmax: list[Minmax]) -> list[Strategies]:
+    groups = [[inner, *(minmax[h].attained if minmax else [])] for h, inner in enumerate(attained)]
+    firsts, found = (
+        [np.cumsum([0, *(part.sets.starts[-1] for part in parts)]) for parts in groups],
+        [],
+    )
+    for h, parts in enumerate(groups):
+        threats = threat_points(parts[0].sets, minmax[h].values if minmax else None, model.noise)
+        for i, part in enumerate(parts[1:]):
+            harshest = firsts[h][1 + i] + threat_points(part.sets, None, model.noise)[:, 0]
+            threats[:, i] = np.where(threats[:, i] < 0, harshest, threats[:, i])
+        plays = [
+            part.solved.plays._replace(promised=part.solved.plays.promised + first)
+            for part, first in zip(parts, firsts[(h + 1) % len(groups)], strict=False)
+        ]
+        states = np.concatenate([owners_of(part.sets.starts) for part in parts])
+        found.append(
+            Strategies(
+                parts[0].sets.starts, states, owners_of(firsts[h]) - 1, threats, joined(plays)
+            )
+        )
+    return found
+
+
+def strategies_tree(steps: list[Strategies]) -> Tree:
+    """Each table of all the steps as one array, with where each step's part ends."""
+    tables = zip(*((*step[:-1], *step.plays) for step in steps), strict=True)
+    return {
+        name: {"items": np.concatenate(parts), "ends": np.cumsum(list(map(len, parts)))}
+        for name, parts in zip(_TABLES, tables, strict=True)
+    }
+
+
+def strategies_from(tree: Tree) -> list[Strategies]:
+    tables = (np.split(tree[name]["items"], tree[name]["ends"][:-1]) for name in _TABLES)
+    return [Strategies(*parts[:4], Plays(*parts[4:])) for parts in zip(*tables, strict=True)]
+
+
+def certified(model: Model, steps: list[Strategies]) -> tuple[Floats, Floats]:
+    """The values `[N, n]` of the first step's points, and a bound `[n]` on the gaps from any point.
+
+    It reads only the game and the plays. A player's gap is at most the discounted sum, over the
+    steps, of the most that it gains at any point by deviating once.
+    """
+    values, gaps = np.zeros((1, model.players)), np.zeros(model.players)
+    for h, step in reversed(list(enumerate(steps))):
+        stage, plays, after = model.stage(h), step.plays, steps[(h + 1) % len(steps)]
+        if not model.spec.goes_on_after(h):
+            plays, after = (
+                plays._replace(promised=0 * plays.promised),
+                after._replace(threats=0 * after.threats),
+            )
+        (owners, rows), count = plays.entries(stage, step.states), len(step.states)
+        entries = owners_of(plays.promises)
+        # A promise begins with the signals that follow its own row, in their order.
+        moves = stage.starts[rows[entries]] + np.arange(len(entries)) - plays.promises[entries]
+        is_own = moves < stage.starts[rows[entries] + 1]
+        chances = plays.chances[entries] * stage.chances.take(moves, mode="clip") * is_own
+        shape = count, count if model.spec.endless else len(values)
+        onward = sparse.csr_array((chances, plays.promised, plays.promises[plays.starts]), shape)
+        paid = np.stack(
+            [
+                np.bincount(owners, plays.chances * rewards[rows], count)
+                for rewards in stage.rewards[:-1]
+            ],
+            axis=1,
+        )
+        if model.spec.endless:
+            values = np.stack(
+                [
+                    _discounted(discount * onward, right)
+                    for discount, right in zip(stage.discounts, paid.T, strict=True)
+                ],
+                axis=1,
+            )
+        sets = Sets(
+            after.starts,
+            np.ascontiguousarray(values.T),
+            False,
+            *[np.take_along_axis(values, after.threats, 0)] * 2,
+        )
+        later, gains = (
+            looking_ahead(stage, sets, sets.least, model.played, credible=True),
+            np.zeros((count, model.players)),
+        )
+        actions = stage.legal.shape[2]
+        work = (
+            new_promise(stage, 0, with_deviations=stage.hidden),
+            np.zeros(model.players + 1),
+            np.zeros((model.players, actions)),
+            np.zeros((model.players, actions, actions)),
+        )
+        _find_gains(stage._replace(noise=0.0), later, plays, rows, *work, gains)
+        is_counted = (step.punished[:, None] < 0) | (
+            step.punished[:, None] == np.arange(model.players)
+        )
+        gaps = gains.max(axis=0, where=is_counted, initial=0.0) + stage.discounts * gaps
+        values = paid + stage.discounts * (onward @ values)
+    return values, gaps / (1 - stage.discounts) if model.spec.endless else gaps
+
+
+def _discounted(moves: sparse.csr_array, rewards: Floats) -> Floats:
+    values = fixed_point(moves, rewards)
+    return values + fixed_point(moves, rewards + moves @ values - values)
+
+
+@in_place_kernel
+def _find_gains(
+    stage: Stage,
+    later: Later,
+    plays: Plays,
+    rows: Ints,
+    promise: Promise,
+    values: Floats,
+    gains: Floats,
+    swaps: Floats,
+    found: Floats,
+) -> None:
+    """`found[point, i]` is `Σ_a max_b swaps[i, a, b]`, where `a` is what the player hears."""
+    for point in range(len(found)):
+        end = plays.starts[point + 1]
+        for entry in range(plays.starts[point], end):
+            recall(plays, entry, later.sets.columns, promise)
+            weigh(stage, later, rows[entry], promise, values, gains)
+            for i in range(len(gains)):
+                for b in range(gains.shape[1]):
+                    swaps[i, stage.actions[i, plays.joints[entry]], b] += (
+                        plays.chances[entry] * gains[i, b]
+                    )
+        # In public all of a point's entries tell the same joint action.
+        for entry in range(plays.starts[point], end):
+            for i in range(len(gains)):
+                a, most = stage.actions[i, plays.joints[entry]], 0.0
+                for b in range(gains.shape[1]):
+                    most, swaps[i, a, b] = max(most, swaps[i, a, b]), 0.0
+                found[point, i] += most
