@@ -50,11 +50,15 @@ def extended(directions: Directions, found: list[Gaps], limit: int) -> Direction
     )
 
 
-def costliest(found: list[Gaps], share: float) -> list[Gaps]:
-    """All but the least gaps, which add up to at most this share of the total."""
+def least_spared(found: list[Gaps], share: float) -> float:
+    """The size below which the gaps add up to at most this share of their total."""
     sizes = np.sort(np.concatenate([[0.0], *(gaps.sizes for gaps in found)]))
-    least = sizes[max(sizes.cumsum().searchsorted(share * sizes.sum(), "right") - 1, 0)]
-    return [gaps.above(min(least, sizes[-1] / 2)) for gaps in found]
+    return float(min(sizes[sizes.cumsum().searchsorted(share * sizes.sum(), "right") - 1], sizes[-1] / 2))
+
+
+def costliest(found: list[Gaps], share: float) -> list[Gaps]:
+    least = least_spared(found, share)
+    return [gaps.above(least) for gaps in found]
 
 
 def beyond(outer: Outer, points: Floats, margin: float) -> Gaps:

@@ -71,10 +71,11 @@ def project(
         size, face[0], mixture[0] = 1, faces[t - 1, 0] if is_next else first, 1.0
         for i in range(players):
             offset[i] = targets[t, i] - points[face[0], i]
+        is_stuck = False
         for _ in range(20 * (end - first)):
-            added, most, length = -1, 0.0, 0.0
+            added, most, length, scale = -1, 0.0, 0.0, 1.0
             for i in range(players):
-                length += offset[i] ** 2
+                length, scale = length + offset[i] ** 2, scale + targets[t, i] ** 2
             for k in range(first, end):
                 beyond = apart = 0.0
                 for i in range(players):
@@ -82,11 +83,14 @@ def project(
                     apart += (points[k, i] - points[face[0], i]) ** 2
                 if beyond > most and beyond > 1e-13 * np.sqrt(length * apart):
                     added, most = k, beyond
-            if added < 0 or size > players:
+            if added < 0 or is_stuck or size > players or length < 1e-29 * scale:
                 break
             face[size], mixture[size], size = added, 0.0, size + 1
             while True:
                 _onto_face(points, face[:size], targets[t], axes, triangle, affine, offset)
+                if size > 1 and not abs(affine[0]) < 1e15:  # The added point is in the face's plane.
+                    size, is_stuck = size - 1, True
+                    continue
                 leaving, step = -1, 1.0
                 for m in range(size):
                     if affine[m] < 0.0 and mixture[m] <= step * (mixture[m] - affine[m]):

@@ -38,6 +38,7 @@ class Stage(NamedTuple):
     terminal: Bools  # [S]
     discounts: Floats  # [n]
     noise: float  # Values that differ by this are the same but for rounding.
+    leeway: float  # A policy may leave a player this much to gain at a step.
     public: bool
     hidden: bool
 
@@ -122,7 +123,7 @@ class Model:
             legal_table(spec).take(self._firsts, axis=0),
             self.terminal,
             spec.discounts.copy(),
-            *(self.noise, self.public, self.hidden),
+            *(self.noise, max(min(500 * self.noise, 1e-8 / self.length), 10 * self.noise), self.public, self.hidden),
         )
         return [
             Stage(rewards[h % len(rewards)], *moves[h % len(moves)], *rules)

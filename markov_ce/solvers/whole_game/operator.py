@@ -170,5 +170,5 @@ def new_promise(stage: Stage, cuts: int, *, with_deviations: bool) -> Promise:
 
 
 def new_deviations(stage: Stage) -> Deviations:
-    size = 2 * stage.legal[0].size
+    size = 3 * stage.legal[0].size + 1
     return Deviations(np.zeros(size, np.int64), np.zeros(size, np.int64), np.zeros(size))

@@ -4,6 +4,8 @@ A finite game takes one pass from its last step back. An endless game has one st
 """
 
 import time
+from collections import deque
+from itertools import islice
 from collections.abc import Callable, Iterator
 from typing import NamedTuple, Protocol
 
@@ -12,12 +14,14 @@ import numpy as np
 from markov_ce._support.arrays import Floats
 from markov_ce.solvers.whole_game.model import Model
 from markov_ce.solvers.whole_game.sets import Directions, Outer, axes, hulls
-from markov_ce.solvers.whole_game.settling import settled
+from markov_ce.solvers.whole_game.settling import settling
 from markov_ce.solvers.whole_game.shrinking import shrunk
 from markov_ce.solvers.whole_game.step import Attained, Bounded, attain_step, bound_step
 
 # The seconds that a run of passes gets after the user has asked to hurry.
 _MOMENT = 1.0
+# The passes of a sketch of an endless game's inner sets.
+_SKETCH = 5
 # The share of the greatest likely value to which minmax values are bounded.
 _MINMAX_PRECISION = 1e-10
 
@@ -36,10 +40,11 @@ class Passes(Protocol):
     def bounded(self, directions: list[Directions], precision: float) -> list[Bounded]:
         """Outer sets that are within about `precision` of the best that the directions allow."""
 
-    def attained(
-        self, bounded: list[Bounded], precision: float, rough: list[Attained] | None = None
-    ) -> list[Attained]:
-        """Inner sets whose points are within about `precision` of what their plays are worth."""
+    def sketched(self, bounded: list[Bounded]) -> list[Attained]:
+        """Inner sets that are good enough to refine by. Their plays may not yet attain them."""
+
+    def attained(self, bounded: list[Bounded], sketch: list[Attained] | None) -> list[Attained]:
+        """Inner sets whose points are what their plays are worth."""
 
     def witnesses(self, bounded: list[Bounded], attained: list[Attained]) -> list[list[Attained]]:
         """Inner sets, each with the multipliers of programs that were solved on them."""
@@ -56,7 +61,7 @@ def passes_for(model: Model, taste: float, hurry: Callable[[], bool]) -> Passes:
         bounded = passes.bounded(
             [Directions.shared(axes(1), model.states)] * model.spec.steps, precision
         )
-        alone.append(zip(bounded, passes.attained(bounded, 0.0), strict=True))
+        alone.append(zip(bounded, passes.attained(bounded, None), strict=True))
     minmax = [
         Minmax(
             np.hstack([inner.sets.least for _, inner in step]),
@@ -95,15 +100,16 @@ class _Finite:
             )
             if not is_same:
                 self._bounded[h] = bound_step(
-                    model.stage(h), sets, minmax and minmax.lower, model.played, directions[h], 0.0
+                    model.stage(h), sets, minmax and minmax.lower, model.played, directions[h], 5 * self._taste
                 )
             found.append(self._bounded[h])
             sets = found[-1].outer.sets
         return found[::-1]
 
-    def attained(
-        self, bounded: list[Bounded], precision: float, rough: list[Attained] | None = None
-    ) -> list[Attained]:
+    def attained(self, bounded: list[Bounded], sketch: list[Attained] | None) -> list[Attained]:
+        return sketch or self.sketched(bounded)
+
+    def sketched(self, bounded: list[Bounded]) -> list[Attained]:
         sets, found = self._ends, []
         for h, minmax in reversed(list(enumerate(self._next))):
             if h not in self._attained or self._attained[h][0] is not bounded[h]:
@@ -140,12 +146,13 @@ class _Endless:
         self._outer, self._usable = found.outer, found.usable
         return [found]
 
-    def attained(
-        self, bounded: list[Bounded], precision: float, rough: list[Attained] | None = None
-    ) -> list[Attained]:
-        residual = max(precision / self._model.length, self._model.noise / 4)
-        arguments = self._model.stage(0), bounded[0], self._values, self._taste, residual
-        return [settled(*arguments, self._passes(), rough[0] if rough else None)]
+    def sketched(self, bounded: list[Bounded]) -> list[Attained]:
+        passes = settling(self._model.stage(0), bounded[0], self._values, self._taste, None)
+        return [deque(islice(passes, _SKETCH), 1)[0][0]]
+
+    def attained(self, bounded: list[Bounded], sketch: list[Attained] | None) -> list[Attained]:
+        passes = settling(self._model.stage(0), bounded[0], self._values, self._taste, sketch[0] if sketch else None)
+        return [min(zip(self._passes(), passes, strict=False), key=lambda step: step[1][1])[1][0]]
 
     def witnesses(self, bounded: list[Bounded], attained: list[Attained]) -> list[list[Attained]]:
         """Inner sets may have collapsed, and then the outer sets' own points say what they lack."""

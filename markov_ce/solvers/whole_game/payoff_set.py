@@ -14,12 +14,12 @@ from markov_ce.envs.tabular.conversion import as_tabular
 from markov_ce.solvers.missed import warn_missed
 from markov_ce.solvers.run import Run, Step
 from markov_ce.solvers.stopping import TargetGap, targets_of
-from markov_ce.solvers.whole_game.directions import Gaps, between, beyond
+from markov_ce.solvers.whole_game.directions import Gaps, between, beyond, least_spared
 from markov_ce.solvers.whole_game.model import Model, Recommendations, Threats
 from markov_ce.solvers.whole_game.refinement import LIMITS, Refinement
 from markov_ce.solvers.whole_game.result import AllStates, PayoffSet
 from markov_ce.solvers.whole_game.sets import axes
-from markov_ce.solvers.whole_game.step import Attained, Bounded
+from markov_ce.solvers.whole_game.step import Attained, Bounded, Solved
 from markov_ce.solvers.whole_game.strategies import certified, strategies_of
 
 # Each state's set gets this share of the tolerance. The rest is for the mean of several.
@@ -79,7 +79,7 @@ def payoff_set(
     with run.working(threads_for(30 * tabular.spec.query_size, threads)):
         reason = run.follow(rounds.steps())
         if reason != "target" and rounds.latest:
-            rounds.finish(*rounds.latest)
+            rounds.finish(rounds.latest[0], search.passes.attained(*rounds.latest))
     if not rounds.results:
         raise run.nothing_found()
 
@@ -104,46 +104,36 @@ class _Result(NamedTuple):
 
 
 class _Rounds:
-    """`latest` is the last round, unless it is among the results: its sets, if they have been made."""
+    """`latest` is the last round, unless it is among the results."""
 
     def __init__(self, game: MarkovGame, search: Refinement, target: float) -> None:
         self._game, self._search, self._target = game, search, target
         self.results: list[_Result] = []
-        self.latest: tuple[list[Bounded], list[Attained] | None] | None = None
+        self.latest: tuple[list[Bounded], list[Attained]] | None = None
 
     def steps(self) -> Iterator[Step]:
-        """Every set of every step is refined until its points leave no gap above one `width`.
-
-        Errors add up from step to step, so the width is narrowed until the first step's are small.
-        """
+        """Errors add up from step to step, so every step's widest gaps are narrowed alike."""
         search, goal = self._search, _STATE_SHARE * self._search.tolerance
-        width = _STATE_SHARE * search.needed
         for bounded in search.rounds(axes(search.model.players)):
-            self.latest, found = (bounded, None), [self._gaps(bounded, bounded)]
-            error = search.slope * (widest := _widest(found))
-            if widest <= width or search.is_slow:
-                with search.abandonable():
-                    attained = search.passes.attained(bounded, search.precision)
-                self.latest, error = (
-                    (bounded, attained),
-                    self._error(bounded[0], attained[0].solved.points),
-                )
-                if error <= goal:
-                    self.latest, error = None, self.finish(bounded, attained).shortfall
-                if error <= goal:
+            with search.abandonable():
+                attained = search.passes.sketched(bounded)
+            self.latest, error = (bounded, attained), self._error(bounded[0], attained[0].solved.points)
+            if error <= goal:
+                attained, self.latest = search.passes.attained(bounded, attained), None
+                if (error := self.finish(bounded, attained).shortfall) <= goal:
                     yield Step(None, "target")
-                found.append(self._gaps(bounded, attained))
-                width = min(width, _widest(found)) * float(np.clip(0.8 * goal / error, 0.1, 0.7))
             search.show(error)
             yield Step(None, None)
-            least = max(width, widest / 30, search.margin / 10)
-            search.refine(error, [[gaps.above(least) for gaps in steps] for steps in found])
+            found = [self._gaps(bounded, [step.solved for step in attained])]
+            # If the inner sets have collapsed, the outer programs' points say what they lack.
+            if search.is_slow or error > 3 * search.model.length * search.slope * _widest(found[0]):
+                found.append(self._gaps(bounded, [step.solved for step in bounded]))
+            search.refine(error, [self._chosen(steps, 0.7 * goal / error) for steps in found])
         yield Step(None, search.reason)
 
-    def finish(self, bounded: list[Bounded], rough: list[Attained] | None) -> _Result:
+    def finish(self, bounded: list[Bounded], attained: list[Attained]) -> _Result:
         """Add a round's sets to the results, with their points' exact values and gaps."""
         search, model = self._search, self._search.model
-        attained = search.passes.attained(bounded, 0.0, rough)
         steps = strategies_of(model, attained, search.passes.minmax)
         (values, gaps), rough_points = certified(model, steps), attained[0].solved.points
         points = np.where(np.isnan(rough_points), np.nan, values[: len(rough_points)])
@@ -173,19 +163,24 @@ class _Rounds:
         )
         return self.results[-1]
 
-    def _gaps(self, bounded: list[Bounded], answers: list[Bounded] | list[Attained]) -> list[Gaps]:
-        pairs = zip(bounded, answers, strict=True)
-        return [
-            between(step.outer, answer.solved.points, self._search.margin) for step, answer in pairs
-        ]
+    def _gaps(self, bounded: list[Bounded], solved: list[Solved]) -> list[Gaps]:
+        pairs = zip(bounded, solved, strict=True)
+        return [between(step.outer, answer.points, self._search.margin) for step, answer in pairs]
+
+    def _chosen(self, steps: list[Gaps], share: float) -> list[Gaps]:
+        """Enough to cut both their sum and the widest to a `share`, if each falls to a quarter."""
+        spared = least_spared(steps, float(np.clip((share - 0.25) / 0.75, 0.03, 0.6)))
+        width = min(spared, max(share, 0.03) * (widest := _widest(steps)))
+        needless = min(self._search.needed / self._search.model.length / 4, widest / 4)
+        return [gaps.above(max(width, needless, self._search.margin / 10)) for gaps in steps]
 
     def _error(self, first: Bounded, points: Floats) -> float:
         """From the worst state. The vertices that are reported leave out a margin."""
         if (np.isnan(points[:, 0]) > np.isnan(first.outer.bounds)).any():
             return np.inf
         margin = self._search.margin
-        return self._search.slope * (_widest([[beyond(first.outer, points, margin)]]) + 4 * margin)
+        return self._search.slope * (_widest([beyond(first.outer, points, margin)]) + 4 * margin)
 
 
-def _widest(found: list[list[Gaps]]) -> float:
-    return max(float(gaps.sizes.max(initial=0.0)) for steps in found for gaps in steps)
+def _widest(steps: list[Gaps]) -> float:
+    return max(float(gaps.sizes.max(initial=0.0)) for gaps in steps)

@@ -35,7 +35,9 @@ class Plays(NamedTuple):
         )
 
 
-NO_PLAYS = Plays(*np.zeros((2, 0), np.int64), np.zeros(0), *np.zeros((3, 0), np.int64))
+def no_plays(points: int) -> Plays:
+    starts, promises, nothing = (np.zeros(size, np.int64) for size in (points + 1, 1, 0))
+    return Plays(starts, nothing, np.zeros(0), promises, nothing, nothing)
 
 
 def joined(parts: list[Plays]) -> Plays:

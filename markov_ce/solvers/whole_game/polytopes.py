@@ -12,8 +12,8 @@ from markov_ce._support.arrays import Floats, Ints
 from markov_ce._support.kernels import inlined, tiered_kernel
 from markov_ce._support.vectors import place_of_extreme
 
-# A coefficient this small is no pivot.
-_LEAST_PIVOT = 1e-11
+# A sum that is this small a share of its terms is no pivot.
+_LEAST_PIVOT = 1e-9
 
 
 class Corner(NamedTuple):
@@ -36,7 +36,7 @@ def new_corner(players: int, count: int) -> Corner:
 
 @inlined
 def farthest(cuts: Floats, first: int, end: int, w: Floats, noise: float, corner: Corner) -> float:
-    """An upper bound on `w·y` over the set, or −∞ if it is empty by more than `noise`.
+    """An upper bound on `w·y` over the set, or −∞ if it is proved to be empty.
 
     The dual simplex method starts at a corner of the set's box, and leaves its answer in
     `corner.point`. The bound comes from the duals, so it holds wherever the method stops.
@@ -60,16 +60,19 @@ def farthest(cuts: Floats, first: int, end: int, w: Floats, noise: float, corner
         depth = excess[cutting]
         if not depth > noise:
             break
-        leaving, step, size = -1, np.inf, 1.0
+        leaving, step = -1, np.inf
         for m in range(players):
-            entries[m] = 0.0
+            entries[m] = size = 0.0
             for i in range(players):
                 entries[m] += cuts[i, first + cutting] * inverse[i, m]
-            size += abs(entries[m])
-            if entries[m] > _LEAST_PIVOT and duals[m] < step * entries[m]:
+                size += abs(inverse[i, m])
+            if entries[m] > _LEAST_PIVOT * size and duals[m] < step * entries[m]:
                 leaving, step = m, duals[m] / entries[m]
         if leaving < 0:
-            if depth > 100.0 * noise * size:
+            # The set is empty if the other cuts keep all of it beyond this one.
+            for m in range(players):
+                entries[m], excess[m] = max(-entries[m], 0.0), -cuts[m, first + cutting]
+            if _proved(cuts, first, excess, tight, entries) + bounds[cutting] < -1e4 * noise:
                 return -np.inf
             break
         for m in range(players):
@@ -81,12 +84,19 @@ def farthest(cuts: Floats, first: int, end: int, w: Floats, noise: float, corner
                 inverse[i, m] -= entries[m] * moved
             inverse[i, leaving] = moved
             point[i] -= depth * moved
-    total = 0.0
+    return _proved(cuts, first, w, tight, duals)
+
+
+@inlined
+def _proved(cuts: Floats, first: int, w: Floats, tight: Ints, duals: Floats) -> float:
+    """The bound on `w·y` that these weights on some cuts prove."""
+    players, total = len(tight), 0.0
     for i in range(players):
-        left = w[i]  # What rounding leaves of `w` is bounded by the box.
+        left = w[i]  # What the cuts leave of `w` is bounded by the box.
         for m in range(players):
             left -= duals[m] * cuts[i, first + tight[m]]
-        total += duals[i] * bounds[tight[i]] + abs(left) * bounds[i + players * (left > 0.0)]
+        total += duals[i] * cuts[players, first + tight[i]]
+        total += abs(left) * cuts[players, first + i + players * (left > 0.0)]
     return total
 
 

@@ -9,403 +9,143 @@ from typing import NamedTuple
 import numpy as np
 
 from markov_ce._support.arrays import Bools, Floats, Ints
-from markov_ce._support.kernels import in_place_kernel, inlined
-from markov_ce.solvers.whole_game.model import Stage
-from markov_ce.solvers.whole_game.operator import (
-    Deviations,
-    Later,
-    Promise,
-    lagrangian,
-    new_deviations,
-    new_promise,
-    weigh,
+from markov_ce._support.kernels import in_place_kernel, inlined, spliced
+from markov_ce.solvers.whole_game.columns import (
+    Answers, Columns, new_columns, offer, score, write_multipliers, write_play,
 )
+from markov_ce.solvers.whole_game.model import Stage
+from markov_ce.solvers.whole_game.operator import Later
 from markov_ce.solvers.whole_game.plays import Plays, recall
-from markov_ce.solvers.whole_game.sets import Directions, reach
+from markov_ce.solvers.whole_game.pricing import Pricing, new_pricing, price, turn_to
+from markov_ce.solvers.whole_game.sets import Directions
 from markov_ce.solvers.whole_game.simplex import (
-    Basis,
-    find_duals,
-    is_feasible,
-    new_basis,
-    pivot,
-    reduced_score,
-    restart,
+    find_duals, find_exact, is_feasible, pivot, reduced_score, restart,
 )
 
-_MOST_COLUMNS = 1000
-# A multiplier that only tells where a promise that is otherwise free should punish.
-_NEGLIGIBLE = 1e-100
+_MOST_COLUMNS, _MOST_RESTARTS = 1000, 3
+# An entry that had less than this chance gets only a share of the inertia.
+_FULL_HABIT = 0.1
 
 
 class Task(NamedTuple):
     directions: Directions
     taste: float  # The weight of the tastes.
     slack: float  # How far short of its optimum a program may stop.
-    habits: Plays  # These are kept if they are feasible, and lose no more than `inertia`.
+    leeway: float  # A gain that is less than this may pass for none.
+    habits: Plays  # By direction. Their entries score up to `inertia` more.
     inertia: float
     halt: Bools
 
 
-class Answers(NamedTuple):
-    """The tables are filled as far as they have room. `counts` has the lengths that they need."""
-
-    points: Floats  # [N, n], or NaN if nothing is feasible.
-    bounds: Floats  # [N], or NaN if that is proved.
-    counts: Ints
-    entries: Ints  # [·, 3]: the direction, the joint action and the size of the promise.
-    chances: Floats
-    promises: Ints  # [·, 2]: a signal and its point.
-    rows: Ints  # [·, 4]: the key of its program, and the `i`, `a` and `b` of a row that binds.
-    multipliers: Floats  # [·, 1 + n]: for the direction, and for each player's value alone.
-
-
-class Columns(NamedTuple):
-    """A basis, and by slot what its columns stand for."""
-
-    basis: Basis
-    joints: Ints
-    values: Floats  # [slot, n + 1]
-    sizes: Ints
-    promises: Ints  # [slot, ·, 2]
-
-
 class Work(NamedTuple):
+    pricing: Pricing
     columns: Columns
-    habitual: Columns
-    promise: Promise
-    deviations: Deviations
-    d: Floats
-    rows: Ints  # The state's usable rows.
-    unconstrained: Floats  # For each of those, its Lagrangian with no multipliers.
-    reaches: Floats  # By next state: how far it reaches along `γ d`, or NaN if not yet asked.
-    ranges: Floats  # [2, n]: the state's least and greatest Q.
-    heads: Ints  # [n, A]: the first row of the basis that has this `i` and `a`, or 0.
-    links: Ints  # By row of the basis: the next such row.
 
 
 def new_work(stage: Stage, cuts: int) -> Work:
     """For sets of at most this many cuts."""
     _, players, actions = stage.legal.shape
-    promise, width = new_promise(stage, cuts, with_deviations=stage.hidden), stage.actions.shape[1]
-    most = min(players * (actions - 1) * (1 if stage.public else actions) + 2, _MOST_COLUMNS)
-
-    def columns() -> Columns:
-        joints, sizes = np.zeros((2, most + 2), np.int64)
-        promises = np.empty((most + 2, len(promise.signals), 2), np.int64)
-        return Columns(
-            new_basis(players, actions, most),
-            joints,
-            np.zeros((most + 2, players + 1)),
-            sizes,
-            promises,
-        )
-
-    return Work(
-        *(columns(), columns(), promise, new_deviations(stage), np.zeros(players + 1)),
-        *(np.zeros(width, np.int64), np.zeros(width), np.full(len(stage.legal), np.nan)),
-        *(
-            np.zeros((2, players)),
-            np.zeros((players, actions), np.int64),
-            np.zeros(most + 2, np.int64),
-        ),
-    )
+    most = min(players * actions * (1 if stage.public else actions) + 2, _MOST_COLUMNS)
+    pricing = new_pricing(stage, cuts, most)
+    return Work(pricing, new_columns(stage, pricing.promise, most))
 
 
 @in_place_kernel
-def solve_states(
-    stage: Stage, later: Later, task: Task, states: Ints, work: Work, answers: Answers
-) -> None:
-    directions, counts = task.directions, answers.counts
+def solve_states(stage: Stage, later: Later, task: Task, states: Ints, work: Work, answers: Answers) -> None:
+    (pricing, columns), directions, counts, width = work, task.directions, answers.counts, stage.actions.shape[1]
     for s in states:
-        count, leader = _list_rows(stage, later, work, s), 0
-        restart(work.columns.basis, 0)
+        count = leader = 0
+        for row in range(s * width, (s + 1) * width):
+            pricing.rows[count], count = row, count + later.usable[row]
+        restart(columns.basis, 0)
         for j in directions.order[directions.starts[s] : directions.starts[s + 1]]:
-            if task.halt[0]:
-                return
-            floor = _aim(stage, later, task, work, j, count)
-            value, bound, marks, first_tried = (
-                floor,
-                floor,
-                (counts[0], counts[1], counts[2]),
-                leader,
-            )
-            programs = count if stage.public else min(count, 1)
-            for turn in range(programs + (task.inertia > 0.0)):
-                a, is_habit = (first_tried + turn) % max(count, 1), turn == programs
-                if stage.public and not is_habit and work.unconstrained[a] <= value + task.slack:
-                    bound = max(bound, work.unconstrained[a] + 2.0 * stage.noise)
+            for i in range(len(pricing.d)):
+                pricing.d[i] = directions.vectors[j, i] if i < len(stage.strides) else task.taste
+            value = bound = floor = turn_to(stage, later, pricing, j, count)
+            habit, habits_end = task.habits.starts[j], task.habits.starts[j + 1]
+            for a in range(count if stage.public and habit < habits_end else 0):
+                leader = a if pricing.rows[a] == s * width + task.habits.joints[habit] else leader
+            entries, promises, tried_first = counts[0], counts[1], leader
+            for turn in range(count if stage.public else min(count, 1)):
+                first = tried_first + turn - count * (tried_first + turn >= count) if stage.public else 0
+                if turn and pricing.unconstrained[first] <= value + task.slack:
+                    bound = max(bound, pricing.unconstrained[first] + 2.0 * stage.noise)
                     continue
-                columns = work.habitual if is_habit else work.columns
-                if stage.public or is_habit:
-                    restart(columns.basis, 0)
-                first, end = (a, a + 1) if stage.public else (0, count)
-                least = value - task.inertia * is_habit
-                most = _optimise(
-                    stage, later, task, work, columns, s, first, end, j if is_habit else -1, least
-                )
-                bound = bound if is_habit else max(bound, most)
-                if is_feasible(columns.basis):
-                    counts[0], counts[1], counts[2] = (
-                        marks[0],
-                        marks[1],
-                        marks[2] if is_habit else counts[2],
-                    )
-                    value, leader = (
-                        columns.basis.duals[0],
-                        a if stage.public and not is_habit else leader,
-                    )
-                    _write_play(columns, j, answers)
-                elif is_habit:
-                    continue
-                _write_multipliers(stage, columns, j, answers)
+                end, habits = first + 1 if stage.public else count, 0 if turn else habits_end - habit
+                most, is_better = _optimise(stage, later, task, work, first, end, habit, habits, value)
+                if task.halt[0]:
+                    return
+                if is_better:
+                    counts[0], counts[1], value, leader = entries, promises, columns.basis.duals[0], first
+                    find_exact(columns.basis, task.leeway)
+                    write_play(columns, j, answers)
+                bound = max(bound, most)
+                write_multipliers(columns, j * width + (pricing.rows[first] - s * width) * stage.public, answers)
             # No feasible value is within 1 of the floor.
             answers.bounds[j] = bound if bound > floor + 0.5 else np.nan
 
 
-@inlined
+@spliced
 def _optimise(
-    stage: Stage,
-    later: Later,
-    task: Task,
-    work: Work,
-    columns: Columns,
-    s: int,
-    first: int,
-    end: int,
-    habit: int,
-    least: float,
-) -> float:
-    """Look for a value above `least`, among some of the usable rows, and give a bound on all.
+    stage: Stage, later: Later, task: Task, work: Work, first: int, end: int, habit: int, habits: int, least: float
+) -> tuple[float, bool]:
+    """A bound on some of the usable rows, and whether they have a value above `least`.
 
-    Unless `habit` is −1, the only columns are those that this direction is used to.
+    So many `habits` are tried before any other column, from the entry `habit` on.
     """
-    basis, bound, restarts = columns.basis, np.inf, 0
+    (pricing, columns), basis, width = work, work.columns.basis, stage.actions.shape[1]
+    bound, restarts, cursor, tried, untried = np.inf, 0, first, 0, habits
+    # The last joint action's multipliers may show that this one is no better.
+    is_borrowed = stage.public and not habits and basis.counts[0] > 1
+    if stage.public and not is_borrowed:
+        restart(basis, 0)
     for q in range(basis.counts[0]):
-        _score(columns, basis.slots[q], work.d, least)
-    for _ in range(2000 + 200 * len(basis.slots)):
-        released = find_duals(basis, stage.noise)
-        if not released:
-            rounding = stage.noise
-            for r in range(basis.counts[0]):
-                rounding += stage.noise * (basis.duals[r] if r else 1.0)
-            enough = task.slack + rounding
-            if habit < 0:
-                most, row, count = _price(stage, later, work, basis, first, end)
-                bound = min(bound, most + rounding)
-                if not most > basis.duals[0] + enough or task.halt[0]:
-                    break
-                count = (
-                    _all_deviations(stage, row, work.deviations, count) if stage.hidden else count
-                )
-                size = lagrangian(stage, later, row, work.d, work.deviations, count, work.promise)[
-                    1
-                ]
-                _offer(stage, later, work, columns, row, size)
-            elif not _offer_habit(stage, later, task.habits, work, columns, s, habit, enough):
+        score(columns, q, pricing.d, 0.0, least)
+    for turn in range(1 << 30):
+        released, gain, rounding = 0, 0.0, 2.0 * stage.noise
+        if not is_borrowed:
+            released, gain = find_duals(basis)
+        for r in range(1, basis.counts[0]):
+            rounding += stage.noise * basis.duals[r]
+        # Rounding may make the method cycle, so in time it asks more of a pivot.
+        lateness = turn / (500.0 + 20.0 * basis.counts[0] * basis.counts[0])
+        enough = rounding * (1.0 + 1e3 * lateness * lateness * lateness * lateness)
+        if task.halt[0] or lateness > 50.0:
+            break
+        if not gain > enough:
+            released, is_found = 0, False
+            while not is_found and untried >= 0:
+                row, size, bonus, untried = pricing.rows[first], -1, 0.0, untried - 1
+                if untried >= 0:
+                    entry, tried = habit + tried, tried + 1 if tried + 1 < habits else 0
+                    told = row - row % width + task.habits.joints[entry]
+                    if told == row or (later.usable[told] and not stage.public):
+                        row, size = told, recall(task.habits, entry, later.sets.columns, pricing.promise)
+                        bonus = task.inertia * min(task.habits.chances[entry] / _FULL_HABIT, 1.0)
+                else:
+                    level = least - rounding if is_borrowed else basis.duals[0] + enough
+                    most, place, size = price(stage, later, pricing, basis, first, end, cursor, level + task.slack)
+                    bound, row, cursor = min(bound, most + rounding), pricing.rows[place], max(place, first)
+                if size >= 0:
+                    if is_borrowed:
+                        is_borrowed, untried = False, 0
+                        _start_again(columns, pricing.d, 0, least)
+                    offer(stage, later, columns, row, pricing.promise, size)
+                    score(columns, basis.counts[0], pricing.d, bonus, least)
+                    is_found = reduced_score(basis) > enough
+            if not is_found:
                 break
-            if not reduced_score(basis) > rounding:
-                break
-        if not pivot(basis, released, stage.noise):
+        untried = habits
+        if not pivot(basis, released, task.leeway):
             restarts += 1
-            restart(basis, restarts)
-            _score(columns, basis.slots[0], work.d, least)
-            if restarts > 3:
+            _start_again(columns, pricing.d, restarts, least)
+            if restarts > _MOST_RESTARTS:
                 break
-    find_duals(basis, stage.noise)
-    return bound
+    return bound, is_feasible(basis) and not is_borrowed
 
 
 @inlined
-def _price(
-    stage: Stage, later: Later, work: Work, basis: Basis, first: int, end: int
-) -> tuple[float, int, int]:
-    """The greatest Lagrangian, its row, and how many of its deviations have been listed."""
-    deviations, best, chosen, count = work.deviations, basis.duals[0], first, 0
-    for r in range(1, basis.counts[0]):
-        if basis.duals[r] > 0.0:
-            work.links[r] = work.heads[basis.rows[r, 0], basis.rows[r, 1]]
-            work.heads[basis.rows[r, 0], basis.rows[r, 1]] = r
-    for a in range(first, end):
-        row, most = work.rows[a], work.unconstrained[a]
-        count = _binding_deviations(stage, work, basis, row)
-        # No promise can be the best for the direction and for each player, and punish better too.
-        for m in range(count):
-            i = deviations.players[m]
-            most += deviations.multipliers[m] * (
-                later.rewarded[i, row] - later.threatened[i, deviations.rows[m]]
-            )
-        if count and most > best:
-            most = lagrangian(stage, later, row, work.d, deviations, count, work.promise)[0]
-        if most > best:
-            best, chosen = most, a
-    count = _binding_deviations(stage, work, basis, work.rows[chosen])
-    for r in range(1, basis.counts[0]):
-        work.heads[basis.rows[r, 0], basis.rows[r, 1]] = 0
-    return best, work.rows[chosen], count
-
-
-@inlined
-def _binding_deviations(stage: Stage, work: Work, basis: Basis, row: int) -> int:
-    count, joint, deviations = 0, row % stage.actions.shape[1], work.deviations
-    for i in range(len(stage.strides)):
-        r = work.heads[i, stage.actions[i, joint]]
-        while r:
-            deviations.players[count], deviations.multipliers[count] = i, basis.duals[r]
-            deviations.rows[count] = row + (basis.rows[r, 2] - basis.rows[r, 1]) * stage.strides[i]
-            count, r = count + 1, work.links[r]
-    return count
-
-
-@inlined
-def _all_deviations(stage: Stage, row: int, deviations: Deviations, count: int) -> int:
-    """A hidden deviation needs a promise wherever it may lead."""
-    s, joint = divmod(row, stage.actions.shape[1])
-    for i in range(len(stage.strides)):
-        for b in range(stage.legal.shape[2]):
-            if stage.legal[s, i, b] and b != stage.actions[i, joint]:
-                deviations.players[count], deviations.multipliers[count] = i, _NEGLIGIBLE
-                deviations.rows[count] = row + (b - stage.actions[i, joint]) * stage.strides[i]
-                count += 1
-    return count
-
-
-@inlined
-def _offer(stage: Stage, later: Later, work: Work, columns: Columns, row: int, size: int) -> None:
-    """Put a row, with the promise at hand, in the first free slot."""
-    basis, promise, joint = columns.basis, work.promise, row % stage.actions.shape[1]
-    slot = basis.slots[basis.counts[0]]
-    columns.joints[slot], columns.sizes[slot] = joint, size
-    for i in range(len(stage.strides)):
-        basis.told[slot, i] = stage.actions[i, joint]
-    for k in range(size):
-        columns.promises[slot, k, 0], columns.promises[slot, k, 1] = (
-            promise.signals[k],
-            promise.indices[k],
-        )
-    weigh(stage, later, row, promise, columns.values[slot], basis.gains[slot])
-    _score(columns, slot, work.d, 0.0)
-
-
-@inlined
-def _offer_habit(
-    stage: Stage,
-    later: Later,
-    habits: Plays,
-    work: Work,
-    columns: Columns,
-    s: int,
-    j: int,
-    enough: float,
-) -> bool:
-    """Offer the first of a direction's old entries that would add more than `enough`."""
-    for entry in range(habits.starts[j], habits.starts[j + 1]):
-        row = s * stage.actions.shape[1] + habits.joints[entry]
-        if later.usable[row]:
-            _offer(
-                stage,
-                later,
-                work,
-                columns,
-                row,
-                recall(habits, entry, later.sets.columns, work.promise),
-            )
-            if reduced_score(columns.basis) > enough:
-                return True
-    return False
-
-
-@inlined
-def _score(columns: Columns, slot: int, d: Floats, of_null: float) -> None:
-    total = 0.0
-    for i in range(len(d)):
-        total += d[i] * columns.values[slot, i]
-    columns.basis.scores[slot] = total if columns.basis.told[slot, 0] >= 0 else of_null
-
-
-@inlined
-def _list_rows(stage: Stage, later: Later, work: Work, s: int) -> int:
-    width, count, ranges = stage.actions.shape[1], 0, work.ranges
-    for i in range(len(stage.strides)):
-        ranges[0, i] = ranges[1, i] = 0.0
-    for row in range(s * width, (s + 1) * width):
-        if later.usable[row]:
-            work.rows[count], count = row, count + 1
-            for i in range(len(stage.strides)):
-                ranges[0, i] = min(ranges[0, i], later.threatened[i, row])
-                ranges[1, i] = max(ranges[1, i], later.rewarded[i, row])
-    return count
-
-
-@inlined
-def _aim(stage: Stage, later: Later, task: Task, work: Work, j: int, count: int) -> float:
-    """Turn to direction `j`, and give a *floor* that is well below any value in it."""
-    players, d, promise, floor = len(stage.strides), work.d, work.promise, -2.0
-    aim, d[players] = promise.aims[0], task.taste
-    for i in range(players):
-        d[i] = task.directions.vectors[j, i]
-        aim[i], floor = (
-            stage.discounts[i] * d[i],
-            floor + min(d[i] * work.ranges[0, i], d[i] * work.ranges[1, i]),
-        )
-    aim[players] = task.taste
-    for a in range(count):
-        for move in range(stage.starts[work.rows[a]], stage.starts[work.rows[a] + 1]):
-            work.reaches[stage.states[stage.signals[move]]] = np.nan
-    for a in range(count):
-        row, total = work.rows[a], 0.0
-        for i in range(players + 1):
-            total += d[i] * stage.rewards[i, row]
-        for move in range(stage.starts[row], stage.starts[row + 1]):
-            t = stage.states[stage.signals[move]]
-            if work.reaches[t] != work.reaches[t]:
-                work.reaches[t] = reach(
-                    later.sets, t, aim, promise.points[0], stage.noise, promise.corner
-                )[0]
-            total += stage.chances[move] * work.reaches[t]
-        work.unconstrained[a] = total
-    return floor
-
-
-@inlined
-def _write_play(columns: Columns, j: int, answers: Answers) -> None:
-    basis, counts, point = columns.basis, answers.counts, answers.points[j]
-    for i in range(len(point)):
-        point[i] = 0.0
-    for q in range(basis.counts[0]):
-        slot, chance = basis.slots[q], basis.chances[q]
-        if chance > 0.0 and basis.told[slot, 0] >= 0:
-            size, entry, first = columns.sizes[slot], counts[0], counts[1]
-            counts[0], counts[1] = entry + 1, first + size
-            for i in range(len(point)):
-                point[i] += chance * columns.values[slot, i]
-            if counts[0] <= len(answers.chances) and counts[1] <= len(answers.promises):
-                answers.entries[entry, 0], answers.entries[entry, 1] = j, columns.joints[slot]
-                answers.entries[entry, 2], answers.chances[entry] = size, chance
-                for k in range(size):
-                    answers.promises[first + k, 0] = columns.promises[slot, k, 0]
-                    answers.promises[first + k, 1] = columns.promises[slot, k, 1]
-
-
-@inlined
-def _write_multipliers(stage: Stage, columns: Columns, j: int, answers: Answers) -> None:
-    """A program's key is `j · J`, and in public, its joint action more."""
-    basis, rows, multipliers = columns.basis, answers.rows, answers.multipliers
-    key = j * stage.actions.shape[1]
-    for q in range(basis.counts[0] if stage.public else 0):
-        if basis.told[basis.slots[q], 0] >= 0:
-            key = j * stage.actions.shape[1] + columns.joints[basis.slots[q]]
-    for r in range(1, basis.counts[0]):
-        k, answers.counts[2] = answers.counts[2], answers.counts[2] + 1
-        if k < len(rows):
-            rows[k, 0], rows[k, 1], rows[k, 2], rows[k, 3] = (
-                key,
-                basis.rows[r, 0],
-                basis.rows[r, 1],
-                basis.rows[r, 2],
-            )
-            multipliers[k, 0] = basis.duals[r]
-            for i in range(len(stage.strides)):
-                total, level = 0.0, columns.values[basis.slots[0], i]
-                for q in range(basis.counts[0]):
-                    total += (columns.values[basis.slots[q], i] - level) * basis.inverse[q, r]
-                multipliers[k, 1 + i] = total
+def _start_again(columns: Columns, d: Floats, seed: int, least: float) -> None:
+    restart(columns.basis, seed)
+    score(columns, 0, d, 0.0, least)
+    columns.basis.duals[0] = least

@@ -58,7 +58,7 @@ class Refinement:
         # Sets are widened, and their vertices thinned out, by this much.
         self.margin = float(np.clip(self.needed / 100, 1e-11 * model.length, 1e-8 * model.length))
         self.taste = min(_FINEST * model.length, self.needed / model.length / 100)
-        self.precision = max(model.length / 300, self.needed / 10)
+        self.precision = max(model.length / 50, self.needed / 8)
         self.reason: StopReason = "max_iterations"
         self._errors: list[float] = []
 
@@ -97,9 +97,8 @@ class Refinement:
             is_same and (self.precision <= finest or not self.model.spec.endless)
         ):
             return
-        self.precision = min(
-            self.precision / (10 if is_same else 1), max(error / self.slope / 30, self.needed / 10)
-        )
+        wanted = max(error / self.slope / 20, self.needed / 8)
+        self.precision = min(self.precision / (10 if is_same else 3 if self.is_slow else 1), wanted)
         if not has_room(
             self._bytes(sum(len(directions.states) for directions in self._directions))
         ):

@@ -16,8 +16,9 @@ from markov_ce.solvers.whole_game.sets import Outer
 from markov_ce.solvers.whole_game.step import Bounded, bound_step
 from markov_ce.solvers.whole_game.terms import expand
 
-# Multipliers are not used again if they have more terms than this.
-_MOST_TERMS = 5e6
+# Multipliers are not used again if they have more terms than the first figure, or than the second
+# times the square of `1/(1 − γ)`: plain passes are then the quicker.
+_MOST_TERMS = 5e6, 1e4
 # The sweeps between two passes read about this many terms, if they do not end sooner.
 _SWEEPING = 3e7
 
@@ -53,7 +54,7 @@ def _fall_further(
     directions, usable = outer.directions, np.flatnonzero(found.usable)
     by_state = usable.searchsorted(np.arange(len(stage.legal) + 1) * stage.actions.shape[1])
     counts = np.diff(by_state)[directions.states]
-    if counts.sum() * np.diff(stage.starts)[usable].mean() > _MOST_TERMS:
+    if counts.sum() * np.diff(stage.starts)[usable].mean() > min(_MOST_TERMS[0], _MOST_TERMS[1] / (1 - stage.discounts.max()) ** 2):
         return
     owners, places = spans(by_state, directions.states)
     terms = expand(

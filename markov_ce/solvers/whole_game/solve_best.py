@@ -22,7 +22,7 @@ from markov_ce.solvers.missed import warn_missed
 from markov_ce.solvers.run import Callback, Run, Step
 from markov_ce.solvers.solution import Certified, Solution
 from markov_ce.solvers.stopping import BELOW_ROUNDING, TargetGap, targets_of
-from markov_ce.solvers.whole_game.automata import automaton_of
+from markov_ce.solvers.whole_game.automata import Start, automaton_of
 from markov_ce.solvers.whole_game.directions import Gaps, between, costliest, traced
 from markov_ce.solvers.whole_game.model import ROUNDING, Model, Recommendations, Threats
 from markov_ce.solvers.whole_game.refinement import LIMITS, Refinement
@@ -179,7 +179,7 @@ class _Rounds:
         search, selection, patience = self._search, self.selection, _FAIR_ROUNDS
         for bounded in search.rounds(self._first):
             with search.abandonable():
-                attained = search.passes.attained(bounded, search.precision)
+                attained = search.passes.sketched(bounded)
             selected, record = selection.select(bounded[0].outer, attained[0].sets), None
             if selection.bound == -np.inf:
                 return
@@ -187,19 +187,18 @@ class _Rounds:
             if selected.value > (self.leading[0] if self.leading else -np.inf):
                 self.leading = selected.value, bounded, attained
             patience -= error <= search.tolerance
-            if (
-                error <= search.tolerance
-                and (selected.is_fair or patience < 0)
-                and (result := self.finish(bounded, attained))
-            ):
-                record = self._run.history.add(
-                    self.count, result.certified.gaps, result.certified.values
-                )
-                self.leading, error = None, selection.bound - result.value
-                if error <= search.tolerance and (
-                    result.excess <= 1 or len(self.results) >= _MOST_POLICIES
-                ):
-                    yield Step(record, "target" if result.excess <= 1 else "max_iterations")
+            if error <= search.tolerance and (selected.is_fair or patience < 0):
+                attained, self.leading = search.passes.attained(bounded, attained), None
+                selected = selection.select(bounded[0].outer, attained[0].sets)
+                error = selection.bound - selected.value
+                if selected.start and (error > search.tolerance or not selected.is_fair and patience >= 0):
+                    self.leading = selected.value, bounded, attained
+                elif selected.start:
+                    result = self._add(attained, selected.start)
+                    record = self._run.history.add(self.count, result.certified.gaps, result.certified.values)
+                    error = selection.bound - result.value
+                    if error <= search.tolerance and (result.excess <= 1 or len(self.results) >= _MOST_POLICIES):
+                        yield Step(record, "target" if result.excess <= 1 else "max_iterations")
             search.show(error)
             yield Step(record, None)
             with self._run.abandonable():
@@ -227,12 +226,14 @@ class _Rounds:
                 found.append(costliest(wide, 0.5))
         return found
 
-    def finish(self, bounded: list[Bounded], rough: list[Attained]) -> _Result | None:
-        """Add a round's policy, with its certificate, to the results, unless its inner set is empty."""
+    def finish(self, bounded: list[Bounded], sketch: list[Attained]) -> None:
+        """Add a round's policy to the results, unless its inner set is empty."""
+        attained = self._search.passes.attained(bounded, sketch)
+        if start := self.selection.select(bounded[0].outer, attained[0].sets).start:
+            self._add(attained, start)
+
+    def _add(self, attained: list[Attained], start: Start) -> _Result:
         search, game, model = self._search, self._game, self._search.model
-        attained = search.passes.attained(bounded, 0.0, rough)
-        if not (start := self.selection.select(bounded[0].outer, attained[0].sets).start):
-            return None
         steps = strategies_of(model, attained, search.passes.minmax)
         policy = AutomatonPolicy.solved(
             automaton_of(game.spec, model.classes, steps, start, len(self._first)), game

@@ -9,8 +9,9 @@ from markov_ce._support.kernels import tiered_kernel
 from markov_ce._support.threads import halt_flag, haltable, split
 from markov_ce.solvers.whole_game.model import Stage
 from markov_ce.solvers.whole_game.operator import Later
-from markov_ce.solvers.whole_game.plays import NO_PLAYS, Plays
-from markov_ce.solvers.whole_game.programs import Answers, Task, new_work, solve_states
+from markov_ce.solvers.whole_game.plays import Plays, no_plays
+from markov_ce.solvers.whole_game.columns import Answers
+from markov_ce.solvers.whole_game.programs import Task, new_work, solve_states
 from markov_ce.solvers.whole_game.sets import Directions, Outer, Sets, best_points, hulls
 
 LOST_DIGITS = (
@@ -67,7 +68,8 @@ def bound_step(
         stage, sets, sets.least if minmax is None else minmax, usable, credible=minmax is None
     )
     later = later._replace(usable=_undominated(stage, *later[1:]))
-    solved = _solve(stage, later, Task(directions, 0.0, slack, NO_PLAYS, 0.0, halt_flag()))
+    leeway = min(max(stage.leeway, slack / 100), 100 * stage.leeway)
+    solved = _solve(stage, later, Task(directions, 0.0, slack, leeway, no_plays(len(directions.states)), 0.0, halt_flag()))
     if not (stage.public or np.isfinite(solved.bounds).all()):
         raise ValueError(LOST_DIGITS)
     return Bounded(Outer(directions, solved.bounds, stage.noise), solved, later.usable)
@@ -79,7 +81,7 @@ def attain_step(
     minmax: Floats | None,
     bounded: Bounded,
     taste: float,
-    habits: Plays = NO_PLAYS,
+    habits: Plays | None = None,
     inertia: float = 0.0,
 ) -> Attained:
     """From the next inner sets, and with any threats, the next `minmax` values."""
@@ -88,7 +90,7 @@ def attain_step(
         looking_ahead(stage, sets, threats, bounded.usable, credible=minmax is None),
         bounded.outer.directions,
     )
-    solved = _solve(stage, later, Task(directions, taste, 0.0, habits, inertia, halt_flag()))
+    solved = _solve(stage, later, Task(directions, taste, 0.0, stage.leeway, habits or no_plays(len(directions.states)), inertia, halt_flag()))
     return Attained(hulls(directions, solved.points), solved, inertia)
 
 
@@ -163,10 +165,10 @@ def _solve(stage: Stage, later: Later, task: Task) -> Solved:
 
     def solve_some(start: int, stop: int) -> list[Ints | Floats]:
         work, some = new_work(stage, cuts), states[start:stop]
-        entries = int(sizes[some].sum()) * len(work.links)
+        entries = int(sizes[some].sum()) * len(work.pricing.links)
         most = (
             entries,
-            entries * len(work.promise.signals),
+            entries * len(work.pricing.promise.signals),
             entries * (width if stage.public else 1),
         )
         room = np.minimum(most, _ROOM + 16 * len(points))

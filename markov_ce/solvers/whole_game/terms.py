@@ -38,15 +38,15 @@ def expand(
     owners: Ints,
     rows: Ints,
     vectors: Floats,
-    column: int = 0,
+    columns: Ints | int = 0,
 ) -> Terms:
-    """The Lagrangians of `rows` along `vectors`, with a `column` of the `owners`' multipliers."""
+    """The Lagrangians of `rows` along `vectors`, with these `columns` of the `owners`' multipliers."""
     width = stage.actions.shape[1]
     keys = owners * width + rows % width * stage.public
     runs = multipliers.keys.searchsorted(keys), multipliers.keys.searchsorted(keys, "right")
-    binding = *runs, multipliers.rows, multipliers.values[:, column].copy()
+    programs = np.stack(np.broadcast_arrays(*runs, columns), axis=1)
     work = new_deviations(stage), new_promise(stage, 0, with_deviations=True)
-    return Terms._make(_expand(stage, rows, np.ascontiguousarray(vectors), *binding, *work))
+    return Terms._make(_expand(stage, rows, np.ascontiguousarray(vectors), programs, multipliers, *work))
 
 
 @tiered_kernel
@@ -54,17 +54,15 @@ def _expand(
     stage: Stage,
     rows: Ints,
     vectors: Floats,
-    firsts: Ints,
-    ends: Ints,
-    binding: Ints,
-    values: Floats,
+    programs: Ints,
+    multipliers: Multipliers,
     deviations: Deviations,
     promise: Promise,
 ) -> tuple[Floats, Ints, Ints, Floats, Floats]:
     players, room, used = len(stage.strides), 0, 0
     for p, row in enumerate(rows):
         size = stage.starts[row + 1] - stage.starts[row]
-        for m in range(_list(stage, row, firsts[p], ends[p], binding, values, deviations)):
+        for m in range(_list(stage, row, programs[p], multipliers, deviations)):
             size += stage.starts[deviations.rows[m] + 1] - stage.starts[deviations.rows[m]]
         room += min(size, len(stage.states))
     constants, d = np.empty(len(rows)), np.zeros(players + 1)
@@ -73,7 +71,7 @@ def _expand(
     for p, row in enumerate(rows):
         for i in range(players):
             d[i] = vectors[p, i]
-        count = _list(stage, row, firsts[p], ends[p], binding, values, deviations)
+        count = _list(stage, row, programs[p], multipliers, deviations)
         constants[p] = reward_terms(stage, stage.rewards, row, d, deviations, count)
         size = aim_promise(stage, row, d, deviations, count, promise)
         for m in range(0 if stage.hidden else count):
@@ -91,20 +89,16 @@ def _expand(
 
 
 @inlined
-def _list(
-    stage: Stage,
-    row: int,
-    first: int,
-    end: int,
-    binding: Ints,
-    values: Floats,
-    deviations: Deviations,
-) -> int:
-    """List the deviations from a row that have a multiplier, and give their number."""
-    count, joint = 0, row % stage.actions.shape[1]
-    for r in range(first, end):
-        i, a, b = binding[r, 0], binding[r, 1], binding[r, 2]
-        if stage.actions[i, joint] == a and values[r] != 0.0:
-            deviations.players[count], deviations.multipliers[count] = i, values[r]
+def _list(stage: Stage, row: int, program: Ints, multipliers: Multipliers, deviations: Deviations) -> int:
+    """List the deviations from a row that have a multiplier, and give their number.
+
+    `program` has where the multipliers begin and end, and their column.
+    """
+    count, joint, binding = 0, row % stage.actions.shape[1], multipliers.rows
+    for r in range(program[0], program[1]):
+        i, b, value = binding[r, 0], binding[r, 2], multipliers.values[r, program[2]]
+        a = stage.actions[i, joint]
+        if binding[r, 1] in (a, stage.legal.shape[2]) and b != a and value != 0.0:
+            deviations.players[count], deviations.multipliers[count] = i, value
             deviations.rows[count], count = row + (b - a) * stage.strides[i], count + 1
     return count
