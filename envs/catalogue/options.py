@@ -1,4 +1,4 @@
-"""The options that the built-in games share, described once."""
+"""The options and names that the built-in games share."""
 
 import inspect
 from collections.abc import Callable
@@ -23,3 +23,7 @@ def describe_shared_options(make: _Maker) -> _Maker:
     entries = [f"{name}\n    {meaning}" for name, meaning in _SHARED.items() if name in taken]
     make.__doc__ = "\n".join([text, *entries])
     return make
+
+
+def firm_names(firms: int) -> list[str]:
+    return [f"firm {i + 1}" for i in range(firms)]

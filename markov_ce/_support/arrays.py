@@ -56,3 +56,8 @@ def spans(starts: Ints, chosen: Ints) -> tuple[Ints, Ints]:
     lengths = starts[chosen + 1] - starts[chosen]
     owners = np.arange(len(chosen)).repeat(lengths)
     return owners, np.arange(len(owners)) + (starts[chosen] - lengths.cumsum() + lengths)[owners]
+
+
+def totals(places: Ints, amounts: Any, count: int = 0) -> Floats:
+    """The sum of the amounts at each place, for at least `count` places."""
+    return np.bincount(places, amounts, count).astype(np.float64, copy=False)

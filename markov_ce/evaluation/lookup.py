@@ -60,7 +60,8 @@ def lookup_table(game: Any, policy: Policy) -> list[Row]:
         moves = graph.listing(h) if isinstance(graph, HasMemories) else _markov_listing(graph, h)
         step = None if spec.stationary else h
         rows += [
-            Row(step, labels.states[s], labels.joint_action(s, a), *rest) for s, a, *rest in moves
+            Row(step, labels.states[s], labels.joint_action(s, a), chance, node, onward)
+            for s, a, chance, node, onward in moves
         ]
     return rows
 

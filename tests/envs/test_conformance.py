@@ -23,7 +23,8 @@ AWKWARD["endless"] = endless_game(2)
 
 # PettingZoo only advises against the index and dict forms.
 pytestmark = pytest.mark.filterwarnings(
-    "ignore:Observation (is not a NumPy|is a single|space for each agent|numpy array is all zero)"
+    "ignore:Observation (is not a NumPy|is a single|space for each agent|numpy array is all zero)",
+    "ignore:State is a single number",
 )
 
 

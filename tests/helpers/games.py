@@ -62,6 +62,34 @@ def endless_game(seed, states=4, counts=(3, 2)):
     return game.replace(horizon=math.inf, discount=game.spec.discounts - 0.1)
 
 
+def small_game(seed, horizon=None, **options):
+    """It may have ties, a flat set, masks, unequal discounts, or a player with one action."""
+    rng = np.random.default_rng(seed)
+    players = int(rng.choice([1, 2, 2, 2, 3, 3]))
+    counts, states = (
+        tuple(rng.integers(1, 4 if players < 3 else 3, players)),
+        int(rng.integers(1, 4)),
+    )
+    steps = int(rng.integers(1, 4 if math.prod(counts) * states < 20 else 3))
+    kind, shape = rng.integers(5), (states, *counts, players)
+    rewards = 1.0 * rng.integers(0, 2 if kind == 1 else 5, shape) if kind else rng.random(shape)
+    if kind > 2:  # The rewards have a constant sum, or two players have the same.
+        rewards[..., -1] = 4 - rewards[..., :-1].sum(-1) if kind == 3 else rewards[..., 0]
+    moves = rng.dirichlet([0.5] * states, shape[:-1])
+    moves = np.eye(states)[moves.argmax(-1)] if rng.random() < 0.4 else moves
+    if rng.random() < 0.3:
+        masks = [rng.random((states, count)) < 0.7 for count in counts]
+        options["legal"] = [
+            mask | np.eye(mask.shape[1], dtype=bool)[mask.argmax(1)] for mask in masks
+        ]
+    discounts = [0.3, 0.6, 0.9, 0.97 if horizon else 1]
+    discount = rng.choice(discounts, players if rng.random() < 0.4 else None)
+    initial = rng.dirichlet([1] * states) if rng.random() < 0.4 else 0
+    return mc.TabularGame.from_arrays(
+        rewards, moves, horizon=horizon or steps, discount=discount, initial=initial, **options
+    )
+
+
 def grid_game(horizon):
     """Hu and Wellman's second grid game: one goal, and barriers that stop half the moves."""
     moves = {"N": (-1, 0), "S": (1, 0), "E": (0, 1), "W": (0, -1)}

@@ -18,7 +18,7 @@ from markov_ce.policies.graphs.protocol import Move, Nodes
 
 class _Step(NamedTuple):
     cells: Cells
-    index: Ints  # Each cell's node of the graph.
+    owners: Ints  # Each cell's node of the graph.
     nodes: Nodes  # Each terminal state has one too.
     rows: Ints  # By node of the graph, or −1 in a terminal state.
 
@@ -46,22 +46,22 @@ class AutomatonGraph:
     def _marks(self) -> list[Bools]:
         """By step and cell, whether some play reaches it from the game's start."""
         spec, steps = self.spec, self._steps
-        marks = [np.zeros(len(step.index), bool) for step in steps]
+        marks = [np.zeros(len(step.owners), bool) for step in steps]
         marks[0] = (
             self._automaton.first_chances(0) * spec.initial[owners_of(steps[0].cells.starts)] > 0
         )
         for h in filter(spec.goes_on_after, range(spec.steps)):
             step, after = steps[h], (h + 1) % spec.steps
-            moves = (*self._automaton.links(), *self._tables.at(h)[1].arrays[:2])
-            sources = step.nodes.states, step.rows, step.index, marks[h], after == h
-            _mark_next(*sources, steps[after].cells, *moves, marks[after])
+            moves: Any = (*self._automaton.links(), *self._tables.at(h)[1].arrays[:2])
+            sources: Any = step.nodes.states, step.rows, step.owners, marks[h], after == h
+            _mark_next(*sources, *(steps[after].cells, *moves, marks[after]))
         return marks
 
     def nodes(self, h: int) -> Nodes:
         return self._steps[h].nodes
 
     def reached(self, h: int) -> Bools:
-        return np.bincount(self._steps[h].index, self._marks[h], len(self._steps[h].rows)) > 0
+        return np.bincount(self._steps[h].owners, self._marks[h], len(self._steps[h].rows)) > 0
 
     def reached_cells(self, h: int) -> tuple[Ints, Ints, Ints]:
         """Their states, the automaton's nodes and their rows."""
@@ -70,7 +70,7 @@ class AutomatonGraph:
 
     def memory(self, h: int, node: int) -> Hashable:
         step = self._steps[h]
-        cell = np.argmax((step.index == node) * (1 + self._marks[h]))
+        cell = np.argmax((step.owners == node) * (1 + self._marks[h]))
         return self._automaton.names[step.cells.nodes[cell]]
 
     def listing(self, h: int) -> Iterator[Move]:
@@ -118,7 +118,7 @@ class AutomatonGraph:
         paid = np.zeros((len(states), counts[player], counts[player]))
         told, ends = np.zeros(paid.shape[:2]), np.zeros(paid.size + 1, np.int64)
         stride = math.prod(counts[player + 1 :])
-        cells = (states, rows, later, after.index, stride, *automaton.links())
+        cells = (states, rows, later, after.owners, stride, *automaton.links())
         outcomes = (*successors.arrays, rewards[player], spec.reward_offsets[player])
         columns, weights = _list_edges(*cells, *outcomes, told, paid, ends)
         edges = sparse.csr_array((weights, columns, ends), (paid.size, len(after.rows)))

@@ -49,7 +49,8 @@ def _cells(stored: Tree | Ints, shape: tuple[int, int, int], rows: int) -> Cells
     count = shape[0] * shape[1]
     if isinstance(stored, np.ndarray):  # Version 2 lists every cell, with −1 for no row.
         table = _indices(stored, shape, -1, rows).reshape(count, -1)
-        return Cells.of(*np.nonzero(table >= 0), table[table >= 0], count)
+        listed = np.nonzero(table >= 0)
+        return Cells.of(listed[0], listed[1], table[listed], count)
     places = owners_of(_indices(stored["starts"], (count + 1,), 0, len(stored["rows"]) + 1))
     nodes = _indices(stored["nodes"], places.shape, 0, shape[2])
     return Cells.of(places, nodes, _indices(stored["rows"], places.shape, 0, rows), count)

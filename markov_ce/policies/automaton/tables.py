@@ -49,7 +49,7 @@ class Cells(NamedTuple):
 
 
 @in_place_kernel
-def find_cell(cells: Cells, place: int, node: int) -> int:
+def find_cell(cells: Cells, place: int | np.int64, node: int) -> int:
     """Its index, or −1 if the automaton has no answer there."""
     low, high = cells.starts[place], cells.starts[place + 1]
     while high - low > 1:

@@ -11,12 +11,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from markov_ce._support.arrays import Bools, Floats, Ints, owners_of, spans, starts_of
+from markov_ce._support.arrays import Bools, Floats, Ints, owners_of, spans, starts_of, totals
 from markov_ce.envs.spec import GameSpec
+from markov_ce.envs.tabular.game import TabularGame
 from markov_ce.envs.tabular.joint import joint_actions
 from markov_ce.policies.automaton.tables import Automaton, Cells, Ragged
 from markov_ce.solvers.whole_game.lumping import mixed
-from markov_ce.solvers.whole_game.plays import Plays
+from markov_ce.solvers.whole_game.plays import Plays, joined, no_plays
 from markov_ce.solvers.whole_game.strategies import Strategies
 
 # Points whose probabilities agree to this many significant bits are merged.
@@ -37,62 +38,59 @@ class _Step(NamedTuple):
     plays: Plays  # By row.
 
 
+class _Nodes(NamedTuple):
+    """One step's nodes."""
+
+    first: Floats  # The chance of each, for play that starts at this step.
+    threats: Ints
+    promised: Ints  # By entry of the step before.
+    cells: Ints  # [3, ·]: a state of the game, a node and a row.
+
+
 def automaton_of(
-    spec: GameSpec, classes: Ints, steps: list[Strategies], start: Start, shared: int
+    game: TabularGame, classes: Ints, steps: list[Strategies], start: Start, shared: int
 ) -> Automaton:
-    """`classes` has the solved state of each of the game's. The first `shared` directions are labels."""
-    players, count, terminal = (
-        spec.num_players,
-        len(start.chances),
-        np.bincount(classes, spec.terminal) > 0,
-    )
+    """`classes` has each state's solved state. The first `shared` directions are labels too."""
+    spec, count = game.spec, len(start.chances)
     labels = [
-        _labels(step, start.points if h == 0 else None, count, shared)
-        for h, step in enumerate(steps)
+        _labels(step, None if h else start.points, count, shared) for h, step in enumerate(steps)
     ]
-    reached = _reached(
-        spec,
-        steps,
-        [table[: count + players * (h > 0 or spec.endless)] for h, table in enumerate(labels)],
-    )
-    kept = _merged(spec, steps, reached)
-    members, firsts = classes.argsort(kind="stable"), starts_of(np.bincount(classes))
-    rows = np.cumsum([0, *(len(step.plays.starts) - 1 for step in kept)])
-    cells, starts, next_nodes, threats = [], [], [], []
+    # These labels are nodes in every state. Nobody can be punished at the first of several steps.
+    whole = [count + spec.num_players * (h > 0 or spec.endless) for h in range(spec.steps)]
+    reached = _reached(spec, steps, [table[:k] for table, k in zip(labels, whole, strict=True)])
+    kept, nodes = _merged(spec, steps, reached), []
+    is_over = np.bincount(classes, spec.terminal) > 0
     for h, step in enumerate(kept):
-        before = kept[h - 1].plays if h or spec.endless else step.plays.only(rows[:0])
-        table = np.where(terminal, -1, np.append(step.rows, -1)[labels[h]])
-        nodes, whole, (signals, owners, targets) = _nodes(
-            before, step.rows, table, count + players * (h > 0 or spec.endless)
-        )
-        places, items = spans(firsts, signals)
-        cells.append(
-            (h * spec.num_states + members[items], owners[places], rows[h] + targets[places])
-        )
-        starts.append(np.bincount(whole[:count], start.chances))
-        next_nodes.append(nodes)
-        threats.append(whole[count:])
-    size = max(
-        max(len(first), nodes.max(initial=0) + 1, own.max(initial=0) + 1)
-        for first, nodes, own in zip(starts, next_nodes, threats, strict=True)
+        before = kept[h - 1].plays if h or spec.endless else no_plays(0)
+        table = np.where(is_over, -1, np.append(step.rows, -1)[labels[h]])
+        promised, named, cells = _nodes(before, step.rows, table, whole[h])
+        owners, members = spans(starts_of(np.bincount(classes)), cells[0])
+        cells = np.vstack([classes.argsort(kind="stable")[members], cells[1:, owners]])
+        first = totals(named[:count], start.chances)
+        nodes.append(_Nodes(first, named[count:], promised, cells))
+    return _assembled(spec, [step.plays for step in kept], nodes)
+
+
+def _assembled(spec: GameSpec, plays: list[Plays], nodes: list[_Nodes]) -> Automaton:
+    size = 1 + max(np.r_[len(step.first) - 1, step.threats, step.promised].max() for step in nodes)
+    firsts = np.cumsum([0, *(len(step.starts) - 1 for step in plays)])
+    shifts = ([[h * spec.num_states], [0], [first]] for h, first in enumerate(firsts))
+    places, owners, rows = np.hstack(
+        [step.cells + shift for step, shift in zip(nodes, shifts, strict=False)]
     )
     if not spec.endless:  # Nothing follows the last step.
-        next_nodes, threats = (
-            [*next_nodes[1:], 0 * kept[-1].plays.joints],
-            [*threats[1:], np.zeros(players, np.int64)],
-        )
-    lengths = np.concatenate([np.diff(step.plays.starts) for step in kept])
-    told, chances = (
-        np.concatenate(part) for part in zip(*(step.plays[1:3] for step in kept), strict=True)
-    )
+        nowhere = np.zeros(spec.num_players, np.int64)
+        after = [*nodes[1:], nodes[0]._replace(threats=nowhere, promised=0 * plays[-1].joints)]
+    else:
+        after = nodes
     return Automaton(
         range(size),
         spec.endless,
-        np.array([np.pad(first, (0, size - len(first))) for first in starts]),
-        Cells.of(*map(np.concatenate, zip(*cells, strict=True)), spec.steps * spec.num_states),
-        Ragged(starts_of(lengths), told, chances).frozen(),
-        np.concatenate(next_nodes),
-        *_reactions(spec, [step.plays.joints for step in kept], threats),
+        np.array([np.pad(step.first, (0, size - len(step.first))) for step in nodes]),
+        Cells.of(places, owners, rows, spec.steps * spec.num_states),
+        Ragged(*joined(plays)[:3]).frozen(),
+        np.concatenate([step.promised for step in after]),
+        *_reactions(spec, [step.joints for step in plays], [step.threats for step in after]),
         Ragged(np.arange(size + 1), np.arange(size), np.ones(size)).frozen(),
     )
 
@@ -100,15 +98,12 @@ def automaton_of(
 def _labels(step: Strategies, first: Ints | None, count: int, shared: int) -> Ints:
     """`[label, S]`: the first nodes, the threats, and the directions that all states have.
 
-    Play that starts after the first step heads for the first direction after the axes, if there is one.
+    Play that starts at a later step heads for the first direction after the axes, if there is one.
     """
-    ages = np.roll(
-        np.arange(shared), -2 * step.threats.shape[1] if shared > 2 * step.threats.shape[1] else 0
-    )
-    directions = step.starts[:-1] + ages[:, None]
-    return np.vstack(
-        [directions[[0] * count] if first is None else first, step.threats.T, directions]
-    )
+    axes = 2 * step.threats.shape[1]
+    directions = step.starts[:-1] + np.roll(np.arange(shared), -axes)[:, None]
+    first = directions[[0] * count] if first is None else first
+    return np.vstack([first, step.threats.T, directions])
 
 
 def _reached(spec: GameSpec, steps: list[Strategies], roots: list[Ints]) -> list[Bools]:
@@ -126,7 +121,7 @@ def _reached(spec: GameSpec, steps: list[Strategies], roots: list[Ints]) -> list
 
 
 def _merged(spec: GameSpec, steps: list[Strategies], reached: list[Bools]) -> list[_Step]:
-    """Points are alike if they tell the same, and promise alike points. Partition refinement finds them."""
+    """Points are alike if they tell the same, and promise alike points."""
     found, later = [], np.zeros(len(steps[0].states), np.int64)
     for h, step in reversed(list(enumerate(steps))):
         points = np.flatnonzero(reached[h] & (np.diff(step.plays.starts) > 0))
@@ -161,7 +156,7 @@ def _distinct(plays: Plays, later: Ints) -> tuple[Plays, Any]:
         mixed(outcomes) + owners.astype(np.uint64), return_index=True, return_inverse=True
     )
     order = np.lexsort((firsts, plays.joints[firsts], owners[firsts]))
-    firsts, chances = firsts[order], np.bincount(places, plays.chances).astype(np.float64)[order]
+    firsts, chances = firsts[order], totals(places, plays.chances)[order]
     entries = plays._replace(starts=np.arange(len(owners) + 1)).only(firsts)
     starts = starts_of(np.bincount(owners[firsts], minlength=len(plays.starts) - 1))
     rounded = (chances.view(np.uint64) + np.uint64(1 << 51 - _BITS)) >> np.uint64(52 - _BITS)
@@ -171,7 +166,7 @@ def _distinct(plays: Plays, later: Ints) -> tuple[Plays, Any]:
 
 
 def _hashes(plays: Plays, targets: Ints) -> Any:
-    """By entry, of its signals with the rows that they lead to. A signal that ends the game has none."""
+    """By entry, of its signals and the rows that they lead to, unless they end the game."""
     codes = mixed(mixed(plays.signals.astype(np.uint64) + np.uint64(1)) + targets.astype(np.uint64))
     return _sums(codes * (targets >= 0), plays.promises)
 
@@ -180,9 +175,7 @@ def _sums(codes: Any, starts: Ints) -> Any:
     return np.diff(np.append(np.uint64(0), codes.cumsum())[starts])
 
 
-def _nodes(
-    before: Plays, rows: Ints, labels: Ints, whole: int
-) -> tuple[Ints, Ints, tuple[Ints, ...]]:
+def _nodes(before: Plays, rows: Ints, labels: Ints, whole: int) -> tuple[Ints, Ints, Ints]:
     """The nodes of the promises of the step `before`, and of the first `whole` labels.
 
     The cells come too, each as a signal, a node and a row. Those labels have one in every state.
@@ -203,11 +196,11 @@ def _nodes(
     )
     kept = np.flatnonzero(targets >= 0)
     kept = kept[np.unique(owners[kept] * states + signals[kept], return_index=True)[1]]
-    return nodes, own, (signals[kept], owners[kept], targets[kept])
+    return nodes, own, np.array([signals, owners, targets])[:, kept]
 
 
 def _reactions(spec: GameSpec, told: list[Ints], threats: list[Ints]) -> tuple[Ints, Ints]:
-    """Each entry's reaction and their answers, from each step's joint actions and threats' nodes."""
+    """Each entry's reaction and their answers, from each step's joint actions and threats."""
     actions, known, reactions = joint_actions(spec.action_counts), dict[Any, int](), []
     for joints, nodes in zip(told, threats, strict=True):
         distinct, places = np.unique(joints, return_inverse=True)

@@ -1,4 +1,4 @@
-"""A program's columns, each a joint action with a promise, and the answers that are read off them."""
+"""A program's columns, each a joint action with a promise, and the answers read off them."""
 
 from typing import NamedTuple
 
@@ -16,7 +16,8 @@ class Columns(NamedTuple):
 
     basis: Basis
     values: Floats  # [slot, n + 1]
-    plays: Ints  # [slot, 1 + ·, 2]: the joint action and the promise's size, then its signals and points.
+    # [slot, 1 + ·, 2]: the joint action and the promise's size, then its signals and points.
+    plays: Ints
 
 
 class Answers(NamedTuple):
@@ -39,7 +40,9 @@ def new_columns(stage: Stage, promise: Promise, most: int) -> Columns:
 
 
 @inlined
-def offer(stage: Stage, later: Later, columns: Columns, row: int, promise: Promise, size: int) -> None:
+def offer(
+    stage: Stage, later: Later, columns: Columns, row: int, promise: Promise, size: int
+) -> None:
     """Put a row, with a promise, in the first free slot."""
     basis, joint = columns.basis, row % stage.actions.shape[1]
     slot = basis.slots[basis.counts[0]]
@@ -73,7 +76,11 @@ def write_play(columns: Columns, j: int, answers: Answers) -> None:
             counts[0], counts[1] = entry + 1, first + play[0, 1]
             for i in range(len(point)):
                 point[i] += chance * columns.values[slot, i]
-        if chance > 0.0 and counts[0] <= len(answers.chances) and counts[1] <= len(answers.promises):
+        if (
+            chance > 0.0
+            and counts[0] <= len(answers.chances)
+            and counts[1] <= len(answers.promises)
+        ):
             answers.entries[entry, 0], answers.chances[entry] = j, chance
             for part in range(2):
                 answers.entries[entry, 1 + part] = play[0, part]

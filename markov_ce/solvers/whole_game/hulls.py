@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from markov_ce._support.arrays import Floats, Ints
+from markov_ce._support.arrays import Floats, Ints, totals
 from markov_ce._support.kernels import inlined, tiered_kernel
 
 
 def nearest(points: Floats, target: Floats) -> tuple[Floats, Floats]:
-    """The offset `[n]` from the hull of `points[K, n]` to the target, and that point's weights `[K]`."""
+    """The offset from the hull of `points[K, n]` to the target, and the nearest point's weights."""
     [offset], [face], [mixture] = _onto_hull(points, target[None])
-    return offset, np.bincount(face, mixture, len(points)).astype(np.float64)
+    return offset, totals(face, mixture, len(points))
 
 
 def distances(points: Floats, targets: Floats) -> Floats:
@@ -21,10 +21,10 @@ def _onto_hull(points: Floats, targets: Floats) -> tuple[Floats, Ints, Floats]:
     # Squares must not overflow, and dividing by a power of 2 loses nothing.
     unit = 2.0 ** np.frexp(max(abs(points).max(), abs(targets).max()))[1]
     points, targets = (np.divide(part, unit, order="C") for part in (points, targets))
-    offsets, *faces = project(
+    offsets, faces, mixtures = project(
         np.array([0, len(points)]), points, np.zeros(len(targets), np.int64), targets
     )
-    return unit * offsets, *faces
+    return unit * offsets, faces, mixtures
 
 
 def _hull_vertices(points: Floats, margin: float) -> Ints:
@@ -51,8 +51,9 @@ def project(
 ) -> tuple[Floats, Ints, Floats]:
     """Each target's nearest point in its hull, by Wolfe's (1976) method.
 
-    Hull `s` is that of the points from `starts[s]` on. The answer is the offset `[m, n]` from there to
-    the target, and the *face* `[m, n + 1]` of points that it is a mixture of, with their weights.
+    Hull `s` is that of the points from `starts[s]` on. The answer is the offset `[m, n]` from there
+    to the target, and the *face* `[m, n + 1]` of points that it is a mixture of, with their
+    weights.
     """
     players, offsets = points.shape[1], np.empty(targets.shape)
     faces = np.zeros((len(targets), players + 1), np.int64)
@@ -88,7 +89,9 @@ def project(
             face[size], mixture[size], size = added, 0.0, size + 1
             while True:
                 _onto_face(points, face[:size], targets[t], axes, triangle, affine, offset)
-                if size > 1 and not abs(affine[0]) < 1e15:  # The added point is in the face's plane.
+                if (
+                    size > 1 and not abs(affine[0]) < 1e15
+                ):  # The added point is in the face's plane.
                     size, is_stuck = size - 1, True
                     continue
                 leaving, step = -1, 1.0

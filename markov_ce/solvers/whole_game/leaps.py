@@ -1,8 +1,8 @@
 """Many passes of the inner operator at the cost of one, as in Abreu, Brooks and Sannikov (2020).
 
 While the programs keep their bases, the points are a smooth function of the next points. A *leap*
-repeats that function's linear part, until it comes to rest or leaves the region where it is trusted.
-Near the fixed point that is Newton's method.
+repeats that function's linear part, until it comes to rest or leaves the region where it is
+trusted. Near the fixed point that is Newton's method.
 """
 
 from typing import NamedTuple
@@ -11,13 +11,14 @@ import numpy as np
 
 from markov_ce._support.arrays import Floats, Ints
 from markov_ce._support.kernels import tiered_kernel
+from markov_ce.solvers.whole_game.answers import Solved
 from markov_ce.solvers.whole_game.model import Stage
 from markov_ce.solvers.whole_game.plays import Plays
 from markov_ce.solvers.whole_game.sets import Directions
-from markov_ce.solvers.whole_game.step import Solved
 from markov_ce.solvers.whole_game.terms import Terms, expand
 
-# A leap ends once its sweeps move the points by this share of its first, or have read this many slopes.
+# A leap ends once its sweeps move the points by this share of its first, or have read this many
+# slopes.
 _REST, _MOST_READ = 1e-5, 2e8
 
 
@@ -28,8 +29,15 @@ class Limits(NamedTuple):
     inward: float  # Or this far against its direction, since a set that collapses may not recover.
 
 
-def leap(stage: Stage, directions: Directions, solved: Solved, threats: Ints, moves: Floats, limits: Limits) -> tuple[Floats, int]:
-    """How far the points go if they set out by `moves`, and the number of passes that this stands for.
+def leap(
+    stage: Stage,
+    directions: Directions,
+    solved: Solved,
+    threats: Ints,
+    moves: Floats,
+    limits: Limits,
+) -> tuple[Floats, int]:
+    """How far the points go if they set out by `moves`, and how many passes that stands for.
 
     By the envelope theorem, the slopes of a player's value are the terms of the Lagrangian that has
     that value as its objective.
@@ -40,7 +48,9 @@ def leap(stage: Stage, directions: Directions, solved: Solved, threats: Ints, mo
     terms = expand(stage, solved.multipliers, owners, rows, np.eye(players)[valued], 1 + valued)
     starts, links, slopes = _slopes(terms, solved.plays, stage.states, threats)
     sweeps = int(min(30 / (1 - stage.discounts.max()), 10 + _MOST_READ / (len(slopes) + 1)))
-    return _sweep(starts, links, slopes, moves, directions.vectors, limits, sweeps, _REST * abs(moves).max())
+    return _sweep(
+        starts, links, slopes, moves, directions.vectors, limits, sweeps, _REST * abs(moves).max()
+    )
 
 
 @tiered_kernel
@@ -59,7 +69,10 @@ def _slopes(terms: Terms, plays: Plays, states: Ints, threats: Ints) -> tuple[In
                     slope = terms.aims[k, i] if m < players else -terms.pressures[k, i]
                     later = promised[signal] if m < players else threats[states[signal], i]
                     if slope != 0.0 and later >= 0:
-                        links[count, 0], links[count, 1] = terms.owners[k] % players, later * players + i
+                        links[count, 0], links[count, 1] = (
+                            terms.owners[k] % players,
+                            later * players + i,
+                        )
                         slopes[count], count = slope * plays.chances[entry], count + 1
                 k += 1
         starts[point + 1] = count
@@ -68,7 +81,14 @@ def _slopes(terms: Terms, plays: Plays, states: Ints, threats: Ints) -> tuple[In
 
 @tiered_kernel
 def _sweep(
-    starts: Ints, links: Ints, slopes: Floats, moves: Floats, vectors: Floats, limits: Limits, sweeps: int, rest: float
+    starts: Ints,
+    links: Ints,
+    slopes: Floats,
+    moves: Floats,
+    vectors: Floats,
+    limits: Limits,
+    sweeps: int,
+    rest: float,
 ) -> tuple[Floats, int]:
     (count, players), leaps = moves.shape, moves.copy()
     flat, is_stopped, new = leaps.reshape(-1), np.zeros(count, np.bool_), np.zeros(players)

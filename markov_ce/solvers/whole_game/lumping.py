@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from markov_ce._support.arrays import Floats, Ints, spans, starts_of
+from markov_ce._support.arrays import Floats, Ints, spans, starts_of, totals
 from markov_ce.envs.spec import GameSpec
 from markov_ce.envs.tabular.tables import Successors, Tables
 
@@ -45,13 +45,13 @@ def alike_states(spec: GameSpec, tables: Tables, *, by_signal: bool) -> Ints:
 
 
 def merged_moves(moves: Successors, rows: Ints, signals: Ints) -> tuple[Ints, Ints, Floats, int]:
-    """The compressed `rows` with each next state replaced by its signal, and the longest's length."""
+    """The compressed `rows`, with signals for next states, and the longest one's length."""
     count = signals.max() + 1
     owners, entries = spans(moves.starts.astype(np.int64), rows)
     codes, chances = owners * count + signals[moves.states[entries]], moves.probabilities[entries]
     if count < len(signals):
         codes, places = np.unique(codes, return_inverse=True)
-        owners, chances = codes // count, np.bincount(places, chances).astype(np.float64)
+        owners, chances = codes // count, totals(places, chances)
     lengths = np.bincount(owners, minlength=len(rows))
     return starts_of(lengths), codes % count, chances, int(lengths.max())
 

@@ -9,7 +9,7 @@ from markov_ce.solvers.whole_game.directions import beyond, extended
 from markov_ce.solvers.whole_game.sets import Directions, Outer, Sets, axes, best_points
 
 # A mean of many sets has many vertices. Past the first figure, only the tolerance asks for more.
-_MOST_DIRECTIONS = 200, 10_000
+_MOST_DIRECTIONS = 200, 4000
 
 
 class MeanSet(NamedTuple):
@@ -32,6 +32,10 @@ def mean_set(
         np.zeros(0),
         np.zeros((0, len(states)), np.int64),
     )
+    # No number of directions makes up for the errors of the parts.
+    gaps, errors = beyond(outer, np.ascontiguousarray(points), margin), np.zeros(len(initial))
+    np.maximum.at(errors, gaps.states, gaps.sizes)
+    tolerance = max(tolerance, 1.04 * float(initial @ errors))
     while True:
         new = directions.vectors[len(bounds) :]
         asked = states.repeat(len(new)), np.tile(new, (len(states), 1))

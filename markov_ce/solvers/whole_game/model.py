@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple, Self
 
 import numpy as np
 
-from markov_ce._support.arrays import Bools, Floats, Ints
+from markov_ce._support.arrays import Bools, Floats, Ints, totals
 from markov_ce._support.checks import unknown_name
 from markov_ce.envs.tabular.game import TabularGame
 from markov_ce.envs.tabular.joint import joint_actions, legal_table, playable
@@ -67,7 +67,7 @@ class Model:
         self._firsts = firsts = np.unique(self.classes, return_index=True)[1]
         self.states, self.terminal = len(firsts), spec.terminal[firsts]
         self.played = playable([legal[firsts] for legal in spec.legal], self.terminal).ravel()
-        self.initial = np.bincount(self.classes, spec.initial).astype(np.float64)
+        self.initial = totals(self.classes, spec.initial)
 
         # Powers of 2 lose no digits. Players whose scales are within a factor of 8 share one.
         largest, lengths = spec.reward_scales.max(), spec.discounted_steps()[:, 0]
@@ -123,15 +123,18 @@ class Model:
             legal_table(spec).take(self._firsts, axis=0),
             self.terminal,
             spec.discounts.copy(),
-            *(self.noise, max(min(500 * self.noise, 1e-8 / self.length), 10 * self.noise), self.public, self.hidden),
+            self.noise,
+            max(min(500 * self.noise, 1e-8 / self.length), 10 * self.noise),
+            self.public,
+            self.hidden,
         )
         return [
-            Stage(rewards[h % len(rewards)], *moves[h % len(moves)], *rules)
+            Stage._make([rewards[h % len(rewards)], *moves[h % len(moves)], *rules])
             for h in range(max(len(rewards), len(moves)))
         ]
 
     def _with_tastes(self, rewards: Floats) -> Floats:
-        """The best taste is of equal rewards, and next of a Nash equilibrium of the rewards alone."""
+        """Equal rewards taste best, and next a Nash equilibrium of the rewards alone."""
         spec, shape = self.spec, (self.states, *self.spec.action_counts)
         spread = np.ptp(rewards, axis=0) * self.factors.min()
         paid = (rewards - spec.reward_offsets[:, None]) * self.factors[:, None] * self.played

@@ -65,7 +65,7 @@ def lagrangian(
     count: int,
     promise: Promise,
 ) -> tuple[float, int]:
-    """The most of `d · Q − Σ μ (D − Q)` over promises, and the size of the promise that attains it."""
+    """The most of `d · Q − Σ μ (D − Q)` over promises, and the size of the best promise."""
     total = reward_terms(
         stage, stage.rewards if stage.hidden else later.threatened, row, d, deviations, count
     )

@@ -1,12 +1,13 @@
 """The sets of every step, for given directions.
 
-A finite game takes one pass from its last step back. An endless game has one step, which is repeated.
+A finite game takes one pass from its last step back. An endless game has one step, which is
+repeated.
 """
 
 import time
 from collections import deque
-from itertools import islice
 from collections.abc import Callable, Iterator
+from itertools import islice
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -27,7 +28,7 @@ _MINMAX_PRECISION = 1e-10
 
 
 class Minmax(NamedTuple):
-    """One step's punishments with `threats="any"`. Each is a game in which only one player obeys."""
+    """One step's punishments with any threats. Each is a game in which only one player obeys."""
 
     values: Floats  # [S, n]
     lower: Floats  # A bound on them.
@@ -100,7 +101,12 @@ class _Finite:
             )
             if not is_same:
                 self._bounded[h] = bound_step(
-                    model.stage(h), sets, minmax and minmax.lower, model.played, directions[h], 5 * self._taste
+                    model.stage(h),
+                    sets,
+                    minmax and minmax.lower,
+                    model.played,
+                    directions[h],
+                    5 * self._taste,
                 )
             found.append(self._bounded[h])
             sets = found[-1].outer.sets
@@ -130,7 +136,8 @@ class _Endless:
         self, model: Model, minmax: list[Minmax], taste: float, hurry: Callable[[], bool]
     ) -> None:
         self._model, self.minmax, self._taste, self._hurry = model, minmax, taste, hurry
-        self._values, self._lower = minmax[0][:2] if minmax else (None, None)
+        self._values = minmax[0].values if minmax else None
+        self._lower = minmax[0].lower if minmax else None
         directions = Directions.shared(axes(model.players), model.states)
         box = np.tile(np.append(-model.box[0], model.box[1]), (model.states, 1))
         box[:, : model.players] = box[:, : model.players] if self._lower is None else -self._lower
@@ -151,7 +158,13 @@ class _Endless:
         return [deque(islice(passes, _SKETCH), 1)[0][0]]
 
     def attained(self, bounded: list[Bounded], sketch: list[Attained] | None) -> list[Attained]:
-        passes = settling(self._model.stage(0), bounded[0], self._values, self._taste, sketch[0] if sketch else None)
+        passes = settling(
+            self._model.stage(0),
+            bounded[0],
+            self._values,
+            self._taste,
+            sketch[0] if sketch else None,
+        )
         return [min(zip(self._passes(), passes, strict=False), key=lambda step: step[1][1])[1][0]]
 
     def witnesses(self, bounded: list[Bounded], attained: list[Attained]) -> list[list[Attained]]:
@@ -164,7 +177,7 @@ class _Endless:
         ]
 
     def _passes(self) -> Iterator[None]:
-        """Enough for plain passes to converge, or once the user has asked to hurry, a moment's more."""
+        """Enough for plain passes to converge, or once the user is in a hurry, a moment's more."""
         end = np.inf
         for _ in range(int(200 + 30 * min(self._model.length, 100))):
             yield

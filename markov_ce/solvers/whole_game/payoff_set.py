@@ -14,12 +14,13 @@ from markov_ce.envs.tabular.conversion import as_tabular
 from markov_ce.solvers.missed import warn_missed
 from markov_ce.solvers.run import Run, Step
 from markov_ce.solvers.stopping import TargetGap, targets_of
+from markov_ce.solvers.whole_game.answers import Solved
 from markov_ce.solvers.whole_game.directions import Gaps, between, beyond, least_spared
 from markov_ce.solvers.whole_game.model import Model, Recommendations, Threats
 from markov_ce.solvers.whole_game.refinement import LIMITS, Refinement
 from markov_ce.solvers.whole_game.result import AllStates, PayoffSet
 from markov_ce.solvers.whole_game.sets import axes
-from markov_ce.solvers.whole_game.step import Attained, Bounded, Solved
+from markov_ce.solvers.whole_game.step import Attained, Bounded
 from markov_ce.solvers.whole_game.strategies import certified, strategies_of
 
 # Each state's set gets this share of the tolerance. The rest is for the mean of several.
@@ -115,9 +116,11 @@ class _Rounds:
         """Errors add up from step to step, so every step's widest gaps are narrowed alike."""
         search, goal = self._search, _STATE_SHARE * self._search.tolerance
         for bounded in search.rounds(axes(search.model.players)):
-            with search.abandonable():
-                attained = search.passes.sketched(bounded)
-            self.latest, error = (bounded, attained), self._error(bounded[0], attained[0].solved.points)
+            attained = search.sketched(bounded)
+            self.latest, error = (
+                (bounded, attained),
+                self._error(bounded[0], attained[0].solved.points),
+            )
             if error <= goal:
                 attained, self.latest = search.passes.attained(bounded, attained), None
                 if (error := self.finish(bounded, attained).shortfall) <= goal:

@@ -42,16 +42,10 @@ def no_plays(points: int) -> Plays:
 
 def joined(parts: list[Plays]) -> Plays:
     """One list of all their points. What they promise keeps its numbers."""
-    starts, joints, chances, promises, signals, promised = zip(*parts, strict=True)
-    starts, promises = (
-        starts_of(np.concatenate(list(map(np.diff, runs)))) for runs in (starts, promises)
-    )
-    return Plays(
-        starts,
-        *map(np.concatenate, (joints, chances)),
-        promises,
-        *map(np.concatenate, (signals, promised)),
-    )
+    tables = dict(zip(Plays._fields, zip(*parts, strict=True), strict=True))
+    for name in ("starts", "promises"):
+        tables[name] = (starts_of(np.concatenate(list(map(np.diff, tables[name])))),)
+    return Plays._make(map(np.concatenate, tables.values()))
 
 
 @inlined

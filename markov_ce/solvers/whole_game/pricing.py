@@ -8,7 +8,12 @@ from markov_ce._support.arrays import Floats, Ints
 from markov_ce._support.kernels import inlined
 from markov_ce.solvers.whole_game.model import Stage
 from markov_ce.solvers.whole_game.operator import (
-    Deviations, Later, Promise, lagrangian, new_deviations, new_promise,
+    Deviations,
+    Later,
+    Promise,
+    lagrangian,
+    new_deviations,
+    new_promise,
 )
 from markov_ce.solvers.whole_game.sets import reach
 from markov_ce.solvers.whole_game.simplex import Basis
@@ -51,7 +56,7 @@ def new_pricing(stage: Stage, cuts: int, most: int) -> Pricing:
 
 @inlined
 def turn_to(stage: Stage, later: Later, work: Pricing, j: int, count: int) -> float:
-    """Begin direction `j`, which is in `work.d`. Give a *floor* that is well below any value in it."""
+    """Begin direction `j`, which is in `work.d`. Give a *floor* well below any value in it."""
     players, d, floor = len(stage.strides), work.d, 0.0
     aim, point = work.promise.aims[0], work.promise.points[0]
     for i in range(players + 1):
@@ -65,7 +70,9 @@ def turn_to(stage: Stage, later: Later, work: Pricing, j: int, count: int) -> fl
         for move in range(stage.starts[row], stage.starts[row + 1]):
             t = stage.signals[move]
             if work.reaches[1, t] != j:
-                most = reach(later.sets, stage.states[t], aim, point, stage.noise, work.promise.corner)
+                most = reach(
+                    later.sets, stage.states[t], aim, point, stage.noise, work.promise.corner
+                )
                 work.reaches[0, t], work.reaches[1, t] = most[0], j
             total += stage.chances[move] * work.reaches[0, t]
         work.unconstrained[a], floor = total, min(floor, least)
@@ -74,12 +81,19 @@ def turn_to(stage: Stage, later: Later, work: Pricing, j: int, count: int) -> fl
 
 @inlined
 def price(
-    stage: Stage, later: Later, work: Pricing, basis: Basis, first: int, end: int, cursor: int, level: float
+    stage: Stage,
+    later: Later,
+    work: Pricing,
+    basis: Basis,
+    first: int,
+    end: int,
+    cursor: int,
+    level: float,
 ) -> tuple[float, int, int]:
-    """Search the usable rows from `first` to `end`, starting at `cursor`, for a Lagrangian above `level`.
+    """Search the usable rows `first` to `end`, from `cursor` on, for a Lagrangian above `level`.
 
-    It gives a bound on all of theirs. Then comes the place of a row above the level, whose promise it
-    leaves in `work`, and that promise's size, which is −1 if there is no such row.
+    It gives a bound on all of theirs. Then comes the place of a row above the level, whose promise
+    it leaves in `work`, and that promise's size, which is −1 if there is no such row.
     """
     deviations, best, chosen, size, a = work.deviations, -np.inf, -1, -1, cursor
     for r in range(1, basis.counts[0]):
@@ -91,10 +105,12 @@ def price(
         batch, top = min(left, _BATCH), 0
         for k in range(batch):
             row, most = work.rows[a], work.unconstrained[a]
-            # No promise can be the best for the direction and for each player, and punish better too.
+            # No promise beats the best for the direction, for each player and as a threat.
             for m in range(_binding_deviations(stage, work, basis, row)):
                 i, other = deviations.players[m], deviations.rows[m]
-                most += deviations.multipliers[m] * (later.rewarded[i, row] - later.threatened[i, other])
+                most += deviations.multipliers[m] * (
+                    later.rewarded[i, row] - later.threatened[i, other]
+                )
             work.hopes[k], top = most, k if most > work.hopes[top] else top
             a = a + 1 if a + 1 < end else first
         left, found, tries = left - batch, level, 0

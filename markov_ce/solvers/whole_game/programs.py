@@ -11,7 +11,13 @@ import numpy as np
 from markov_ce._support.arrays import Bools, Floats, Ints
 from markov_ce._support.kernels import in_place_kernel, inlined, spliced
 from markov_ce.solvers.whole_game.columns import (
-    Answers, Columns, new_columns, offer, score, write_multipliers, write_play,
+    Answers,
+    Columns,
+    new_columns,
+    offer,
+    score,
+    write_multipliers,
+    write_play,
 )
 from markov_ce.solvers.whole_game.model import Stage
 from markov_ce.solvers.whole_game.operator import Later
@@ -19,7 +25,12 @@ from markov_ce.solvers.whole_game.plays import Plays, recall
 from markov_ce.solvers.whole_game.pricing import Pricing, new_pricing, price, turn_to
 from markov_ce.solvers.whole_game.sets import Directions
 from markov_ce.solvers.whole_game.simplex import (
-    find_duals, find_exact, is_feasible, pivot, reduced_score, restart,
+    find_duals,
+    find_exact,
+    is_feasible,
+    pivot,
+    reduced_score,
+    restart,
 )
 
 _MOST_COLUMNS, _MOST_RESTARTS = 1000, 3
@@ -51,8 +62,15 @@ def new_work(stage: Stage, cuts: int) -> Work:
 
 
 @in_place_kernel
-def solve_states(stage: Stage, later: Later, task: Task, states: Ints, work: Work, answers: Answers) -> None:
-    (pricing, columns), directions, counts, width = work, task.directions, answers.counts, stage.actions.shape[1]
+def solve_states(
+    stage: Stage, later: Later, task: Task, states: Ints, work: Work, answers: Answers
+) -> None:
+    (pricing, columns), directions, counts, width = (
+        work,
+        task.directions,
+        answers.counts,
+        stage.actions.shape[1],
+    )
     for s in states:
         count = leader = 0
         for row in range(s * width, (s + 1) * width):
@@ -67,27 +85,51 @@ def solve_states(stage: Stage, later: Later, task: Task, states: Ints, work: Wor
                 leader = a if pricing.rows[a] == s * width + task.habits.joints[habit] else leader
             entries, promises, tried_first = counts[0], counts[1], leader
             for turn in range(count if stage.public else min(count, 1)):
-                first = tried_first + turn - count * (tried_first + turn >= count) if stage.public else 0
+                first = (
+                    tried_first + turn - count * (tried_first + turn >= count)
+                    if stage.public
+                    else 0
+                )
                 if turn and pricing.unconstrained[first] <= value + task.slack:
                     bound = max(bound, pricing.unconstrained[first] + 2.0 * stage.noise)
                     continue
-                end, habits = first + 1 if stage.public else count, 0 if turn else habits_end - habit
-                most, is_better = _optimise(stage, later, task, work, first, end, habit, habits, value)
+                end, habits = (
+                    first + 1 if stage.public else count,
+                    0 if turn else habits_end - habit,
+                )
+                most, is_better = _optimise(
+                    stage, later, task, work, first, end, habit, habits, value
+                )
                 if task.halt[0]:
                     return
                 if is_better:
-                    counts[0], counts[1], value, leader = entries, promises, columns.basis.duals[0], first
+                    counts[0], counts[1], value, leader = (
+                        entries,
+                        promises,
+                        columns.basis.duals[0],
+                        first,
+                    )
                     find_exact(columns.basis, task.leeway)
                     write_play(columns, j, answers)
                 bound = max(bound, most)
-                write_multipliers(columns, j * width + (pricing.rows[first] - s * width) * stage.public, answers)
+                write_multipliers(
+                    columns, j * width + (pricing.rows[first] - s * width) * stage.public, answers
+                )
             # No feasible value is within 1 of the floor.
             answers.bounds[j] = bound if bound > floor + 0.5 else np.nan
 
 
 @spliced
 def _optimise(
-    stage: Stage, later: Later, task: Task, work: Work, first: int, end: int, habit: int, habits: int, least: float
+    stage: Stage,
+    later: Later,
+    task: Task,
+    work: Work,
+    first: int,
+    end: int,
+    habit: int,
+    habits: int,
+    least: float,
 ) -> tuple[float, bool]:
     """A bound on some of the usable rows, and whether they have a value above `least`.
 
@@ -120,12 +162,21 @@ def _optimise(
                     entry, tried = habit + tried, tried + 1 if tried + 1 < habits else 0
                     told = row - row % width + task.habits.joints[entry]
                     if told == row or (later.usable[told] and not stage.public):
-                        row, size = told, recall(task.habits, entry, later.sets.columns, pricing.promise)
+                        row, size = (
+                            told,
+                            recall(task.habits, entry, later.sets.columns, pricing.promise),
+                        )
                         bonus = task.inertia * min(task.habits.chances[entry] / _FULL_HABIT, 1.0)
                 else:
                     level = least - rounding if is_borrowed else basis.duals[0] + enough
-                    most, place, size = price(stage, later, pricing, basis, first, end, cursor, level + task.slack)
-                    bound, row, cursor = min(bound, most + rounding), pricing.rows[place], max(place, first)
+                    most, place, size = price(
+                        stage, later, pricing, basis, first, end, cursor, level + task.slack
+                    )
+                    bound, row, cursor = (
+                        min(bound, most + rounding),
+                        pricing.rows[place],
+                        max(place, first),
+                    )
                 if size >= 0:
                     if is_borrowed:
                         is_borrowed, untried = False, 0

@@ -16,7 +16,7 @@ from markov_ce.solvers.whole_game.directions import Gaps, extended
 from markov_ce.solvers.whole_game.model import Model
 from markov_ce.solvers.whole_game.passes import passes_for
 from markov_ce.solvers.whole_game.sets import Directions
-from markov_ce.solvers.whole_game.step import Bounded
+from markov_ce.solvers.whole_game.step import Attained, Bounded
 
 LIMITS = {
     "max_iterations": "its limit of directions, rounds or digits",
@@ -66,17 +66,23 @@ class Refinement:
         """The outer sets of each round. The next one comes only if `refine` is called."""
         model = self.model
         self._directions = [Directions.shared(first, model.states)] * model.spec.steps
-        with self.abandonable():
+        with self._abandonable():
             self.passes = passes_for(model, self.taste, lambda: bool(self._run.cut_short()))
         for count in range(_MOST_ROUNDS):
-            with self.abandonable():
+            with self._abandonable():
                 bounded = self.passes.bounded(self._directions, self.precision)
             yield bounded
             if len(self._errors) == count:
                 return
 
-    def abandonable(self) -> AbstractContextManager[None]:
-        """A run that is cut short drops its round. An endless game's first round is hurried instead."""
+    def sketched(self, bounded: list[Bounded]) -> list[Attained]:
+        """A round's inner sets. A sketch may mislead, so they are settled if progress is slow."""
+        with self._abandonable():
+            sketch = self.passes.sketched(bounded)
+            return self.passes.attained(bounded, sketch) if self.is_slow else sketch
+
+    def _abandonable(self) -> AbstractContextManager[None]:
+        """A run that is cut short drops its round. An endless game's first is hurried instead."""
         return (
             nullcontext()
             if self.model.spec.endless and not self._errors

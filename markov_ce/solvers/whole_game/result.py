@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from markov_ce._support.arrays import Floats, FrozenArrays, Ints
+from markov_ce._support.arrays import Floats, FrozenArrays, Ints, totals
 from markov_ce._support.checks import real_array
 from markov_ce._support.files import PathLike, as_path
 from markov_ce._support.signals import signals_deferred
@@ -87,7 +87,7 @@ class PayoffSet(FrozenArrays):
         self.tolerance, self.stop_reason = _solved.tolerance, _solved.stop_reason
         self.converged = self.stop_reason == "target"
         offsets, margin, unit = _solved.offsets, _solved.margin, _solved.factors.min()
-        self._start = np.bincount(_solved.classes, _initial).astype(np.float64)
+        self._start = totals(_solved.classes, _initial)
         self._inner = hulls(_solved.outer.directions, _solved.points)
         self._mean = mean = mean_set(
             _solved.outer, self._inner, self._start, self.tolerance * unit - 4 * margin, margin
@@ -202,7 +202,7 @@ class PayoffSet(FrozenArrays):
         points[:, self._start > 0] = self._mean.chosen[chosen]
         start = Start(weights[chosen] / weights.sum(), points)
         automaton = automaton_of(
-            self.game.spec, solved.classes, solved.steps, start, 2 * len(point)
+            as_tabular(self.game, "policy"), solved.classes, solved.steps, start, 2 * len(point)
         )
         spec, game = self.game.spec, self.game
         if not np.array_equal(self._initial, spec.initial) and isinstance(game, Game):

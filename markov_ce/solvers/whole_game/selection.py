@@ -18,8 +18,8 @@ from markov_ce.solvers.whole_game.refinement import Refinement
 from markov_ce.solvers.whole_game.sets import Directions, Outer, Sets, axes
 from markov_ce.solvers.whole_game.start import best_start, start_bound, tilted
 
-# Equality is worth this share of the objective.
-_TILT = 1e-6
+# What equality is worth beside the objective: to break ties, and where the game may be symmetric.
+_TILT, _FAIR_TILT = 1e-6, 100.0
 
 
 class Selected(NamedTuple):
@@ -38,24 +38,20 @@ class Selection:
         )
         self._bounds = np.full(len(weights), np.inf)
         is_even = weights.size == model.players and np.ptp(weights) == 0 and model.looks_symmetric()
-        self._fair = tilted(model, self._weights[0], scale) if is_even and scale else None
+        self._fair = tilted(model, self._weights[0], scale * _FAIR_TILT) if is_even and scale else None
 
     @property
     def bound(self) -> float:
         return float(self._bounds.max())
 
     def first_directions(self) -> Floats:
-        """The axes, the objective's own direction, and its tilts, which find the ends of a tie."""
+        """The axes, the objective's direction, the welfare's, and tilts that find a tie's ends."""
         model, lead = self._search.model, self._weights.mean(axis=(0, 1))
-        vectors = np.vstack([lead, tilted(model, lead[None], self._tilt)]) / self._search.slope
-        gaps = Gaps(
-            np.zeros(len(vectors), np.int64),
-            vectors,
-            vectors.any(axis=1) * (2.0 - (np.arange(len(vectors)) > 0)),
-        )
-        return extended(
-            Directions.shared(axes(model.players), 1), [gaps.above(0)], 4 * model.players
-        ).vectors
+        tilts = tilted(model, lead[None], self._tilt) / self._search.slope
+        vectors = np.vstack([lead / self._search.slope, np.ones(model.players), tilts])
+        ranks = vectors.any(axis=1) / np.arange(1, len(vectors) + 1)
+        gaps = Gaps(np.zeros(len(vectors), np.int64), vectors, ranks).above(0)
+        return extended(Directions.shared(axes(model.players), 1), [gaps], 4 * model.players).vectors
 
     def select(self, outer: Outer, inner: Sets) -> Selected:
         search, model, found = self._search, self._search.model, []

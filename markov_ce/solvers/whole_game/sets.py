@@ -59,9 +59,10 @@ class Sets(NamedTuple):
 
 
 def hulls(directions: Directions, points: Floats) -> Sets:
-    """The inner sets. Of points that tie, that of the first direction after the axes is best, and then the oldest."""
+    """The inner sets. The first two directions after the axes taste best, and then the oldest."""
     ages = np.arange(len(points)) - directions.starts[directions.states]
-    tastes = np.where(ages == 2 * points.shape[1], 1.0, 1 / (ages + 2))
+    extras = ages - 2 * points.shape[1]
+    tastes = np.where((extras == 0) | (extras == 1), 1 - extras / 10, 1 / (ages + 2))
     extremes = (directions.of_states(reduce, points) for reduce in (np.minimum, np.maximum))
     return Sets(directions.starts, np.vstack([points.T, tastes]).copy(order="C"), False, *extremes)
 

@@ -1,8 +1,9 @@
 """An endless game's outer sets. They start as a box and shrink, and each is a true bound.
 
-A pass of the operator cuts the distance to its fixed point only by the discount. But its multipliers
-give a bound whatever the next sets are, so they are used again and again, which costs far less than
-solving the programs does. That is modified policy iteration (Puterman and Shin 1978) on the dual.
+A pass of the operator cuts the distance to its fixed point only by the discount. But its
+multipliers give a bound whatever the next sets are, so they are used again and again, which costs
+far less than solving the programs does. That is modified policy iteration (Puterman and Shin 1978)
+on the dual.
 """
 
 from collections.abc import Iterator
@@ -54,7 +55,9 @@ def _fall_further(
     directions, usable = outer.directions, np.flatnonzero(found.usable)
     by_state = usable.searchsorted(np.arange(len(stage.legal) + 1) * stage.actions.shape[1])
     counts = np.diff(by_state)[directions.states]
-    if counts.sum() * np.diff(stage.starts)[usable].mean() > min(_MOST_TERMS[0], _MOST_TERMS[1] / (1 - stage.discounts.max()) ** 2):
+    if counts.sum() * np.diff(stage.starts)[usable].mean() > min(
+        _MOST_TERMS[0], _MOST_TERMS[1] / (1 - stage.discounts.max()) ** 2
+    ):
         return
     owners, places = spans(by_state, directions.states)
     terms = expand(

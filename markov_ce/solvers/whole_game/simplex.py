@@ -50,7 +50,11 @@ class Basis(NamedTuple):
 def new_basis(players: int, actions: int, most: int) -> Basis:
     """One with room for `most` columns."""
     size, longest = most + 2, max(most, actions) + 2
-    by_slot = np.zeros((size, players), np.int64), np.empty((size, players, actions)), np.zeros(size)
+    by_slot = (
+        np.zeros((size, players), np.int64),
+        np.empty((size, players, actions)),
+        np.zeros(size),
+    )
     head = np.zeros(2, np.int64), np.arange(size), *by_slot, np.zeros((size, 3), np.int64)
     spares = np.zeros((6, longest)), np.zeros((2, longest), np.int64)
     return Basis._make([*head, *np.empty((2, size, size)), *np.zeros((4, size)), *spares])
@@ -138,7 +142,9 @@ def pivot(basis: Basis, released: int, leeway: float) -> bool:
         return False
     for q in range(size + 1):
         chances[q] = max(chances[q] - step * rates[q], 0.0)
-    if rate > 0.0:  # The row joins the basis with its slack, which is then the variable that leaves.
+    if (
+        rate > 0.0
+    ):  # The row joins the basis with its slack, which is then the variable that leaves.
         for q in range(size + (released == 0)):
             matrix[slots[q], size] = basis.spare[0, q] = _entry(basis, size, slots[q])
         for r in range(size):
@@ -160,7 +166,10 @@ def pivot(basis: Basis, released: int, leeway: float) -> bool:
         for r in range(size + 1):
             inverse[r, leaving] = inverse[r, size]
         for q in range(size):
-            inverse[released, q], matrix[slots[q], released] = inverse[size, q], matrix[slots[q], size]
+            inverse[released, q], matrix[slots[q], released] = (
+                inverse[size, q],
+                matrix[slots[q], size],
+            )
         for part in range(3):
             basis.rows[released, part] = basis.rows[size, part]
     basis.counts[0] = size
@@ -190,7 +199,7 @@ def find_exact(basis: Basis, leeway: float) -> None:
 
 @inlined
 def _blocking_row(basis: Basis, columns: int, step: float, leeway: float) -> tuple[float, float]:
-    """If a row comes to bind before `step`, write it after the others. Give its step and its rate."""
+    """If a row comes to bind before `step`, write it after the others. Give its step and rate."""
     slots, told, actions, rate = basis.slots, basis.told, basis.gains.shape[2], 0.0
     heads, links, sums = basis.links[0], basis.links[1], basis.spare
     for i in range(told.shape[1]):

@@ -9,8 +9,8 @@ from markov_ce._support.arrays import Floats
 from markov_ce._support.text import bound
 from markov_ce._support.threads import threads_for
 from markov_ce.envs.parallel import game_of
-from markov_ce.envs.protocol import MarkovGame
 from markov_ce.envs.tabular.conversion import as_tabular
+from markov_ce.envs.tabular.game import TabularGame
 from markov_ce.evaluation.evaluate import evaluate
 from markov_ce.policies.automaton.policy import AutomatonPolicy
 from markov_ce.solvers.induction.objectives import (
@@ -23,12 +23,13 @@ from markov_ce.solvers.run import Callback, Run, Step
 from markov_ce.solvers.solution import Certified, Solution
 from markov_ce.solvers.stopping import BELOW_ROUNDING, TargetGap, targets_of
 from markov_ce.solvers.whole_game.automata import Start, automaton_of
-from markov_ce.solvers.whole_game.directions import Gaps, between, costliest, traced
+from markov_ce.solvers.whole_game.directions import Gaps, between, costliest
 from markov_ce.solvers.whole_game.model import ROUNDING, Model, Recommendations, Threats
 from markov_ce.solvers.whole_game.refinement import LIMITS, Refinement
 from markov_ce.solvers.whole_game.selection import Selection
 from markov_ce.solvers.whole_game.step import LOST_DIGITS, Attained, Bounded
 from markov_ce.solvers.whole_game.strategies import strategies_of
+from markov_ce.solvers.whole_game.tracing import traced
 
 # Once the objective is within its tolerance: the rounds that a more equal start may take, and the
 # policies that may miss the target gap.
@@ -162,7 +163,7 @@ class _Rounds:
     """`leading` is the best round whose policy has not been made: its value and its sets."""
 
     def __init__(
-        self, game: MarkovGame, search: Refinement, run: Run, weights: Floats, targets: Floats
+        self, game: TabularGame, search: Refinement, run: Run, weights: Floats, targets: Floats
     ) -> None:
         self._game, self._search, self._run, self._weights, self._targets = (
             game,
@@ -178,8 +179,7 @@ class _Rounds:
     def steps(self) -> Iterator[Step]:
         search, selection, patience = self._search, self.selection, _FAIR_ROUNDS
         for bounded in search.rounds(self._first):
-            with search.abandonable():
-                attained = search.passes.sketched(bounded)
+            attained = search.sketched(bounded)
             selected, record = selection.select(bounded[0].outer, attained[0].sets), None
             if selection.bound == -np.inf:
                 return
@@ -191,13 +191,19 @@ class _Rounds:
                 attained, self.leading = search.passes.attained(bounded, attained), None
                 selected = selection.select(bounded[0].outer, attained[0].sets)
                 error = selection.bound - selected.value
-                if selected.start and (error > search.tolerance or not selected.is_fair and patience >= 0):
+                if selected.start and (
+                    error > search.tolerance or (not selected.is_fair and patience >= 0)
+                ):
                     self.leading = selected.value, bounded, attained
                 elif selected.start:
                     result = self._add(attained, selected.start)
-                    record = self._run.history.add(self.count, result.certified.gaps, result.certified.values)
+                    record = self._run.history.add(
+                        self.count, result.certified.gaps, result.certified.values
+                    )
                     error = selection.bound - result.value
-                    if error <= search.tolerance and (result.excess <= 1 or len(self.results) >= _MOST_POLICIES):
+                    if error <= search.tolerance and (
+                        result.excess <= 1 or len(self.results) >= _MOST_POLICIES
+                    ):
                         yield Step(record, "target" if result.excess <= 1 else "max_iterations")
             search.show(error)
             yield Step(record, None)
@@ -236,7 +242,7 @@ class _Rounds:
         search, game, model = self._search, self._game, self._search.model
         steps = strategies_of(model, attained, search.passes.minmax)
         policy = AutomatonPolicy.solved(
-            automaton_of(game.spec, model.classes, steps, start, len(self._first)), game
+            automaton_of(game, model.classes, steps, start, len(self._first)), game
         )
         exact, rounding = evaluate(game, policy, deviations=0), game.spec.rounding_allowances(0)
         by_state = exact.state_values, (exact.state_gaps.T + rounding).T

@@ -1,8 +1,8 @@
 """An objective over the sets at the start of the game, where the first promise may be drawn.
 
-An objective is weights `[candidate, term, player]`, as `objective_weights` gives them. To prefer the
-most equal of equally good points, each term becomes `n` terms, *tilted* a little toward each player.
-The best point of several terms need not be a vertex, and is found by column generation.
+An objective is weights `[candidate, term, player]`, as `objective_weights` gives them. To prefer
+the most equal of equally good points, each term becomes `n` terms, *tilted* a little toward each
+player. The best point of several terms need not be a vertex, and is found by column generation.
 """
 
 from typing import NamedTuple
@@ -24,13 +24,13 @@ class Best(NamedTuple):
 
 
 def tilted(model: Model, terms: Floats, tilt: float) -> Floats:
-    """Each of the `terms[m, n]` for each player `i`, plus `tilt · (v_i − mean(v))` in the game's units."""
+    """Each of `terms[m, n]`, for each `i`, plus `tilt · (v_i − mean(v))` in the game's units."""
     toward = (np.eye(model.players) - 1 / model.players) / model.factors
     return (terms[:, None] + tilt * toward).reshape(-1, model.players)
 
 
 def best_start(model: Model, sets: Sets, terms: Floats, taste: float) -> Best:
-    """The lottery with the greatest least of `terms @ values`. It is one promise if that is as good."""
+    """The lottery with the greatest least of `terms @ values`, or one promise that is as good."""
     points, terms = sets.columns[:-1].T, terms / (abs(terms).max() or 1.0)
     states, starting = np.arange(model.states), np.flatnonzero(model.initial)
     promises, values = list[Ints](), np.zeros((0, model.players))
@@ -67,7 +67,7 @@ def start_bound(model: Model, outer: Outer, aim: Floats) -> float:
 
 
 def _max_min(table: Floats, noise: float) -> tuple[Floats, Floats]:
-    """Optimal strategies for the columns and for the rows of a zero-sum game, which the columns win."""
+    """Optimal strategies in a zero-sum game: the columns', who maximise, and the rows'."""
     floors, ceilings = table.min(axis=0), table.max(axis=1)
     pure = np.eye(len(floors))[(floors >= floors.max() - noise).argmax()]
     if ceilings.min() <= floors.max() + noise:

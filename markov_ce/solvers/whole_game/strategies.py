@@ -1,20 +1,21 @@
-"""The plays and the threats of all the points, with their exact values and a bound on their gaps."""
+"""The plays and threats of all the points, with their exact values and a bound on their gaps."""
 
 from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from markov_ce._support.arrays import Floats, Ints, owners_of
+from markov_ce._support.arrays import Floats, Ints, owners_of, totals
 from markov_ce._support.kernels import in_place_kernel
 from markov_ce._support.linear import fixed_point
 from markov_ce._support.trees import Tree
+from markov_ce.solvers.whole_game.lookahead import looking_ahead
 from markov_ce.solvers.whole_game.model import Model, Stage
 from markov_ce.solvers.whole_game.operator import Later, Promise, new_promise, weigh
 from markov_ce.solvers.whole_game.passes import Minmax
 from markov_ce.solvers.whole_game.plays import Plays, joined, recall
 from markov_ce.solvers.whole_game.sets import Sets
-from markov_ce.solvers.whole_game.step import Attained, looking_ahead, threat_points
+from markov_ce.solvers.whole_game.step import Attained, threat_points
 
 
 class Strategies(NamedTuple):
@@ -65,7 +66,9 @@ def strategies_tree(steps: list[Strategies]) -> Tree:
 
 def strategies_from(tree: Tree) -> list[Strategies]:
     tables = (np.split(tree[name]["items"], tree[name]["ends"][:-1]) for name in _TABLES)
-    return [Strategies(*parts[:4], Plays(*parts[4:])) for parts in zip(*tables, strict=True)]
+    return [
+        Strategies._make([*parts[:4], Plays(*parts[4:])]) for parts in zip(*tables, strict=True)
+    ]
 
 
 def certified(model: Model, steps: list[Strategies]) -> tuple[Floats, Floats]:
@@ -76,59 +79,52 @@ def certified(model: Model, steps: list[Strategies]) -> tuple[Floats, Floats]:
     """
     values, gaps = np.zeros((1, model.players)), np.zeros(model.players)
     for h, step in reversed(list(enumerate(steps))):
-        stage, plays, after = model.stage(h), step.plays, steps[(h + 1) % len(steps)]
-        if not model.spec.goes_on_after(h):
-            plays, after = (
-                plays._replace(promised=0 * plays.promised),
-                after._replace(threats=0 * after.threats),
-            )
-        (owners, rows), count = plays.entries(stage, step.states), len(step.states)
-        entries = owners_of(plays.promises)
-        # A promise begins with the signals that follow its own row, in their order.
-        moves = stage.starts[rows[entries]] + np.arange(len(entries)) - plays.promises[entries]
-        is_own = moves < stage.starts[rows[entries] + 1]
-        chances = plays.chances[entries] * stage.chances.take(moves, mode="clip") * is_own
-        shape = count, count if model.spec.endless else len(values)
-        onward = sparse.csr_array((chances, plays.promised, plays.promises[plays.starts]), shape)
-        paid = np.stack(
-            [
-                np.bincount(owners, plays.chances * rewards[rows], count)
-                for rewards in stage.rewards[:-1]
-            ],
-            axis=1,
+        stage, threats = model.stage(h), steps[(h + 1) % len(steps)].threats
+        if not model.spec.goes_on_after(h):  # One point, which is worth 0, follows the last step.
+            step = step._replace(plays=step.plays._replace(promised=0 * step.plays.promised))
+            threats = 0 * threats
+        paid, onward = _obeying(
+            stage, step, len(step.states) if model.spec.endless else len(values)
         )
         if model.spec.endless:
-            values = np.stack(
-                [
-                    _discounted(discount * onward, right)
-                    for discount, right in zip(stage.discounts, paid.T, strict=True)
-                ],
-                axis=1,
-            )
-        sets = Sets(
-            after.starts,
-            np.ascontiguousarray(values.T),
-            False,
-            *[np.take_along_axis(values, after.threats, 0)] * 2,
-        )
-        later, gains = (
-            looking_ahead(stage, sets, sets.least, model.played, credible=True),
-            np.zeros((count, model.players)),
-        )
-        actions = stage.legal.shape[2]
-        work = (
-            new_promise(stage, 0, with_deviations=stage.hidden),
-            np.zeros(model.players + 1),
-            np.zeros((model.players, actions)),
-            np.zeros((model.players, actions, actions)),
-        )
-        _find_gains(stage._replace(noise=0.0), later, plays, rows, *work, gains)
-        is_counted = (step.punished[:, None] < 0) | (
-            step.punished[:, None] == np.arange(model.players)
-        )
-        gaps = gains.max(axis=0, where=is_counted, initial=0.0) + stage.discounts * gaps
+            pairs = zip(stage.discounts, paid.T, strict=True)
+            values = np.transpose([_discounted(discount * onward, own) for discount, own in pairs])
+        gaps = _largest_gains(stage, step, values, threats) + stage.discounts * gaps
         values = paid + stage.discounts * (onward @ values)
     return values, gaps / (1 - stage.discounts) if model.spec.endless else gaps
+
+
+def _obeying(stage: Stage, step: Strategies, later: int) -> tuple[Floats, sparse.csr_array]:
+    """Each point's rewards `[N, n]`, and its chances of going on to each of the `later` points."""
+    plays, count = step.plays, len(step.states)
+    (owners, rows), entries = plays.entries(stage, step.states), owners_of(plays.promises)
+    # A promise begins with the signals that follow its own row, in their order.
+    moves = stage.starts[rows[entries]] + np.arange(len(entries)) - plays.promises[entries]
+    is_own = moves < stage.starts[rows[entries] + 1]
+    chances = plays.chances[entries] * stage.chances.take(moves, mode="clip") * is_own
+    paid = [totals(owners, plays.chances * rewards[rows], count) for rewards in stage.rewards[:-1]]
+    parts = chances, plays.promised, plays.promises[plays.starts]
+    return np.transpose(paid), sparse.csr_array(parts, (count, later), copy=True)
+
+
+def _largest_gains(stage: Stage, step: Strategies, values: Floats, threats: Ints) -> Floats:
+    """The most that each player gains by deviating once, given the next points' `values`."""
+    _, players, actions = stage.legal.shape
+    least, rows = np.take_along_axis(values, threats, 0), step.plays.entries(stage, step.states)[1]
+    sets = Sets(step.starts, np.ascontiguousarray(values.T), False, least, least)
+    later = looking_ahead(stage, sets, least, np.ones(len(stage.starts) - 1, bool), credible=True)
+    promise, gains = (
+        new_promise(stage, 0, with_deviations=stage.hidden),
+        np.zeros((len(step.states), players)),
+    )
+    work = (
+        np.zeros(players + 1),
+        np.zeros((players, actions)),
+        np.zeros((players, actions, actions)),
+    )
+    _find_gains(stage._replace(noise=0.0), later, step.plays, rows, promise, *work, gains)
+    is_counted = (step.punished[:, None] < 0) | (step.punished[:, None] == np.arange(players))
+    return gains.max(axis=0, where=is_counted, initial=0.0)
 
 
 def _discounted(moves: sparse.csr_array, rewards: Floats) -> Floats:

@@ -11,6 +11,7 @@ import numpy as np
 
 from markov_ce._support.arrays import Floats, Ints
 from markov_ce._support.kernels import inlined, tiered_kernel
+from markov_ce.solvers.whole_game.answers import Multipliers
 from markov_ce.solvers.whole_game.model import Stage
 from markov_ce.solvers.whole_game.operator import (
     Deviations,
@@ -21,7 +22,6 @@ from markov_ce.solvers.whole_game.operator import (
     new_promise,
     reward_terms,
 )
-from markov_ce.solvers.whole_game.step import Multipliers
 
 
 class Terms(NamedTuple):
@@ -40,13 +40,15 @@ def expand(
     vectors: Floats,
     columns: Ints | int = 0,
 ) -> Terms:
-    """The Lagrangians of `rows` along `vectors`, with these `columns` of the `owners`' multipliers."""
+    """The Lagrangians of `rows` along `vectors`, with `columns` of the `owners`' multipliers."""
     width = stage.actions.shape[1]
     keys = owners * width + rows % width * stage.public
     runs = multipliers.keys.searchsorted(keys), multipliers.keys.searchsorted(keys, "right")
     programs = np.stack(np.broadcast_arrays(*runs, columns), axis=1)
     work = new_deviations(stage), new_promise(stage, 0, with_deviations=True)
-    return Terms._make(_expand(stage, rows, np.ascontiguousarray(vectors), programs, multipliers, *work))
+    return Terms._make(
+        _expand(stage, rows, np.ascontiguousarray(vectors), programs, multipliers, *work)
+    )
 
 
 @tiered_kernel
@@ -89,7 +91,9 @@ def _expand(
 
 
 @inlined
-def _list(stage: Stage, row: int, program: Ints, multipliers: Multipliers, deviations: Deviations) -> int:
+def _list(
+    stage: Stage, row: int, program: Ints, multipliers: Multipliers, deviations: Deviations
+) -> int:
     """List the deviations from a row that have a multiplier, and give their number.
 
     `program` has where the multipliers begin and end, and their column.

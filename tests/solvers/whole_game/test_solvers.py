@@ -17,7 +17,7 @@ import referee
 from games import awkward_game, catalogue_game, endless_game, matrix_game, random_arrays
 
 # Each set names its source.
-KNOWN = json.loads((Path(__file__).parents[1] / "data" / "payoff_sets.json").read_text())["games"]
+KNOWN = json.loads((Path(__file__).parents[2] / "data" / "payoff_sets.json").read_text())["games"]
 PENNIES = [[(1, -1), (-1, 1)], [(-1, 1), (1, -1)]]
 
 
