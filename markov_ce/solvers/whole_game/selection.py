@@ -38,7 +38,9 @@ class Selection:
         )
         self._bounds = np.full(len(weights), np.inf)
         is_even = weights.size == model.players and np.ptp(weights) == 0 and model.looks_symmetric()
-        self._fair = tilted(model, self._weights[0], scale * _FAIR_TILT) if is_even and scale else None
+        self._fair = (
+            tilted(model, self._weights[0], scale * _FAIR_TILT) if is_even and scale else None
+        )
 
     @property
     def bound(self) -> float:
@@ -51,7 +53,9 @@ class Selection:
         vectors = np.vstack([lead / self._search.slope, np.ones(model.players), tilts])
         ranks = vectors.any(axis=1) / np.arange(1, len(vectors) + 1)
         gaps = Gaps(np.zeros(len(vectors), np.int64), vectors, ranks).above(0)
-        return extended(Directions.shared(axes(model.players), 1), [gaps], 4 * model.players).vectors
+        return extended(
+            Directions.shared(axes(model.players), 1), [gaps], 4 * model.players
+        ).vectors
 
     def select(self, outer: Outer, inner: Sets) -> Selected:
         search, model, found = self._search, self._search.model, []
