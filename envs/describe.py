@@ -18,7 +18,14 @@ from markov_ce.envs.labels import Labels
 from markov_ce.envs.masks import boolean_mask, legal_actions
 from markov_ce.envs.penalties import above_penalties
 from markov_ce.envs.protocol import MarkovGame
-from markov_ce.envs.spec import GameSpec, initial_distribution, player_discounts, read_horizon
+from markov_ce.envs.spec import (
+    GameSpec,
+    Monitoring,
+    initial_distribution,
+    player_discounts,
+    read_horizon,
+    read_monitoring,
+)
 
 # How many rewards of a step are drawn in the search for penalties.
 _SAMPLED = 4096
@@ -34,6 +41,7 @@ def game_spec(
     legal: Sequence[ArrayLike] | None = None,
     terminal: ArrayLike | None = None,
     discount: ArrayLike = 1.0,
+    monitoring: Monitoring = "actions",
     player_names: Iterable[str] | None = None,
     state_names: Iterable[Hashable] | None = None,
     action_names: Iterable[Iterable[Hashable]] | None = None,
@@ -48,7 +56,7 @@ def game_spec(
         Each player's number of actions, `[n]`.
     reward_bounds
         The least and the greatest reward of a step: one pair, or one a player, `[n, 2]`.
-    horizon, initial, legal, terminal, discount, player_names, state_names, action_names
+    horizon, initial, legal, terminal, discount, monitoring, player_names, state_names, action_names
         As in `TabularGame.from_arrays`.
 
     Returns
@@ -79,6 +87,7 @@ def game_spec(
         reward_offsets=np.zeros(len(counts)),
         fingerprint=uuid.uuid4().hex,
         query_size=states * max(counts),
+        monitoring=read_monitoring(monitoring),
         **_units(reward_bounds, len(counts), bool(ends.any())),
     )
 

@@ -15,7 +15,14 @@ from markov_ce._support.memory import require_memory
 from markov_ce.envs.estimate import Estimate
 from markov_ce.envs.protocol import Marginals
 from markov_ce.envs.provenance import Provenance
-from markov_ce.envs.spec import GameSpec, initial_distribution, player_discounts, read_horizon
+from markov_ce.envs.spec import (
+    GameSpec,
+    Monitoring,
+    initial_distribution,
+    player_discounts,
+    read_horizon,
+    read_monitoring,
+)
 
 
 class Game(FrozenArrays, ABC):
@@ -53,6 +60,11 @@ class Game(FrozenArrays, ABC):
     def initial(self) -> Floats:
         """The distribution `[S]` of the first state."""
         return self._spec.initial
+
+    @property
+    def monitoring(self) -> Monitoring:
+        """It is "actions" if all players see every move, or "states" if they see only states."""
+        return self._spec.monitoring
 
     @property
     def players(self) -> tuple[str, ...]:
@@ -103,12 +115,13 @@ class Game(FrozenArrays, ABC):
         horizon: float | None = None,
         initial: Any = None,
         discount: ArrayLike | None = None,
+        monitoring: Monitoring | None = None,
     ) -> Self:
-        """A game with the same rewards and transitions, and another horizon, start or discount.
+        """The same game but for its horizon, start, discount or monitoring.
 
         Parameters
         ----------
-        horizon, initial, discount
+        horizon, initial, discount, monitoring
             As in `TabularGame.from_arrays`. None keeps this game's.
 
         Returns
@@ -137,6 +150,8 @@ class Game(FrozenArrays, ABC):
             provenance = dataclasses.replace(provenance, estimate=estimate)
         if discount is not None:
             changes["discounts"] = player_discounts(discount, self.num_players)
+        if monitoring is not None:
+            changes["monitoring"] = read_monitoring(monitoring)
         game = self.with_spec(**changes)
         provenance.require_explored(self._spec, game.spec)
         return game.with_provenance(provenance)

@@ -5,18 +5,26 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Integral, Real
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 
 from markov_ce._support.arrays import Bools, Floats, FrozenArrays, freeze
-from markov_ce._support.checks import SUM_TOLERANCE, real_array, real_number, whole_number
+from markov_ce._support.checks import (
+    SUM_TOLERANCE,
+    real_array,
+    real_number,
+    unknown_name,
+    whole_number,
+)
 from markov_ce._support.text import abridged
 from markov_ce._support.units import discounted_steps, rounding_allowance
 from markov_ce.envs.labels import Labels
 
 # Any work on a longer game would take hours, however small the game.
 MOST_STEPS = 10**7
+
+Monitoring = Literal["actions", "states"]
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -56,6 +64,9 @@ class GameSpec(FrozenArrays):
         About how many rewards an oracle reads to answer for one step. It decides on threads.
     boards
         For a game on a grid, each state as text: rows of cells, split by spaces.
+    monitoring
+        What all players learn after a step: with "actions", what was played and the next state,
+        and with "states", only the next state.
     """
 
     steps: int
@@ -72,6 +83,7 @@ class GameSpec(FrozenArrays):
     fingerprint: str
     query_size: int
     boards: tuple[str, ...] | None = None
+    monitoring: Monitoring = "actions"
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -94,6 +106,11 @@ class GameSpec(FrozenArrays):
         :meta private:
         """
         return self.endless and self.steps == 1
+
+    @property
+    def hides_actions(self) -> bool:
+        """:meta private:"""
+        return self.monitoring == "states"
 
     def with_period(self, period: int) -> Self:
         """If the game is endless, the spec for play that starts again every `period` steps.
@@ -197,7 +214,8 @@ class GameSpec(FrozenArrays):
     def __repr__(self) -> str:
         return (
             f"GameSpec(players={self.num_players}, states={self.num_states}, "
-            f"actions=({abridged(self.action_counts)}), horizon={self.horizon})"
+            f"actions=({abridged(self.action_counts)}), horizon={self.horizon}"
+            f"{', hidden actions' * self.hides_actions})"
         )
 
 
@@ -209,6 +227,12 @@ def read_horizon(horizon: object) -> dict[str, Any]:
         return {"steps": whole_number(horizon, "horizon", least=1), "endless": False}
     except ValueError as error:
         raise ValueError(f"{error} An endless game has math.inf.") from None
+
+
+def read_monitoring(monitoring: Any) -> Monitoring:
+    if not (isinstance(monitoring, str) and monitoring in ("actions", "states")):
+        raise unknown_name("monitoring", monitoring, ["actions", "states"])
+    return "actions" if monitoring == "actions" else "states"
 
 
 def initial_distribution(initial: Any, labels: Labels) -> Floats:

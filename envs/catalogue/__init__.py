@@ -22,6 +22,8 @@ _MODULES = {
     "pricing": "pricing",
     "cournot": "oligopoly",
     "bertrand": "oligopoly",
+    "green_porter": "oligopoly",
+    "noisy_dilemma": "noisy_dilemma",
     "risk_sharing": "risk_sharing",
     "keep_or_send": "keep_or_send",
     "network": "network",
@@ -45,7 +47,7 @@ def make_game(name: str, /, **options: Any) -> Any:
     name
         Such as "soccer". The command `markov-ce games` lists them.
     options
-        Every built-in game takes `horizon` and `discount`, and some take more.
+        Every built-in game takes `horizon`, `discount` and `monitoring`, and some take more.
 
     Returns
     -------
@@ -59,11 +61,14 @@ def make_game(name: str, /, **options: Any) -> Any:
         memory.
     """
     parameters = inspect.signature(maker_of(name)).parameters
-    if all(parameter.kind != parameter.VAR_KEYWORD for parameter in parameters.values()):
-        for option in options:
-            if option not in parameters:
-                raise unknown_name(f"{name} option", option, parameters)
-    return maker_of(name)(**options)
+    if any(parameter.kind == parameter.VAR_KEYWORD for parameter in parameters.values()):
+        return maker_of(name)(**options)
+    for option in options:
+        if option not in (*parameters, "monitoring"):
+            raise unknown_name(f"{name} option", option, [*parameters, "monitoring"])
+    monitoring = None if "monitoring" in parameters else options.pop("monitoring", None)
+    game = maker_of(name)(**options)
+    return game if monitoring is None else game.replace(monitoring=monitoring)
 
 
 def register_game(name: str, make: Callable[..., Any]) -> None:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
+from scipy.special import expit
 
 from markov_ce._support.checks import real_array, real_number, whole_number
 from markov_ce.envs.catalogue.options import describe_shared_options, firm_names
@@ -102,4 +103,51 @@ def bertrand(
         player_names=firm_names(firms),
         state_names=markets.tolist(),
         action_names=[grid.round(6).tolist()] * firms,
+    )
+
+
+@describe_shared_options
+def green_porter(
+    *,
+    quantities: int = 5,
+    prices: int = 4,
+    noise: float = 0.5,
+    horizon: float = math.inf,
+    discount: float = 0.9,
+) -> TabularGame:
+    """Two firms choose quantities in secret, and see only a noisy price (Green and Porter 1984).
+
+    The price is 12 less the total quantity, plus a logistic shock with a mean of 0. Each firm is
+    paid its expected revenue. The state is the last price, to the nearest of a few levels, and
+    starts at the highest. Actions are hidden, so a low price may be bad luck or cheating.
+
+    Known values: each makes 4 and earns 16 a step in the one-shot Nash equilibrium. If they
+    collude, each makes 3 and earns 18. No equilibrium pays that, since it needs price wars.
+
+    Parameters
+    ----------
+    quantities
+        How many a firm may choose from. They are evenly spaced from 2 up to, but not including, 7.
+    prices
+        How many levels can be told apart. They divide the range from 2 to 8 evenly.
+    noise
+        The scale of the shock. Its standard deviation is 1.81 times that.
+    """
+    count = whole_number(quantities, "quantities", least=1)
+    states = whole_number(prices, "prices", least=1)
+    require_table_room(states, [count, count], states)
+    grid, edges = np.linspace(2, 7, count, endpoint=False), np.linspace(2, 8, states + 1)
+    made = grid[np.moveaxis(np.indices((count, count)), 0, -1)]
+    price = 12 - made.sum(axis=-1, keepdims=True)
+    below = expit((edges[1:-1] - price) / real_number(noise, "noise", least=0.001))
+    return TabularGame.from_arrays(
+        np.broadcast_to(made * price, (states, *made.shape)),
+        np.broadcast_to(np.diff(below, prepend=0, append=1), (states, count, count, states)),
+        horizon=horizon,
+        initial=np.eye(states)[-1],
+        discount=discount,
+        monitoring="states",
+        player_names=firm_names(2),
+        state_names=[f"price {level:.4g}" for level in (edges[:-1] + edges[1:]) / 2],
+        action_names=[grid.round(6).tolist()] * 2,
     )

@@ -12,7 +12,13 @@ from markov_ce.envs.importers.log import Joint
 from markov_ce.envs.periods import steps_that_matter
 from markov_ce.envs.provenance import Provenance
 from markov_ce.envs.reach import reachable_states
-from markov_ce.envs.spec import MOST_STEPS, player_discounts, read_horizon
+from markov_ce.envs.spec import (
+    MOST_STEPS,
+    Monitoring,
+    player_discounts,
+    read_horizon,
+    read_monitoring,
+)
 from markov_ce.envs.tabular.exploration import Exploration
 from markov_ce.envs.tabular.game import TabularGame
 from markov_ce.envs.tabular.listing import read_listing
@@ -33,12 +39,19 @@ class Request(NamedTuple):
     discounts: Any
     max_states: int
     reveal_state: bool
+    monitoring: Monitoring
     endless: bool
     length: int
 
     @classmethod
     def checked(
-        cls, players: int, horizon: Any, discount: Any, max_states: Any, reveal_state: Any
+        cls,
+        players: int,
+        horizon: Any,
+        discount: Any,
+        max_states: Any,
+        reveal_state: Any,
+        monitoring: Any,
     ) -> Self:
         endless, discounts = read_horizon(horizon)["endless"], player_discounts(discount, players)
         if endless and discounts.max() >= 1:
@@ -53,7 +66,8 @@ class Request(NamedTuple):
                 f"{length:,} steps of this game matter, and the limit is {MOST_STEPS:,}."
             )
         max_states = whole_number(max_states, "max_states", least=1)
-        return cls(horizon, discounts, max_states, bool(reveal_state), endless, length)
+        seen = bool(reveal_state), read_monitoring(monitoring)
+        return cls(horizon, discounts, max_states, *seen, endless, length)
 
 
 def too_large(states: int, profiles: int, max_states: int) -> str:
@@ -97,7 +111,7 @@ def game_from(found: Findings, request: Request, players: Any = None) -> Tabular
     search.explore(found.starts)
     options = {"horizon": request.horizon, "discount": request.discounts, "player_names": players}
     spec, tables = read_listing(search.listing(), found.starts, arrange=_arranged, **options)
-    game = TabularGame(spec, tables)
+    game = TabularGame(replace(spec, monitoring=request.monitoring), tables)
     # Play that outlasts the states has a cycle.
     longer = replace(spec, steps=min(spec.steps, spec.num_states) + 1)
     goes_on = spec.endless or bool(reachable_states(game, longer)[-1].any())

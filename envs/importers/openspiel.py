@@ -11,6 +11,7 @@ from markov_ce.envs.importers.findings import Request, game_from
 from markov_ce.envs.importers.information import refuse_hidden_information
 from markov_ce.envs.importers.search import Search
 from markov_ce.envs.importers.views import Views
+from markov_ce.envs.spec import Monitoring
 from markov_ce.envs.tabular.exploration import MAX_STATES
 from markov_ce.envs.tabular.game import TabularGame
 
@@ -21,6 +22,7 @@ def from_openspiel(
     horizon: float,
     key: Callable[[Any], Hashable] | None = None,
     discount: ArrayLike = 1.0,
+    monitoring: Monitoring | None = None,
     reveal_state: bool = False,
     max_states: int = MAX_STATES,
     progress: bool | None = None,
@@ -39,6 +41,9 @@ def from_openspiel(
         `str`.
     discount
         One number from 0 to 1, or one a player.
+    monitoring
+        As in `TabularGame.from_arrays`. The default is "actions" for a game that is turn-based or
+        has perfect information by OpenSpiel's account, and else "states".
     reveal_state
         Import the game in which all players see the state, whatever OpenSpiel hides from them.
     max_states
@@ -66,7 +71,14 @@ def from_openspiel(
         raise ValueError(f"{kind.short_name} is a mean-field game. Write it as an AggregativeGame.")
     if kind.chance_mode == kind.ChanceMode.SAMPLED_STOCHASTIC:
         raise ValueError(f"{kind.short_name} does not list its chances. Write it with from_rule.")
-    request = Request.checked(game.num_players(), horizon, discount, max_states, reveal_state)
+    if monitoring is None:
+        is_seen = (
+            kind.dynamics.name == "SEQUENTIAL" or kind.information.name == "PERFECT_INFORMATION"
+        )
+        monitoring = "actions" if is_seen else "states"
+    request = Request.checked(
+        game.num_players(), horizon, discount, max_states, reveal_state, monitoring
+    )
     with task_bar(progress, "Importing") as show:
         try:
             search = Search(game, key or str, request)

@@ -14,6 +14,7 @@ from markov_ce.envs.importers.findings import Request, game_from
 from markov_ce.envs.importers.information import refuse_hidden_information
 from markov_ce.envs.importers.keys import Key, Namer
 from markov_ce.envs.provenance import Origin
+from markov_ce.envs.spec import Monitoring
 from markov_ce.envs.tabular.game import TabularGame
 
 # To find an env's time limit, play is random until so many truncations, or for so many steps.
@@ -26,6 +27,7 @@ def from_pettingzoo(
     horizon: float | None = None,
     key: Key | None = None,
     discount: ArrayLike = 1.0,
+    monitoring: Monitoring | None = None,
     max_cycles: int | None = None,
     reveal_state: bool = False,
     samples: int | None = None,
@@ -50,6 +52,9 @@ def from_pettingzoo(
         observation. In an endless game it leaves out the step.
     discount
         One number from 0 to 1, or one a player.
+    monitoring
+        As in `TabularGame.from_arrays`. An env does not hand its agents each other's moves, so the
+        default is "states", or "actions" if it is turn-based.
     max_cycles
         The step at which the env ends by a counter, if it reports that as a termination.
     reveal_state
@@ -85,7 +90,11 @@ def from_pettingzoo(
     }
     if horizon is None:
         horizon = max_cycles or _time_limit(driver, seed)
-    request = Request.checked(len(driver.all_actions), horizon, discount, max_states, reveal_state)
+    if monitoring is None:
+        monitoring = "actions" if driver.takes_turns else "states"
+    request = Request.checked(
+        len(driver.all_actions), horizon, discount, max_states, reveal_state, monitoring
+    )
     namer = Namer(driver, key, clock=not request.endless)
     episodes = Episodes(driver, namer, request, seed=seed, **counts)
     with task_bar(progress, "Importing") as show:

@@ -12,7 +12,7 @@ from markov_ce.envs.readers.nfg import read_nfg
 from markov_ce.envs.readers.npz import read_npz
 from markov_ce.envs.readers.sheets import csv_sheet, stata_sheet, xlsx_sheet
 from markov_ce.envs.readers.table import read_table
-from markov_ce.envs.spec import read_horizon
+from markov_ce.envs.spec import Monitoring, read_horizon, read_monitoring
 from markov_ce.envs.tabular.game import TabularGame
 
 
@@ -33,7 +33,11 @@ READERS: dict[str, tuple[Callable[[Path, Any], TabularGame], float | None]] = {
 
 
 def load_game(
-    path: str | os.PathLike[str], *, horizon: float | None = None, discount: ArrayLike | None = None
+    path: str | os.PathLike[str],
+    *,
+    horizon: float | None = None,
+    discount: ArrayLike | None = None,
+    monitoring: Monitoring | None = None,
 ) -> TabularGame:
     """Read a Gambit ``.nfg``, a sGameSolver table or a NumPy ``.npz`` file.
 
@@ -46,6 +50,8 @@ def load_game(
         endless, and an ``.npz`` file has its own.
     discount
         One number from 0 to 1, or one a player, in place of the file's own.
+    monitoring
+        As in `TabularGame.from_arrays`. The default is "actions", unless an ``.npz`` file says.
 
     Returns
     -------
@@ -62,6 +68,8 @@ def load_game(
         raise ValueError(f"load_game takes a path, not {path!r}.")
     if horizon is not None:
         read_horizon(horizon)
+    if monitoring is not None:
+        read_monitoring(monitoring)
     file = Path(path)
     try:
         if file.suffix.lower() not in READERS:
@@ -70,7 +78,7 @@ def load_game(
         horizon = default if horizon is None else horizon
         # A game can be endless only once its discount is known.
         game = read(file, 1 if horizon == math.inf else horizon)
-        return game.replace(horizon=horizon, discount=discount)
+        return game.replace(horizon=horizon, discount=discount, monitoring=monitoring)
     except OSError as error:
         raise ValueError(f"{file}: {error.strerror or error}. Check the path.") from None
     except ValueError as error:

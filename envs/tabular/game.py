@@ -18,7 +18,7 @@ from markov_ce._support.trees import Tree, listed
 from markov_ce.envs.boards import BoardRule, board_text
 from markov_ce.envs.game import Game
 from markov_ce.envs.protocol import Marginals
-from markov_ce.envs.spec import GameSpec, read_horizon
+from markov_ce.envs.spec import GameSpec, Monitoring, read_horizon, read_monitoring
 from markov_ce.envs.tabular.exploration import (
     MAX_STATES,
     ActionsRule,
@@ -56,6 +56,7 @@ class TabularGame(Game):
         legal: Sequence[ArrayLike] | None = None,
         terminal: ArrayLike | None = None,
         discount: ArrayLike = 1.0,
+        monitoring: Monitoring = "actions",
         player_names: Iterable[str] | None = None,
         state_names: Iterable[Hashable] | None = None,
         action_names: Iterable[Iterable[Hashable]] | None = None,
@@ -81,6 +82,9 @@ class TabularGame(Game):
             Boolean `[S]`. These states end the game, and their entries are never read.
         discount
             One number from 0 to 1, or one a player.
+        monitoring
+            What all players learn after a step: with "actions", what was played and the next state,
+            and with "states", only the next state. It matters to policies with a memory.
         player_names, state_names, action_names
             For reports and messages. `action_names` holds one list a player.
 
@@ -108,7 +112,7 @@ class TabularGame(Game):
                 state_names=state_names,
                 action_names=action_names,
             )
-        )
+        ).with_spec(monitoring=read_monitoring(monitoring))
 
     @classmethod
     def from_rule(
@@ -119,6 +123,7 @@ class TabularGame(Game):
         *,
         horizon: float,
         discount: ArrayLike = 1.0,
+        monitoring: Monitoring = "actions",
         max_states: int = MAX_STATES,
         player_names: Iterable[str] | None = None,
         board: BoardRule | None = None,
@@ -136,7 +141,7 @@ class TabularGame(Game):
         step
             `step(state, joint_action)` gives `(probability, next_state, rewards)` triples. A next
             state of None ends the game, and is the last of `game.states`.
-        horizon, discount, player_names
+        horizon, discount, monitoring, player_names
             As in `from_arrays`.
         max_states
             The search stops with an error beyond this many states.
@@ -153,7 +158,8 @@ class TabularGame(Game):
         ValueError
             If the rule gives something malformed, or reaches more than `max_states` states.
         """
-        read_horizon(horizon)  # A bad horizon is refused before the search, which may be long.
+        read_horizon(horizon)  # Bad options are refused before the search, which may be long.
+        monitoring = read_monitoring(monitoring)
         if not (callable(actions) and callable(step)):
             raise ValueError(
                 "actions and step must be functions: actions(state), step(state, joint)."
@@ -167,7 +173,7 @@ class TabularGame(Game):
         if board is not None:
             boards = tuple(board_text(board, state) for state in spec.labels.states)
             spec = replace(spec, boards=boards)
-        return cls(spec, tables)
+        return cls(replace(spec, monitoring=monitoring), tables)
 
     def _dense_step(self, h: int, rewards: Floats, transitions: Floats) -> None:
         payoffs, successors = self._tables.at(h)

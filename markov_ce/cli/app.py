@@ -28,6 +28,12 @@ Game = Annotated[
 Horizon = Annotated[
     str | None, typer.Option(help="The number of steps, or inf.", show_default="the game's own")
 ]
+Monitoring = Annotated[
+    str | None,
+    typer.Option(
+        help="actions, or states: what all see after a step.", show_default="the game's own"
+    ),
+]
 Threats = Annotated[
     str | None,
     typer.Option(
@@ -84,6 +90,7 @@ def solve(
     context: typer.Context,
     game: Game,
     horizon: Horizon = None,
+    monitoring: Monitoring = None,
     target_gap: Annotated[
         float | None,
         typer.Option(
@@ -184,7 +191,7 @@ def solve(
             checkpoint=checkpoint,
             resume=resume or None,
         )
-        made = game_from_words([game, *context.args], horizon, _solve_flags())
+        made = game_from_words([game, *context.args], horizon, monitoring, _solve_flags())
         status = run(
             game, made, solver, episodes=episodes, seed=seed or 0, as_json=json, output=output
         )
@@ -196,6 +203,7 @@ def payoffs(
     context: typer.Context,
     game: Game,
     horizon: Horizon = None,
+    monitoring: Monitoring = None,
     threats: Threats = None,
     recommendations: Recommendations = None,
     tolerance: Tolerance = None,
@@ -221,7 +229,7 @@ def payoffs(
 
     with user_messages():
         made = game_from_words(
-            [game, *context.args], horizon, [*_solve_flags(), "--pair", "--save"]
+            [game, *context.args], horizon, monitoring, [*_solve_flags(), "--pair", "--save"]
         )
         status = run(
             game,

@@ -15,14 +15,16 @@ from markov_ce.envs.importers.openspiel import from_openspiel
 from markov_ce.envs.protocol import MarkovGame
 from markov_ce.envs.provenance import provenance_of
 from markov_ce.envs.readers.load import load_game
-from markov_ce.envs.spec import GameSpec
+from markov_ce.envs.spec import GameSpec, read_monitoring
 from markov_ce.envs.tabular.exploration import MAX_STATES
 
 _LOOSE = str.maketrans("", "", " '\"")
 _WORDS = {"true": "True", "false": "False", "inf": "1e999"}
 
 
-def game_from_words(words: Sequence[str], horizon: str | None, taken: Sequence[str]) -> MarkovGame:
+def game_from_words(
+    words: Sequence[str], horizon: str | None, monitoring: str | None, taken: Sequence[str]
+) -> MarkovGame:
     """Read `GAME --option value ...`. An option whose flag is `taken` is `--game-<option>`."""
     name, rest = words[0], iter(words[1:])
     if name.startswith("-"):
@@ -39,7 +41,9 @@ def game_from_words(words: Sequence[str], horizon: str | None, taken: Sequence[s
             raise ValueError(f"{flag} needs a value.")
         is_text = flags[flag].annotation == str | None
         options[flags[flag].name] = value if is_text else literal(value)
-    return make(**options)
+    seen = None if monitoring is None else read_monitoring(monitoring)
+    game = make(**options)
+    return game.replace(monitoring=seen) if seen else game
 
 
 def catalogue_text(taken: Sequence[str]) -> str:
@@ -95,7 +99,7 @@ def _flags(make: Callable[..., Any], taken: Sequence[str]) -> dict[str, inspect.
     return flags
 
 
-def _maker(name: str) -> Callable[..., MarkovGame]:
+def _maker(name: str) -> Callable[..., Any]:
     if name.startswith("openspiel:"):
         return partial(_openspiel, name.removeprefix("openspiel:"))
     return partial(_file, name) if Path(name).stem != name else maker_of(name)
@@ -126,4 +130,5 @@ def game_fields(name: str, game: MarkovGame) -> dict[str, Any]:
     """What every JSON result says of its game. An endless one's horizon is null."""
     horizon = None if game.spec.endless else game.spec.horizon
     players = game.spec.labels.players
-    return {"game": name, "horizon": horizon, "players": players, **provenance_of(game).marks}
+    rules = {"horizon": horizon, "monitoring": game.spec.monitoring, "players": players}
+    return {"game": name, **rules, **provenance_of(game).marks}

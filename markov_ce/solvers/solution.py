@@ -14,6 +14,7 @@ from markov_ce._support.signals import signals_deferred
 from markov_ce._support.text import bound, counted, player_table, to_precision
 from markov_ce.envs.protocol import MarkovGame
 from markov_ce.envs.provenance import provenance_of
+from markov_ce.envs.spec import GameSpec
 
 _Policy = TypeVar("_Policy", covariant=True)
 _Solved = TypeVar("_Solved")
@@ -188,6 +189,14 @@ def equilibria(threats: object, recommendations: object) -> str:
     return f"equilibrium with {threats} threats and {recommendations} recommendations"
 
 
+def monitoring_line(spec: GameSpec) -> str:
+    """Who sees what, in the game that a bound or a set is for."""
+    seen = (
+        "moves are hidden, and only states are seen" if spec.hides_actions else "all moves are seen"
+    )
+    return f'The monitoring is "{spec.monitoring}": {seen}.'
+
+
 def report(solution: Solution[Any], **more: Sequence[str]) -> str:
     """Why the run stopped, and a table by player, with any further columns."""
     verdict = "Converged" if solution.converged else "Stopped"
@@ -222,6 +231,7 @@ def report(solution: Solution[Any], **more: Sequence[str]) -> str:
             else f"Its gap makes that at least {bound(-room, upper=False)} more than any exact "
             f"{counted_ones} attains."
         )
-        table = f"The objective is {shown}. {comparison}\n{table}"
+        seen = monitoring_line(solution.game.spec)
+        table = f"The objective is {shown}. {comparison}\n{seen}\n{table}"
     title = f"{verdict} after {count} in {solution.history['seconds'][-1]:.1f} s: {why}."
     return f"{title}\n{table}{provenance_of(solution.game).caveat}"

@@ -8,6 +8,7 @@ from markov_ce._support.trees import Tree, listed
 from markov_ce.envs.estimate import Estimate
 from markov_ce.envs.game import Game
 from markov_ce.envs.provenance import Provenance, provenance_of
+from markov_ce.envs.spec import read_monitoring
 from markov_ce.storage.hdf5 import Text
 from markov_ce.storage.kinds import GAMES, tree_of
 from markov_ce.storage.names import labels_from, labels_text
@@ -21,6 +22,7 @@ def game_tree(game: Any) -> Tree:
         **tree_of(game, GAMES),
         **{name: getattr(game.spec, name) for name in _SPEC_ARRAYS},
         "horizon": game.spec.horizon,
+        "monitoring": game.spec.monitoring,
         "longest_horizon": known.longest_horizon or 0,
         "names": Text(labels_text(game.spec.labels)),
         "boards": Text(json.dumps(game.spec.boards)),
@@ -38,7 +40,7 @@ def game_from(tree: Tree) -> Game:
     labels, boards = labels_from(tree.pop("names")), json.loads(tree.pop("boards"))
     terminal, initial, discounts, payoff_bounds = map(tree.pop, _SPEC_ARRAYS)
     longest, checked = tree.pop("longest_horizon"), tree.pop("checked_horizon", 0)
-    estimate = tree.pop("estimate", None)
+    estimate, monitoring = tree.pop("estimate", None), tree.pop("monitoring", "actions")
     provenance = Provenance(
         imported=tree.pop("imported", bool(longest or checked or estimate)),
         estimate=estimate and Estimate(**estimate),
@@ -60,6 +62,7 @@ def game_from(tree: Tree) -> Game:
     )
     return game.with_spec(
         labels=labels,
+        monitoring=read_monitoring(monitoring),
         initial=initial,  # Normalising it again could move its last digit.
         payoff_bounds=payoff_bounds,
         boards=boards and tuple(boards),

@@ -62,14 +62,14 @@ def test_payoffs(tmp_path):
 
 
 def test_ctrl_c_gives_the_best_so_far_with_a_true_bound(monkeypatch):
-    game = mc.make_game("pricing", prices=5, horizon=math.inf, discount=0.6)
+    game = mc.make_game("garnet", states=5, horizon=math.inf, discount=0.6)
     best, report = mc.solve_best(game, objective=[-1, -1], tolerance=1e-6), Refinement.show
     monkeypatch.setattr(
         Refinement, "show", lambda *args: [report(*args), os.kill(os.getpid(), signal.SIGINT)]
     )
     words = [
-        "pricing",
-        "--prices",
+        "garnet",
+        "--states",
         "5",
         "--horizon",
         "inf",

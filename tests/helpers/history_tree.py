@@ -1,6 +1,6 @@
 """The best equilibrium of a tiny finite game, by one linear program over its tree of histories.
 
-An unknown is the chance that obedient play reaches a history and is told a joint action there. It
+An unknown is the chance that the mediator tells a history's joint actions, given its states. It
 shares no code with the library.
 """
 
@@ -39,20 +39,34 @@ class HistoryTree:
             own = {joint: next(count) for joint in itertools.product(*options)}
             flows.append((dict.fromkeys(own.values(), 1.0), parent, chance))
             worth = {joint: {k: self.rewards[h, s][joint]} for joint, k in own.items()}
+            later, is_hidden = {}, self.game.monitoring == "states"
+            anywhere = sum(self.moves[h, s][joint] for joint in own) * is_hidden
             for joint, k in own.items():
-                for to in np.flatnonzero(self.moves[h, s][joint]):
-                    later = visit(h + 1, to, k, self.moves[h, s][joint][to])
-                    worth[joint] |= {m: spec.discounts * paid for m, paid in later.items()}
+                reached = np.flatnonzero(self.moves[h, s][joint] + anywhere)
+                later[joint] = {to: visit(h + 1, to, k, 1.0) for to in reached}
+
+            def onward(told, played):
+                return {
+                    m: self.moves[h, s][played][to] * spec.discounts * paid
+                    for to, values in later[told].items()
+                    for m, paid in values.items()
+                }
+
+            worth = {joint: values | onward(joint, joint) for joint, values in worth.items()}
             for i in range(players) if obeying is None else obeying:
                 by_signal = {}
                 for (joint, k), b in itertools.product(own.items(), options[i]):
                     if b != joint[i]:
-                        played = (h, s, *joint[:i], b, *joint[i + 1 :])
-                        threats = [self.threat(h + 1, to, i) for to in range(spec.num_states)]
+                        played = (*joint[:i], b, *joint[i + 1 :])
                         row = by_signal.setdefault((joint if self.public else joint[i], b), {})
                         row |= {m: -paid[i] for m, paid in worth[joint].items()}
-                        row[k] += self.rewards[played][i]
-                        row[k] += spec.discounts[i] * self.moves[played] @ threats
+                        row[k] += self.rewards[h, s][played][i]
+                        if is_hidden:
+                            for m, paid in onward(joint, played).items():
+                                row[m] += paid[i]
+                        else:
+                            threats = [self.threat(h + 1, to, i) for to in range(spec.num_states)]
+                            row[k] += spec.discounts[i] * self.moves[h, s][played] @ threats
                 rows.extend(by_signal.values())
             return {k: paid for own in worth.values() for k, paid in own.items()}
 

@@ -1,6 +1,7 @@
 """A mediator with a finite memory."""
 
 from collections.abc import Callable, Hashable, Mapping
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -11,6 +12,7 @@ from markov_ce.envs.parallel import game_of
 from markov_ce.envs.protocol import MarkovGame
 from markov_ce.envs.spec import GameSpec
 from markov_ce.envs.tabular.conversion import tables_of
+from markov_ce.envs.tabular.joint import playable
 from markov_ce.policies import tables
 from markov_ce.policies.automaton import actor
 from markov_ce.policies.automaton.exploration import tabulate_rules
@@ -19,6 +21,7 @@ from markov_ce.policies.automaton.rules import Joint, TabulatedRules, WrittenRul
 from markov_ce.policies.automaton.stored import automaton_from, automaton_tree
 from markov_ce.policies.automaton.tables import Automaton
 from markov_ce.policies.automaton.text import automaton_text
+from markov_ce.policies.automaton.watching import watching_cell
 from markov_ce.policies.protocol import Actor, ManyEpisodes
 
 
@@ -41,7 +44,8 @@ class AutomatonPolicy(FrozenArrays):
     recommend
         `recommend(h, state, node)` gives a joint action, as a tuple with one action a player.
     update
-        `update(h, state, node, told, played)` gives the next node, from two joint actions.
+        `update(h, state, node, told, played)` gives the next node, from two joint actions. In a
+        game with hidden actions it must ignore `played`.
 
     Raises
     ------
@@ -139,6 +143,19 @@ class AutomatonPolicy(FrozenArrays):
                 f"This automaton cannot start in state {spec.labels.states[s]!r}. "
                 "Make one for this game."
             )
+        if spec.hides_actions and (cell := self._watching_cell) is not None:
+            node = automaton.names[automaton.cells.nodes[cell]]
+            state = spec.labels.states[owners_of(automaton.cells.starts)[cell] % spec.num_states]
+            raise ValueError(
+                f"This automaton looks at what was played, at node {node!r} in state {state!r}, "
+                'but this game has monitoring="states", so nobody sees that. Let update ignore '
+                'played, or use game.replace(monitoring="actions").'
+            )
+
+    @cached_property
+    def _watching_cell(self) -> int | None:
+        spec = self._game.spec
+        return watching_cell(self._automaton, playable(spec.legal, spec.terminal))
 
     def graph(self, game: MarkovGame) -> AutomatonGraph:
         """:meta private:"""
@@ -166,4 +183,5 @@ class AutomatonPolicy(FrozenArrays):
         return {**vars(self), "_written": None}
 
     def __repr__(self) -> str:
-        return automaton_text(self.graph(self._game), self._automaton)
+        is_blind = self._game.spec.hides_actions and self._watching_cell is None
+        return automaton_text(self.graph(self._game), self._automaton, is_blind=is_blind)

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from markov_ce._support.arrays import spans
 from markov_ce._support.checks import SUM_TOLERANCE, whole_number
 from markov_ce.envs.spec import GameSpec
 from markov_ce.policies.automaton.tables import Automaton
@@ -87,9 +88,9 @@ class TabulatedRules:
             raise ValueError(f"Node {node!r} never recommends {told!r} in state {state!r}.")
         nodes, chances = automaton.next_nodes[matches], automaton.rows.chances[matches]
         if said != done:
-            lotteries, reaction = automaton.lotteries, automaton.reactions[matches[0]]
-            drawn = lotteries.span(automaton.answers[reaction, done])
-            nodes, chances = lotteries.items[drawn], lotteries.chances[drawn]
+            lotteries, answers = automaton.lotteries, automaton.answers
+            owners, drawn = spans(lotteries.starts, answers[automaton.reactions[matches], done])
+            nodes, chances = lotteries.items[drawn], chances[owners] * lotteries.chances[drawn]
         return _summed([automaton.names[k] for k in nodes], chances / chances.sum())
 
     def _entries(self, h: int, state: Hashable, node: Hashable) -> tuple[int, slice]:

@@ -1,6 +1,6 @@
 """A small automaton in words."""
 
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 
 import numpy as np
 
@@ -14,7 +14,8 @@ from markov_ce.policies.automaton.tables import Automaton
 _MOST_ROWS, _MOST_LINES = 2000, 60
 
 
-def automaton_text(graph: AutomatonGraph, automaton: Automaton) -> str:
+def automaton_text(graph: AutomatonGraph, automaton: Automaton, *, is_blind: bool) -> str:
+    """One that `is_blind` to what was played is told by what follows each state."""
     spec, rules = graph.spec, TabulatedRules(graph.spec, automaton)
     cells = [graph.reached_cells(h)[:2] for h in range(spec.steps)]
     reached = np.concatenate([nodes for _, nodes in cells])
@@ -27,27 +28,56 @@ def automaton_text(graph: AutomatonGraph, automaton: Automaton) -> str:
     for h, (states, nodes) in enumerate(cells):
         for s, k in zip(states.tolist(), nodes.tolist(), strict=True):
             node = automaton.names[k]
-            places.setdefault((node, tuple(_cell(spec, rules, h, s, node))), []).append((h, s))
+            lines = (*_obeying(spec, rules, h, s, node),)
+            lines += () if is_blind else (*_deviating(spec, rules, h, s, node),)
+            places.setdefault((node, lines), []).append((h, s))
             if sum(len(lines) + 1 for _, lines in places) > _MOST_LINES:
                 return summary
     text = [f"{title} It starts in {_nodes(automaton.first_nodes())}."]
     order = {name: k for k, name in enumerate(automaton.names)}
+    heading = None
     for (node, lines), where in sorted(places.items(), key=lambda item: order[item[0][0]]):
         others = [c for (k, _), at in places.items() if k == node for c in at if c not in where]
-        text += [f"Node {node}{_where(spec, where, others)}:", *(f"  {line}" for line in lines)]
+        if not is_blind:
+            text += [f"Node {node}{_where(spec, where, others)}:", *(f"  {line}" for line in lines)]
+            continue
+        for steps, after in _by_steps(spec, where).items():
+            if heading != (heading := f"Node {node}{'' if spec.endless else _when(steps)}:"):
+                text.append(heading)
+            is_every = len(after) == np.count_nonzero(~spec.terminal) > 1
+            first = f"  after {'any state' if is_every else ' or '.join(after)}"
+            text += [f"{first}, {lines[0]}"] if len(lines) == 1 else [f"{first}:"]
+            text += [f"    {line}" for line in lines if len(lines) > 1]
     return "\n".join(map(printable, text))
 
 
-def _cell(spec: GameSpec, rules: TabulatedRules, h: int, s: int, node: Hashable) -> Iterator[str]:
+def _by_steps(spec: GameSpec, cells: list[tuple[int, int]]) -> dict[tuple[int, ...], list[str]]:
+    """The cells' states, with those that have the same steps together."""
+    found: dict[tuple[int, ...], list[str]] = {}
+    for state in sorted({s for _, s in cells}):
+        steps = tuple(h for h, s in cells if s == state)
+        found.setdefault(steps, []).append(str(spec.labels.states[state]))
+    return found
+
+
+def _obeying(
+    spec: GameSpec, rules: TabulatedRules, h: int, s: int, node: Hashable
+) -> Iterator[str]:
     state, is_last = spec.labels.states[s], not spec.goes_on_after(h)
-    legal = [np.flatnonzero(mask[s]).tolist() for mask in spec.legal]
-    actions = [[spec.labels.action(s, i, a) for a in indices] for i, indices in enumerate(legal)]
-    reactions: dict[str, list[tuple[Joint, int, Hashable]]] = {}
     for told, chance in rules.recommend(h, state, node).items():
         often = "" if chance > 1 - 1e-12 else f" with probability {chance:.4g}"
         then = "" if is_last else f", then {_move(node, rules.update(h, state, node, told, told))}"
         yield f"recommend {_joint(told)}{often}{then}"
-        for i, options in enumerate(() if is_last else actions):
+
+
+def _deviating(
+    spec: GameSpec, rules: TabulatedRules, h: int, s: int, node: Hashable
+) -> Iterator[str]:
+    state, legal = spec.labels.states[s], [np.flatnonzero(mask[s]).tolist() for mask in spec.legal]
+    actions = [[spec.labels.action(s, i, a) for a in indices] for i, indices in enumerate(legal)]
+    reactions: dict[str, list[tuple[Joint, int, Hashable]]] = {}
+    for told in rules.recommend(h, state, node) if spec.goes_on_after(h) else ():
+        for i, options in enumerate(actions):
             for b in (b for b in options if b != told[i]):
                 after = rules.update(h, state, node, told, (*told[:i], b, *told[i + 1 :]))
                 reactions.setdefault(_move(node, after), []).append((told, i, b))
@@ -76,14 +106,18 @@ def _nodes(chances: Mapping[Hashable, float]) -> str:
     return " or ".join(f"node {node} ({chance:.4g})" for node, chance in chances.items())
 
 
+def _when(steps: Sequence[int]) -> str:
+    is_run = len(steps) == steps[-1] - steps[0] + 1 > 2
+    span = f"{steps[0]} to {steps[-1]}" if is_run else ", ".join(map(str, steps))
+    return f", at step{'s' * (len(steps) > 1)} {span}"
+
+
 def _where(spec: GameSpec, cells: list[tuple[int, int]], others: list[tuple[int, int]]) -> str:
     """As much of the cells' steps and states as tells them from the node's other cells."""
     if not others:
         return ""
     steps, states = (sorted(set(column)) for column in zip(*cells, strict=True))
-    is_run, labels = len(steps) == steps[-1] - steps[0] + 1 > 2, spec.labels.states
-    span = f"{steps[0]} to {steps[-1]}" if is_run else ", ".join(map(str, steps))
-    when = f", at step{'s' * (len(steps) > 1)} {span}"
+    when, labels = _when(steps), spec.labels.states
     named = f", in state {' or '.join(str(labels[s]) for s in states)}"
     if all(h not in steps for h, _ in others):
         return when

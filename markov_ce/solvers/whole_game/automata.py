@@ -4,9 +4,10 @@ A node is a promise: a point for each signal that may come. Points that behave a
 those that no play reaches are dropped. A *label* gives a point in every state, such as the worst
 for one player. A promise that agrees with a label takes its node, so that "cooperate" and "punish"
 are one node each whatever the state. A player who deviates, or the first of several, is sent to its
-threat's label.
+threat's label, unless actions are hidden.
 """
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,7 +17,7 @@ from markov_ce.envs.spec import GameSpec
 from markov_ce.envs.tabular.game import TabularGame
 from markov_ce.envs.tabular.joint import joint_actions
 from markov_ce.policies.automaton.tables import Automaton, Cells, Ragged
-from markov_ce.solvers.whole_game.lumping import mixed
+from markov_ce.solvers.whole_game.lumping import mixed, signals_of
 from markov_ce.solvers.whole_game.plays import Plays, joined, no_plays
 from markov_ce.solvers.whole_game.strategies import Strategies
 
@@ -36,6 +37,7 @@ class _Step(NamedTuple):
 
     rows: Ints  # By point: the row that behaves as it does, or −1.
     plays: Plays  # By row.
+    states: Ints  # By row.
 
 
 class _Nodes(NamedTuple):
@@ -56,19 +58,40 @@ def automaton_of(
         _labels(step, None if h else start.points, count, shared) for h, step in enumerate(steps)
     ]
     # These labels are nodes in every state. Nobody can be punished at the first of several steps.
-    whole = [count + spec.num_players * (h > 0 or spec.endless) for h in range(spec.steps)]
+    threatened = 0 if spec.hides_actions else spec.num_players
+    whole = [count + threatened * (h > 0 or spec.endless) for h in range(spec.steps)]
     reached = _reached(spec, steps, [table[:k] for table, k in zip(labels, whole, strict=True)])
-    kept, nodes = _merged(spec, steps, reached), []
-    is_over = np.bincount(classes, spec.terminal) > 0
+    kept, nodes, signals = _merged(spec, steps, reached), [], signals_of(spec, classes)
+    firsts = np.unique(signals, return_index=True)[1]
     for h, step in enumerate(kept):
         before = kept[h - 1].plays if h or spec.endless else no_plays(0)
-        table = np.where(is_over, -1, np.append(step.rows, -1)[labels[h]])
+        table = np.append(step.rows, -1)[labels[h][:, classes[firsts]]]
+        table[:, spec.terminal[firsts]] = -1
         promised, named, cells = _nodes(before, step.rows, table, whole[h])
-        owners, members = spans(starts_of(np.bincount(classes)), cells[0])
-        cells = np.vstack([classes.argsort(kind="stable")[members], cells[1:, owners]])
+        if spec.hides_actions and len(promised):
+            sources = np.unique(classes, return_index=True)[1][kept[h - 1].states]
+            extra = _unpromised(game, h - 1, sources[owners_of(before.starts)], promised)
+            cells = np.hstack([cells, np.vstack([extra, table[0, extra[0]]])])
+        cells = cells[:, cells[2] >= 0]
+        cells = cells[:, np.unique(cells[1] * len(firsts) + cells[0], return_index=True)[1]]
+        owners, members = spans(starts_of(np.bincount(signals)), cells[0])
+        cells = np.vstack([signals.argsort(kind="stable")[members], cells[1:, owners]])
         first = totals(named[:count], start.chances)
         nodes.append(_Nodes(first, named[count:], promised, cells))
     return _assembled(spec, [step.plays for step in kept], nodes)
+
+
+def _unpromised(game: TabularGame, h: int, states: Ints, nodes: Ints) -> Ints:
+    """Each state `[2, ·]` that any play leads to from one of the `states`, with that one's node.
+
+    No promise covers where only several deviations at once lead. Play starts afresh there.
+    """
+    count, moves = game.num_states, game.joint_tables().at(h)[1]
+    ends = moves.starts[:: (len(moves.starts) - 1) // count].astype(np.int64)
+    pairs = np.unique(owners_of(ends) * count + moves.states)
+    nodes, states = np.divmod(np.unique(nodes * count + states), count)
+    owners, entries = spans(pairs.searchsorted(np.arange(count + 1) * count), states)
+    return np.array([pairs[entries] % count, nodes[owners]])
 
 
 def _assembled(spec: GameSpec, plays: list[Plays], nodes: list[_Nodes]) -> Automaton:
@@ -78,19 +101,24 @@ def _assembled(spec: GameSpec, plays: list[Plays], nodes: list[_Nodes]) -> Autom
     places, owners, rows = np.hstack(
         [step.cells + shift for step, shift in zip(nodes, shifts, strict=False)]
     )
+    after = nodes
     if not spec.endless:  # Nothing follows the last step.
         nowhere = np.zeros(spec.num_players, np.int64)
         after = [*nodes[1:], nodes[0]._replace(threats=nowhere, promised=0 * plays[-1].joints)]
+    promised = np.concatenate([step.promised for step in after])
+    if spec.hides_actions:  # Whatever is played, the promised node follows.
+        width = math.prod(spec.action_counts)
+        reactions = promised, np.arange(size, dtype=np.int32)[:, None].repeat(width, axis=1)
     else:
-        after = nodes
+        reactions = _reactions(spec, [step.joints for step in plays], [s.threats for s in after])
     return Automaton(
         range(size),
         spec.endless,
         np.array([np.pad(step.first, (0, size - len(step.first))) for step in nodes]),
         Cells.of(places, owners, rows, spec.steps * spec.num_states),
         Ragged(*joined(plays)[:3]).frozen(),
-        np.concatenate([step.promised for step in after]),
-        *_reactions(spec, [step.joints for step in plays], [step.threats for step in after]),
+        promised,
+        *reactions,
         Ragged(np.arange(size + 1), np.arange(size), np.ones(size)).frozen(),
     )
 
@@ -141,7 +169,7 @@ def _merged(spec: GameSpec, steps: list[Strategies], reached: list[Bools]) -> li
             if len(firsts) == count or not spec.endless:
                 break
             count = len(firsts)
-        found.append(_Step(rows, distinct.only(firsts)))
+        found.append(_Step(rows, distinct.only(firsts), step.states[points[firsts]]))
     return found[::-1]
 
 
@@ -178,7 +206,8 @@ def _sums(codes: Any, starts: Ints) -> Any:
 def _nodes(before: Plays, rows: Ints, labels: Ints, whole: int) -> tuple[Ints, Ints, Ints]:
     """The nodes of the promises of the step `before`, and of the first `whole` labels.
 
-    The cells come too, each as a signal, a node and a row. Those labels have one in every state.
+    The cells come too, each as a signal, a node and a row or −1, and some more than once. Those
+    labels have one in every state.
     """
     entries, targets = owners_of(before.promises), rows[before.promised]
     _, firsts, places = np.unique(_hashes(before, targets), return_index=True, return_inverse=True)
@@ -190,13 +219,8 @@ def _nodes(before: Plays, rows: Ints, labels: Ints, whole: int) -> tuple[Ints, I
     numbers = np.unique(np.append(own, names), return_inverse=True)[1]
     nodes, own, states = numbers[whole:], numbers[:whole], labels.shape[1]
     signals = np.append(np.tile(np.arange(states), whole), before.signals)
-    owners, targets = (
-        np.append(own.repeat(states), nodes[entries]),
-        np.append(labels[:whole], targets),
-    )
-    kept = np.flatnonzero(targets >= 0)
-    kept = kept[np.unique(owners[kept] * states + signals[kept], return_index=True)[1]]
-    return nodes, own, np.array([signals, owners, targets])[:, kept]
+    owners = np.append(own.repeat(states), nodes[entries])
+    return nodes, own, np.array([signals, owners, np.append(labels[:whole], targets)])
 
 
 def _reactions(spec: GameSpec, told: list[Ints], threats: list[Ints]) -> tuple[Ints, Ints]:

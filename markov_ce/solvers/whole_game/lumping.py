@@ -44,6 +44,11 @@ def alike_states(spec: GameSpec, tables: Tables, *, by_signal: bool) -> Ints:
     return np.arange(states)
 
 
+def signals_of(spec: GameSpec, classes: Ints) -> Ints:
+    """Each state's signal. Alike states may tell different things of a hidden deviation."""
+    return np.arange(spec.num_states) if spec.hides_actions else classes
+
+
 def merged_moves(moves: Successors, rows: Ints, signals: Ints) -> tuple[Ints, Ints, Floats, int]:
     """The compressed `rows`, with signals for next states, and the longest one's length."""
     count = signals.max() + 1

@@ -10,7 +10,7 @@ from markov_ce._support.arrays import Bools, Floats, Ints, totals
 from markov_ce._support.checks import unknown_name
 from markov_ce.envs.tabular.game import TabularGame
 from markov_ce.envs.tabular.joint import joint_actions, legal_table, playable
-from markov_ce.solvers.whole_game.lumping import alike_states, merged_moves
+from markov_ce.solvers.whole_game.lumping import alike_states, merged_moves, signals_of
 
 Threats = Literal["credible", "any"]
 Recommendations = Literal["private", "public"]
@@ -55,15 +55,16 @@ class Model:
             raise unknown_name("recommendations", recommendations, ["private", "public"])
         self.spec, self.tables = spec, tables = game.spec, game.joint_tables()
         self.threats, self.recommendations = threats, recommendations
-        self.credible, self.public, self.hidden = (
-            threats == "credible",
-            recommendations == "public",
-            False,
-        )
+        self.credible, self.public = threats == "credible", recommendations == "public"
+        self.hidden = spec.hides_actions
+        if self.hidden and not self.credible:
+            raise ValueError(
+                'threats="any" needs monitoring="actions". With hidden actions nobody is caught '
+                "deviating, so punishments come by chance in obedient play, and must be credible."
+            )
         self.players, self.width = spec.num_players, math.prod(spec.action_counts)
         self.classes = alike_states(spec, tables, by_signal=self.hidden)
-        # A hidden deviation may be told from a state that is otherwise like another.
-        self.signals = np.arange(spec.num_states) if self.hidden else self.classes
+        self.signals = signals_of(spec, self.classes)
         self._firsts = firsts = np.unique(self.classes, return_index=True)[1]
         self.states, self.terminal = len(firsts), spec.terminal[firsts]
         self.played = playable([legal[firsts] for legal in spec.legal], self.terminal).ravel()

@@ -13,6 +13,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from markov_ce._support.arrays import Floats
+from markov_ce.solvers.whole_game.growing import Shortfall, grown
 from markov_ce.solvers.whole_game.model import Model
 from markov_ce.solvers.whole_game.sets import Directions, Outer, axes, hulls
 from markov_ce.solvers.whole_game.settling import settling
@@ -23,6 +24,9 @@ from markov_ce.solvers.whole_game.step import Attained, Bounded, attain_step, bo
 _MOMENT = 1.0
 # The passes of a sketch of an endless game's inner sets.
 _SKETCH = 5
+# Points that take more passes than the first figure to come to rest may have paid dearly for it.
+# After the second, fewer directions are tried instead.
+_EASY, _HARD = 25, 100
 # The share of the greatest likely value to which minmax values are bounded.
 _MINMAX_PRECISION = 1e-10
 
@@ -44,7 +48,9 @@ class Passes(Protocol):
     def sketched(self, bounded: list[Bounded]) -> list[Attained]:
         """Inner sets that are good enough to refine by. Their plays may not yet attain them."""
 
-    def attained(self, bounded: list[Bounded], sketch: list[Attained] | None) -> list[Attained]:
+    def attained(
+        self, bounded: list[Bounded], sketch: list[Attained], shortfall: Shortfall
+    ) -> list[Attained]:
         """Inner sets whose points are what their plays are worth."""
 
     def witnesses(self, bounded: list[Bounded], attained: list[Attained]) -> list[list[Attained]]:
@@ -62,7 +68,8 @@ def passes_for(model: Model, taste: float, hurry: Callable[[], bool]) -> Passes:
         bounded = passes.bounded(
             [Directions.shared(axes(1), model.states)] * model.spec.steps, precision
         )
-        alone.append(zip(bounded, passes.attained(bounded, None), strict=True))
+        attained = passes.attained(bounded, passes.sketched(bounded), lambda _: 0.0)
+        alone.append(zip(bounded, attained, strict=True))
     minmax = [
         Minmax(
             np.hstack([inner.sets.least for _, inner in step]),
@@ -112,8 +119,10 @@ class _Finite:
             sets = found[-1].outer.sets
         return found[::-1]
 
-    def attained(self, bounded: list[Bounded], sketch: list[Attained] | None) -> list[Attained]:
-        return sketch or self.sketched(bounded)
+    def attained(
+        self, bounded: list[Bounded], sketch: list[Attained], shortfall: Shortfall
+    ) -> list[Attained]:
+        return sketch
 
     def sketched(self, bounded: list[Bounded]) -> list[Attained]:
         sets, found = self._ends, []
@@ -143,6 +152,8 @@ class _Endless:
         box[:, : model.players] = box[:, : model.players] if self._lower is None else -self._lower
         bounds = ((box + model.noise) * ~model.terminal[:, None]).ravel()
         self._outer, self._usable = Outer(directions, bounds, model.noise), model.played
+        self._rounds: list[Bounded] = []
+        self._attained: Attained | None = None
 
     def bounded(self, directions: list[Directions], precision: float) -> list[Bounded]:
         model, [wanted] = self._model, directions
@@ -151,21 +162,43 @@ class _Endless:
         slack = max(precision / model.length, 100 * model.noise)
         found = shrunk(model.stage(0), outer, self._usable, self._lower, slack, self._passes())
         self._outer, self._usable = found.outer, found.usable
+        # Of the earlier rounds only a few are kept, each twice as large as the one before.
+        sizes = [len(earlier.outer.bounds) for earlier in self._rounds[-2:]]
+        if len(sizes) == 2 and sizes[1] < 2 * sizes[0]:
+            self._rounds.pop()
+        self._rounds.append(found)
         return [found]
 
     def sketched(self, bounded: list[Bounded]) -> list[Attained]:
         passes = settling(self._model.stage(0), bounded[0], self._values, self._taste, None)
         return [deque(islice(passes, _SKETCH), 1)[0][0]]
 
-    def attained(self, bounded: list[Bounded], sketch: list[Attained] | None) -> list[Attained]:
-        passes = settling(
-            self._model.stage(0),
-            bounded[0],
-            self._values,
-            self._taste,
-            sketch[0] if sketch else None,
-        )
-        return [min(zip(self._passes(), passes, strict=False), key=lambda step: step[1][1])[1][0]]
+    def attained(
+        self, bounded: list[Bounded], sketch: list[Attained], shortfall: Shortfall
+    ) -> list[Attained]:
+        [found], stage = bounded, self._model.stage(0)
+        if sketch[0] is self._attained:
+            return sketch
+        settled, count, is_at_rest = self._settled(found, sketch[0])
+        self._attained, coarser = settled, self._rounds[:-1]
+        if count > _EASY and not (is_at_rest and shortfall(settled) <= 1):
+            while coarser and not (is_at_rest or self._hurry()):
+                settled, _, is_at_rest = self._settled(coarser.pop(), None)
+            if is_at_rest:
+                options = self._values, self._taste, settled, shortfall, self._passes()
+                self._attained = grown(stage, found, *options)
+        return [self._attained]
+
+    def _settled(self, found: Bounded, rough: Attained | None) -> tuple[Attained, int, bool]:
+        """The stillest pass, how many were taken, and whether they came to rest."""
+        passes = settling(self._model.stage(0), found, self._values, self._taste, rough)
+        most = None if found is self._rounds[0] else _HARD
+        best, least, count = *next(passes), 1
+        for _ in islice(self._passes(), most):
+            if (step := next(passes, None)) is None:
+                return best, count, True
+            best, least, count = *(step if step[1] < least else (best, least)), count + 1
+        return best, count, False
 
     def witnesses(self, bounded: list[Bounded], attained: list[Attained]) -> list[list[Attained]]:
         """Inner sets may have collapsed, and then the outer sets' own points say what they lack."""

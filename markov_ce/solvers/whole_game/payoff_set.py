@@ -1,6 +1,7 @@
 """The set of all equilibrium payoffs."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -80,7 +81,7 @@ def payoff_set(
     with run.working(threads_for(30 * tabular.spec.query_size, threads)):
         reason = run.follow(rounds.steps())
         if reason != "target" and rounds.latest:
-            rounds.finish(rounds.latest[0], search.passes.attained(*rounds.latest))
+            rounds.finish(*rounds.latest)
     if not rounds.results:
         raise run.nothing_found()
 
@@ -116,14 +117,12 @@ class _Rounds:
         """Errors add up from step to step, so every step's widest gaps are narrowed alike."""
         search, goal = self._search, _STATE_SHARE * self._search.tolerance
         for bounded in search.rounds(axes(search.model.players)):
-            attained = search.sketched(bounded)
-            self.latest, error = (
-                (bounded, attained),
-                self._error(bounded[0], attained[0].solved.points),
-            )
+            attained = search.sketched(bounded, partial(self._shortfall, bounded))
+            error = self._error(bounded[0], attained[0].solved.points)
+            self.latest = bounded, attained
             if error <= goal:
-                attained, self.latest = search.passes.attained(bounded, attained), None
-                if (error := self.finish(bounded, attained).shortfall) <= goal:
+                attained = self.finish(bounded, attained)
+                if (error := self.results[-1].shortfall) <= goal:
                     yield Step(None, "target")
             search.show(error)
             yield Step(None, None)
@@ -134,37 +133,35 @@ class _Rounds:
             search.refine(error, [self._chosen(steps, 0.7 * goal / error) for steps in found])
         yield Step(None, search.reason)
 
-    def finish(self, bounded: list[Bounded], attained: list[Attained]) -> _Result:
+    def finish(self, bounded: list[Bounded], sketch: list[Attained]) -> list[Attained]:
         """Add a round's sets to the results, with their points' exact values and gaps."""
-        search, model = self._search, self._search.model
+        search, model, self.latest = self._search, self._search.model, None
+        attained = search.passes.attained(bounded, sketch, partial(self._shortfall, bounded))
         steps = strategies_of(model, attained, search.passes.minmax)
         (values, gaps), rough_points = certified(model, steps), attained[0].solved.points
-        points = np.where(np.isnan(rough_points), np.nan, values[: len(rough_points)])
-        gap = float((gaps / model.factors + model.spec.rounding_allowances(0)).max())
         sets = AllStates(
-            *(
-                self._game,
-                model.factors,
-                model.offsets,
-                model.classes,
-                bounded[0].outer,
-                points,
-                steps,
-            ),
-            *(
-                gap,
-                search.margin,
-                model.length,
-                model.threats,
-                model.recommendations,
-                search.tolerance,
-            ),
+            game=self._game,
+            factors=model.factors,
+            offsets=model.offsets,
+            classes=model.classes,
+            outer=bounded[0].outer,
+            points=np.where(np.isnan(rough_points), np.nan, values[: len(rough_points)]),
+            steps=steps,
+            gap=float((gaps / model.factors + model.spec.rounding_allowances(0)).max()),
+            margin=search.margin,
+            length=model.length,
+            threats=model.threats,
+            recommendations=model.recommendations,
+            tolerance=search.tolerance,
         )
-        error = self._error(bounded[0], points)
-        self.results.append(
-            _Result(sets, error, max(error, _STATE_SHARE * gap / self._target * search.tolerance))
-        )
-        return self.results[-1]
+        error = self._error(bounded[0], sets.points)
+        excess = _STATE_SHARE * sets.gap / self._target * search.tolerance
+        self.results.append(_Result(sets, error, max(error, excess)))
+        return attained
+
+    def _shortfall(self, bounded: list[Bounded], attained: Attained) -> float:
+        goal = max(_STATE_SHARE * self._search.tolerance, 1e-300)
+        return self._error(bounded[0], attained.solved.points) / goal
 
     def _gaps(self, bounded: list[Bounded], solved: list[Solved]) -> list[Gaps]:
         pairs = zip(bounded, solved, strict=True)

@@ -13,6 +13,7 @@ from markov_ce._support.text import bound
 from markov_ce.solvers.run import Run
 from markov_ce.solvers.solution import StopReason
 from markov_ce.solvers.whole_game.directions import Gaps, extended
+from markov_ce.solvers.whole_game.growing import Shortfall
 from markov_ce.solvers.whole_game.model import Model
 from markov_ce.solvers.whole_game.passes import passes_for
 from markov_ce.solvers.whole_game.sets import Directions
@@ -75,11 +76,11 @@ class Refinement:
             if len(self._errors) == count:
                 return
 
-    def sketched(self, bounded: list[Bounded]) -> list[Attained]:
+    def sketched(self, bounded: list[Bounded], shortfall: Shortfall) -> list[Attained]:
         """A round's inner sets. A sketch may mislead, so they are settled if progress is slow."""
         with self._abandonable():
             sketch = self.passes.sketched(bounded)
-            return self.passes.attained(bounded, sketch) if self.is_slow else sketch
+            return self.passes.attained(bounded, sketch, shortfall) if self.is_slow else sketch
 
     def _abandonable(self) -> AbstractContextManager[None]:
         """A run that is cut short drops its round. An endless game's first is hurried instead."""

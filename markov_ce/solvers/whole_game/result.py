@@ -18,7 +18,7 @@ from markov_ce.envs.protocol import MarkovGame
 from markov_ce.envs.provenance import provenance_of
 from markov_ce.envs.tabular.conversion import as_tabular
 from markov_ce.policies.automaton.policy import AutomatonPolicy
-from markov_ce.solvers.solution import StopReason, equilibria
+from markov_ce.solvers.solution import StopReason, equilibria, monitoring_line
 from markov_ce.solvers.whole_game.automata import Start, automaton_of
 from markov_ce.solvers.whole_game.feasible import feasible_points
 from markov_ce.solvers.whole_game.hulls import distances, nearest, outline
@@ -286,16 +286,16 @@ class PayoffSet(FrozenArrays):
         return point * self._solved.factors - self._solved.offsets
 
     def __repr__(self) -> str:
-        kind = equilibria(self.threats, self.recommendations)
+        kind, seen = equilibria(self.threats, self.recommendations), monitoring_line(self.game.spec)
         if not len(self.vertices):
             verdict = f"the set is empty, so there is no {kind}"
             verdict = f"no {kind} was found" if self.error else verdict
-            return f"PayoffSet: {verdict}.{provenance_of(self.game).caveat}"
+            return f"PayoffSet: {verdict}.\n{seen}{provenance_of(self.game).caveat}"
         count, precision = len(self.vertices), 1e5 * ROUNDING * self._solved.length
         title = (
             f"PayoffSet with {'1 vertex' if count == 1 else f'{count:,} vertices'}, whose gaps are "
             f"at most {bound(self.gap)}.\n"
-            f"Every {kind} is within {bound(self.error)} of their hull."
+            f"Every {kind} is within {bound(self.error)} of their hull.\n{seen}"
         )
         if not self.converged:
             title += f"\nThe search stopped ({self.stop_reason}) short of its targets."

@@ -1,6 +1,7 @@
 """The best equilibrium of the whole game."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -165,13 +166,8 @@ class _Rounds:
     def __init__(
         self, game: TabularGame, search: Refinement, run: Run, weights: Floats, targets: Floats
     ) -> None:
-        self._game, self._search, self._run, self._weights, self._targets = (
-            game,
-            search,
-            run,
-            weights,
-            targets,
-        )
+        self._game, self._search, self._run = game, search, run
+        self._weights, self._targets = weights, targets
         self.selection, self.results, self.count = Selection(search, weights), list[_Result](), 0
         self._first = self.selection.first_directions()
         self.leading: tuple[float, list[Bounded], list[Attained]] | None = None
@@ -179,7 +175,8 @@ class _Rounds:
     def steps(self) -> Iterator[Step]:
         search, selection, patience = self._search, self.selection, _FAIR_ROUNDS
         for bounded in search.rounds(self._first):
-            attained = search.sketched(bounded)
+            shortfall = partial(self._shortfall, bounded)
+            attained = search.sketched(bounded, shortfall)
             selected, record = selection.select(bounded[0].outer, attained[0].sets), None
             if selection.bound == -np.inf:
                 return
@@ -188,7 +185,7 @@ class _Rounds:
                 self.leading = selected.value, bounded, attained
             patience -= error <= search.tolerance
             if error <= search.tolerance and (selected.is_fair or patience < 0):
-                attained, self.leading = search.passes.attained(bounded, attained), None
+                attained, self.leading = search.passes.attained(bounded, attained, shortfall), None
                 selected = selection.select(bounded[0].outer, attained[0].sets)
                 error = selection.bound - selected.value
                 if selected.start and (
@@ -214,6 +211,10 @@ class _Rounds:
                 )
         yield Step(None, search.reason)
 
+    def _shortfall(self, bounded: list[Bounded], attained: Attained) -> float:
+        value = self.selection.select(bounded[0].outer, attained.sets).value
+        return (self.selection.bound - value) / max(self._search.tolerance, 1e-300)
+
     def _gaps(
         self, bounded: list[Bounded], attained: list[Attained], aims: Floats, error: float
     ) -> list[list[Gaps]]:
@@ -234,7 +235,7 @@ class _Rounds:
 
     def finish(self, bounded: list[Bounded], sketch: list[Attained]) -> None:
         """Add a round's policy to the results, unless its inner set is empty."""
-        attained = self._search.passes.attained(bounded, sketch)
+        attained = self._search.passes.attained(bounded, sketch, partial(self._shortfall, bounded))
         if start := self.selection.select(bounded[0].outer, attained[0].sets).start:
             self._add(attained, start)
 

@@ -36,6 +36,9 @@ class Attained(NamedTuple):
     sets: Sets
     solved: Solved
     inertia: float  # What it took for an endless game's points to come to rest.
+    # If they were grown: the sets that they promise, then those that these promise, and so on. The
+    # last promises its own points.
+    layers: tuple["Attained", ...] = ()
 
 
 def bound_step(

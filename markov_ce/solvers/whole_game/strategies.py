@@ -19,7 +19,7 @@ from markov_ce.solvers.whole_game.step import Attained, threat_points
 
 
 class Strategies(NamedTuple):
-    """One step. The points of the inner sets come first, and then those of the minmax games."""
+    """One step's points: the inner sets', then their layers', and then the minmax games'."""
 
     starts: Ints  # By state: where its inner set's points begin.
     states: Ints  # By point.
@@ -32,26 +32,32 @@ _TABLES = "sets", *Strategies._fields[1:-1], *Plays._fields
 
 
 def strategies_of(model: Model, attained: list[Attained], minmax: list[Minmax]) -> list[Strategies]:
-    groups = [[inner, *(minmax[h].attained if minmax else [])] for h, inner in enumerate(attained)]
-    firsts, found = (
-        [np.cumsum([0, *(part.sets.starts[-1] for part in parts)]) for parts in groups],
-        [],
-    )
+    groups = [
+        [inner, *inner.layers, *(minmax[h].attained if minmax else [])]
+        for h, inner in enumerate(attained)
+    ]
+    firsts = [np.cumsum([0, *(part.sets.starts[-1] for part in parts)]) for parts in groups]
+    found = []
     for h, parts in enumerate(groups):
-        threats = threat_points(parts[0].sets, minmax[h].values if minmax else None, model.noise)
-        for i, part in enumerate(parts[1:]):
-            harshest = firsts[h][1 + i] + threat_points(part.sets, None, model.noise)[:, 0]
+        depth, values = len(parts[0].layers), minmax[h].values if minmax else None
+        least = np.full_like(parts[0].sets.least, np.inf)
+        threats = np.full(least.shape, -1)
+        for part, first in zip(parts[: depth + 1], firsts[h], strict=False):
+            points = threat_points(part.sets, values, model.noise)
+            is_harsher = (points >= 0) & (part.sets.least < least)
+            threats = np.where(is_harsher, first + points, threats)
+            least = np.where(is_harsher, part.sets.least, least)
+        for i, part in enumerate(parts[depth + 1 :]):
+            harshest = firsts[h][depth + 1 + i] + threat_points(part.sets, None, model.noise)[:, 0]
             threats[:, i] = np.where(threats[:, i] < 0, harshest, threats[:, i])
+        later = firsts[(h + 1) % len(groups)]
         plays = [
-            part.solved.plays._replace(promised=part.solved.plays.promised + first)
-            for part, first in zip(parts, firsts[(h + 1) % len(groups)], strict=False)
+            part.solved.plays._replace(promised=part.solved.plays.promised + later[k + (k < depth)])
+            for k, part in enumerate(parts)
         ]
         states = np.concatenate([owners_of(part.sets.starts) for part in parts])
-        found.append(
-            Strategies(
-                parts[0].sets.starts, states, owners_of(firsts[h]) - 1, threats, joined(plays)
-            )
-        )
+        punished = (owners_of(firsts[h]) - depth).clip(0) - 1
+        found.append(Strategies(parts[0].sets.starts, states, punished, threats, joined(plays)))
     return found
 
 
