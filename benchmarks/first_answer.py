@@ -9,8 +9,16 @@ import time
 from pathlib import Path
 
 README = (Path(__file__).parents[1] / "README.md").read_text("utf-8")
+TINY = [("solve_lp", "chicken"), ("solve_nash", "keep_or_send"), ("solve_best", "noisy_dilemma")]
+TINY += [("payoff_set", "chicken")]
 PROGRAMS = {
-    "solve_lp on Chicken": ["-c", "import markov_ce as mc; mc.solve_lp(mc.make_game('chicken'))"],
+    **{
+        f"{solver} on {game}": [
+            "-c",
+            f"import markov_ce as mc; mc.{solver}(mc.make_game('{game}'))",
+        ]
+        for solver, game in TINY
+    },
     "The README's Python": ["-c", re.search(r"```python\n(.*?)```", README, re.S)[1]],
     "markov-ce solve soccer": ["-m", "markov_ce", "solve", "soccer"],
 }

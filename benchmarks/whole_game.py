@@ -1,8 +1,9 @@
-"""`solve_best` and `payoff_set` on one core, beside QuantEcon and backward induction on HiGHS.
+"""`solve_best` and `payoff_set` on one core, on economists' models and beside QuantEcon.
 
-The two sides of a ratio take turns, and their best times count. It takes about a minute.
+The two sides of a ratio take turns, and their best times count. It takes about five minutes.
 """
 
+import itertools
 import math
 import statistics
 import time
@@ -10,6 +11,7 @@ import time
 import numpy as np
 from methods import garnet, peak_gigabytes, race, worker
 
+RISKS = [(2, 20), (2, 200), (5, 20), (9, 15)]
 ONE = {"threads": 1}
 DILEMMA = np.array([[9.0, 1], [10, 3]])
 ABREU_SANNIKOV = [[16, 3, 0], [21, 10, -1], [9, 5, -5]], [[9, 13, 3], [1, 4, 0], [0, -4, -15]]
@@ -46,42 +48,59 @@ def against_quantecon(payoffs, discount):
     return *np.min(times, axis=0), abs(apart).max()
 
 
-def pricing_set():
-    import markov_ce as mc
+def endless_garnet(states, discount):
+    return "garnet", {"states": states, "actions": 3, "horizon": math.inf, "discount": discount}
 
-    mc.payoff_set(mc.make_game("chicken"))
-    began = time.perf_counter()
-    found = mc.payoff_set(mc.make_game("pricing", horizon=math.inf), **ONE)
-    return time.perf_counter() - began, peak_gigabytes(), len(found.directions)
+
+def cournot(discount):
+    """Fifteen quantities up to the demand, at a cost of a tenth of that."""
+    return "cournot", {"quantities": 15, "demand": 14, "cost": 1.4, "discount": discount}
+
+
+SETS = [("risk_sharing", {"endowments": k, "grid": grid}) for k, grid in RISKS]
+SETS += [cournot(0.8), cournot(0.99)]
+SETS += [endless_garnet(*case) for case in [(5, 0.9), (5, 0.99), (20, 0.9), (100, 0.9)]]
+SETS += [("noisy_dilemma", {"discount": discount}) for discount in (0.9, 0.99)]
+SETS += [("pricing", {"horizon": math.inf}), garnet(2, 2, 3000, 1)]
+BESTS = [("chicken", {"horizon": math.inf, "discount": discount}) for discount in (0.999, 0.9999)]
+BESTS += [("quality_ladder", {"levels": 10, "investments": 5})]
+BESTS += [("cournot", {"firms": 4, "quantities": 7})]
+BESTS += [("green_porter", {"quantities": 10, "prices": 10})]
+BESTS += [("coin_game", {}), garnet(2, 4, 1000, 5), garnet(3, 3, 50, 5), garnet(4, 2, 50, 5)]
 
 
 def main():
-    with worker() as new:
-        print("Endless pricing: {:.3g} s, {:.2f} GB, {} directions".format(*new.apply(pricing_set)))
+    with worker() as one:
+        for method, games in [("solve_best", BESTS), ("payoff_set", SETS)]:
+            race((one, method, *games[0], ONE), turns=1)
+            for game in games:
+                kinds = ["private"] + ["public"] * (method == "payoff_set" and game != SETS[-1])
+                sides = ((one, method, *game, {**ONE, "recommendations": kind}) for kind in kinds)
+                times = zip(kinds, race(*sides, turns=1), strict=True)
+                print(method, game, ", ".join(f"{kind} {t:.2g} s" for kind, t in times), flush=True)
         ratios = []
         for label, *game in repeated_games():
-            peer, own, apart = new.apply(against_quantecon, game)
-            ratios.append(own / peer)
-            print(f"{label}: {own:.3g} s, QuantEcon {peer:.3g} s, sets {apart:.1e} apart")
+            peer, ours, apart = one.apply(against_quantecon, game)
+            ratios.append(ours / peer)
+            print(f"{label}: {ours:.3g} s, QuantEcon {peer:.3g} s, sets {apart:.1e} apart")
         print(f"In geometric mean, {statistics.geometric_mean(ratios):.3g} times QuantEcon's time")
 
-        with worker() as old:
-            for game in [("coin_game", {}), garnet(2, 4, 1000, 5)]:
-                peer, own = race(
-                    (old, "HiGHS", *game, {}), (new, "solve_best", *game, ONE), turns=3
-                )
-                print(
-                    f"{game}: {own:.3g} s, {own / peer:.3g} times as long as HiGHS stage by stage"
-                )
-        for shape in [(3, 3, 50, 5), (4, 2, 50, 5)]:
-            print(f"{shape}: {race((new, 'solve_best', *garnet(*shape), ONE), turns=2)[0]:.3g} s")
-    with worker() as small, worker() as large:
-        sides = [
-            (own, "solve_best", *garnet(2, 4, S, 5), ONE)
-            for own, S in [(small, 1000), (large, 10_000)]
-        ]
-        times = race(*sides, turns=3)
-        print(f"Ten times the states: {times[1] / times[0]:.3g} times as long")
+    for method, monitoring in itertools.product(
+        ["solve_best", "payoff_set"], ["actions", "states"]
+    ):
+        with worker() as small, worker() as large:
+            sides = [
+                (side, method, "garnet", {**garnet(2, 2, S, 3)[1], "monitoring": monitoring}, ONE)
+                for side, S in [(small, 1000), (large, 10_000)]
+            ]
+            race(*((side, method, "chicken", {"horizon": 2}, ONE) for side, *_ in sides), turns=1)
+            before = np.array([side.apply(peak_gigabytes) for side in (small, large)])
+            times = race(*sides, turns=2)
+            added = [side.apply(peak_gigabytes) for side in (small, large)] - before
+            print(
+                f"{method} seeing {monitoring}, on ten times the states: {times[1]:.3g} s, "
+                f"{times[1] / times[0]:.3g} times as long, {added[1] / added[0]:.3g} times the memory"
+            )
 
 
 if __name__ == "__main__":

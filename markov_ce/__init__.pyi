@@ -56,6 +56,7 @@ from .solvers.induction.solve_backward import solve_backward as solve_backward
 from .solvers.induction.solve_lp import solve_lp as solve_lp
 from .solvers.loading import load_solution as load_solution
 from .solvers.missed import ConvergenceWarning as ConvergenceWarning
+from .solvers.nash.solve_nash import solve_nash as solve_nash
 from .solvers.self_play.q_form import q_form as q_form
 from .solvers.self_play.solve import solve as solve
 from .solvers.solution import Solution as Solution

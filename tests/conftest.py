@@ -13,6 +13,7 @@ from games import awkward_game, run
 def exact_methods():
     mc.solve_lp(game := awkward_game(0))
     mc.solve_best(game)
+    mc.solve_nash(game)
 
 
 def learning_methods():

@@ -23,6 +23,8 @@ _MODULES = {
     "cournot": "oligopoly",
     "bertrand": "oligopoly",
     "green_porter": "oligopoly",
+    "quality_ladder": "quality_ladder",
+    "alternating_pricing": "alternating_pricing",
     "noisy_dilemma": "noisy_dilemma",
     "risk_sharing": "risk_sharing",
     "keep_or_send": "keep_or_send",

@@ -108,7 +108,7 @@ def solve(
     method: Annotated[
         str,
         typer.Option(
-            help="self-play, lp, best, backward, v-learning, correlated-q or independent-q."
+            help="self-play, lp, nash, best, backward, v-learning, correlated-q or independent-q."
         ),
     ] = "self-play",
     learner: Annotated[

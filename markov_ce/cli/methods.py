@@ -18,6 +18,7 @@ _METHODS = {
     "self-play": ("solve", "max_iterations"),
     "backward": ("solve_backward", "max_rounds"),
     "lp": ("solve_lp", ""),
+    "nash": ("solve_nash", ""),
     "best": ("solve_best", ""),
     "v-learning": ("v_learning", "episodes"),
     "correlated-q": ("correlated_q", "episodes"),

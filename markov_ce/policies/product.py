@@ -1,15 +1,16 @@
 """Markov policies whose players act independently."""
 
-from collections.abc import Sequence
-from typing import Self
+from collections.abc import Hashable, Sequence
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from markov_ce._support.arrays import Floats, FrozenArrays
-from markov_ce._support.checks import real_array
+from markov_ce._support.checks import real_array, whole_number
 from markov_ce._support.seeds import stream
 from markov_ce._support.trees import Tree, listed
+from markov_ce.envs.parallel import game_of
 from markov_ce.envs.protocol import MarkovGame
 from markov_ce.envs.spec import GameSpec
 from markov_ce.policies import tables as checks
@@ -50,6 +51,40 @@ class ProductPolicy(FrozenArrays):
     def stationary(self) -> bool:
         """Whether the tables have no step axis."""
         return self._stationary
+
+    def strategies(
+        self, game: Any, state: Hashable, *, step: int = 0
+    ) -> dict[str, dict[Hashable, float]]:
+        """What each player does in one state, by name.
+
+        Parameters
+        ----------
+        game
+            The game, or its env with no wrappers.
+        state, step
+            The state's label, and the step.
+
+        Returns
+        -------
+        dict
+            For each player's name, a dict of the actions that it plays to their probabilities.
+
+        Raises
+        ------
+        ValueError
+            If the policy does not fit the game, or there is no such state or step.
+        """
+        self.check(spec := game_of(game).spec)
+        labels, s = spec.labels, spec.labels.index(state)
+        if whole_number(step, "step", least=0) >= spec.horizon:
+            checks.check_index("step", step, spec.steps)
+        rows = (table[step % len(table), s].tolist() for table in self._tables)
+        return {
+            name: {
+                labels.action(s, i, a): p for a, p in enumerate(row) if p and not spec.terminal[s]
+            }
+            for i, (name, row) in enumerate(zip(labels.players, rows, strict=True))
+        }
 
     def actor(self, player: int, seed: int) -> Actor:
         """One player's part, which holds only that player's table.

@@ -20,7 +20,14 @@ _Policy = TypeVar("_Policy", covariant=True)
 _Solved = TypeVar("_Solved")
 
 StopReason = Literal[
-    "target", "max_iterations", "memory_limit", "time_limit", "callback", "interrupted", "solved"
+    "target",
+    "max_iterations",
+    "memory_limit",
+    "time_limit",
+    "callback",
+    "interrupted",
+    "solved",
+    "cycled",
 ]
 
 _WHY: dict[StopReason, str] = {
@@ -31,6 +38,8 @@ _WHY: dict[StopReason, str] = {
     "callback": "the callback asked to stop",
     "interrupted": "the run was interrupted",
     "solved": "each stage was solved, with its equilibrium selected stage by stage",
+    "cycled": "value iteration cycled, so this is a Nash equilibrium that the objective did not "
+    "select",
 }
 _WHY_OF_BEST: dict[StopReason, str] = {
     "target": "the objective is within the tolerance of its bound",
@@ -60,8 +69,8 @@ class Solution(FrozenArrays, Generic[_Policy]):
         `values` and `gaps` for play that starts at each step and state, `[n, H, S]`. A stationary
         policy's have no step axis.
     stop_reason
-        "target", "max_iterations", "memory_limit", "time_limit", "callback", "interrupted" or
-        "solved".
+        "target", "max_iterations", "memory_limit", "time_limit", "callback", "interrupted",
+        "solved" or "cycled".
     history
         A NumPy record array with a row for each recorded point of the run, and the columns of
         `Record`.
@@ -78,6 +87,9 @@ class Solution(FrozenArrays, Generic[_Policy]):
         None.
     iteration_name
         What `iterations` counts: "iteration", "backward pass", "round" or "episode".
+    worst_gaps
+        If the targets are for play from every step and state, each player's gap (or coarse gap)
+        from the worst, `[n]`. None if they are for the game's start.
     """
 
     game: MarkovGame
@@ -95,6 +107,7 @@ class Solution(FrozenArrays, Generic[_Policy]):
     objective_bound: float | None = None
     env_steps: Ints | None = None
     iteration_name: str = "iteration"
+    worst_gaps: Floats | None = None
     _policy: _Policy | None
 
     @property
@@ -177,11 +190,13 @@ class Certified(NamedTuple, Generic[_Solved]):
     state_values: Floats
     state_gaps: Floats
     cce_gaps: Floats | None = None
+    worst_gaps: Floats | None = None
 
 
 def judged_gaps(found: Solution[Any] | Certified[Any]) -> Floats:
     """The gaps that the targets are for."""
-    return found.gaps if found.cce_gaps is None else found.cce_gaps
+    kinds = found.worst_gaps, found.cce_gaps, found.gaps
+    return next(gaps for gaps in kinds if gaps is not None)
 
 
 def equilibria(threats: object, recommendations: object) -> str:
@@ -211,6 +226,8 @@ def report(solution: Solution[Any], **more: Sequence[str]) -> str:
     }
     if solution.cce_gaps is not None:
         columns["coarse gap"] = [bound(gap) for gap in solution.cce_gaps]
+    if solution.worst_gaps is not None and not solution.converged:
+        columns["from the worst state"] = [bound(gap) for gap in solution.worst_gaps]
     columns["target"] = [bound(float(f"{target:.9g}")) for target in solution.targets]
     table = player_table({**columns, **more}, solution.values, judged_gaps(solution))
     if solution.period is not None:

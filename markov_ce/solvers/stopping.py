@@ -116,7 +116,8 @@ def warn_if_missed(solution: Solution[Any], advice: str, depth: int = 0) -> None
     warn_missed(
         f"The run stopped ({solution.stop_reason}) in iteration {solution.iterations:,}, with a "
         f"gap of {bound(gaps[worst])} for {solution.game.spec.labels.players[worst]}"
-        f" against a target of {solution.targets[worst]:.3g}. {advice}"
+        f"{' from its worst state' * (solution.worst_gaps is not None)} against a target of "
+        f"{solution.targets[worst]:.3g}. {advice}"
         f"{provenance_of(solution.game).caveat}",
         stacklevel=3 + depth,
     )

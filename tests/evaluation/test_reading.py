@@ -33,7 +33,7 @@ def test_occupancy_and_values_are_those_of_play(kind):
 def test_a_markov_policy_reads_as_named_rows():
     game = mc.make_game("chicken")
     rows = mc.lookup_table(game, mc.solve_lp(game).policy)
-    assert rows[0]._fields == ("step", "state", "actions", "probability", "node")
+    assert rows[0]._fields == ("step", "state", "actions", "probability", "node", "next_nodes")
     assert {row.actions: row.probability for row in rows} == pytest.approx(
         {("swerve", "swerve"): 0.5, ("swerve", "dare"): 0.25, ("dare", "swerve"): 0.25}
     )
@@ -50,7 +50,7 @@ def test_rows_keep_their_states_names_after_a_terminal_state():
         state_names=["over", "left", "right"],
     )
     rows = mc.lookup_table(game, mc.ProductPolicy([[[[1, 0], [0, 1], [1, 0]]]]))
-    assert rows == [(0, "left", (1,), 1, None), (0, "right", (0,), 1, None)]
+    assert rows == [(0, "left", (1,), 1, None, None), (0, "right", (0,), 1, None, None)]
 
 
 def test_a_policy_with_a_memory_has_no_lookup_table():

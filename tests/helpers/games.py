@@ -176,3 +176,31 @@ def taking_turns(rounds=200):
     """Chicken's two pure equilibria in turn. A shared index pays 4.5, and separate ones 3.75."""
     pure = np.eye(2).reshape(2, 1, 1, 2)
     return mc.MixturePolicy([[pure[t % 2], pure[1 - t % 2]] for t in range(rounds)])
+
+
+def degenerate_game(seed):
+    """An endless game. Every other one has small whole rewards, and some of those duplicates."""
+    rng = np.random.default_rng([seed, 3])
+    players, states = int(rng.choice([1, 2, 2, 2, 2, 3, 3])), int(rng.integers(1, 9))
+    shape = (states, *rng.integers(1 + (seed % 5 > 0), 5 if players < 3 else 4, players))
+    rewards, moves = rng.random((*shape, players)), rng.dirichlet([0.3] * states, shape)
+    if seed % 2:
+        rewards = 1.0 * rng.integers(0, rng.integers(2, 5), rewards.shape)
+    if rng.random() < 0.5:
+        moves = np.eye(states)[moves.argmax(axis=-1)]
+    kind = rng.integers(8)
+    if kind == 0:
+        rewards[..., -1] = -rewards[..., :-1].sum(axis=-1)
+    elif kind == 1:
+        rewards[:, -1], moves[:, -1] = rewards[:, 0], moves[:, 0]
+    elif kind == 2 and shape[1] > 1:
+        rewards[:, -1, ..., 0] = -1e9
+    masks = [rng.random((states, count)) < (0.7 if kind == 3 else 1) for count in shape[1:]]
+    return mc.TabularGame.from_arrays(
+        rewards,
+        moves,
+        horizon=math.inf,
+        discount=rng.choice([0.5, 0.9, 0.95, 0.99], players if kind == 4 else None),
+        legal=[mask | np.eye(mask.shape[1], dtype=bool)[mask.argmax(axis=1)] for mask in masks],
+        terminal=np.arange(states) == (2 if kind == 5 else -1),
+    )

@@ -11,6 +11,8 @@ import numpy as np
 from scipy import sparse
 from scipy.optimize import linprog
 
+TOLERANCES = "primal_feasibility_tolerance", "dual_feasibility_tolerance"
+
 
 class HistoryTree:
     def __init__(self, game, threats, recommendations="private"):
@@ -76,15 +78,19 @@ class HistoryTree:
         last = next(count)
         rows += [{last: 1.0, **{k: -term @ paid for k, paid in values.items()}} for term in terms]
         equal = [own if k is None else {**own, k: -chance} for own, k, chance in flows]
-        found = linprog(
-            -np.eye(1, last + 1, last)[0],
-            matrix(rows, last + 1),
-            np.zeros(len(rows)),
-            matrix(equal, last + 1),
-            [chance if k is None else 0 for _, k, chance in flows],
-            [(0, None)] * last + [(None, None)],
-            options={"primal_feasibility_tolerance": 1e-10, "dual_feasibility_tolerance": 1e-10},
-        )
+        for method in ("highs-ds", "highs-ipm"):  # The first may give up at these tolerances.
+            found = linprog(
+                -np.eye(1, last + 1, last)[0],
+                matrix(rows, last + 1),
+                np.zeros(len(rows)),
+                matrix(equal, last + 1),
+                [chance if k is None else 0 for _, k, chance in flows],
+                [(0, None)] * last + [(None, None)],
+                method=method,
+                options=dict.fromkeys(TOLERANCES, 1e-10),
+            )
+            if found.status != 4:
+                break
         if found.status == 2:
             raise LookupError("There is no equilibrium.")
         return -found.fun

@@ -17,6 +17,8 @@ def matching(game, **options):
 @pytest.mark.quick_sample(every=5)
 def test_every_method_certifies(method, name):
     game = endless_game(1).replace(discount=0.7) if name == "random" else catalogue_game(name)
+    if (name, method) == ("keep_or_send", mc.solve_backward):
+        game = game.replace(discount=0.3)  # It cycles for more patient players.
     solution = method(game, target_gap=0.1)
     found = mc.evaluate(game, solution.policy)
     assert solution.converged
@@ -24,10 +26,12 @@ def test_every_method_certifies(method, name):
     assert solution.values == pytest.approx(found.values, abs=0.01)
 
 
-@pytest.mark.parametrize("method", [mc.solve_backward, mc.solve_lp])
-def test_where_value_iteration_cycles_the_policy_is_periodic(method):
-    solution = method(catalogue_game("keep_or_send").replace(initial=[0.5, 0.5]))
-    assert solution.converged
+def test_where_learning_cycles_the_policy_is_periodic_and_has_not_converged():
+    with pytest.warns(mc.ConvergenceWarning, match="from its worst state"):
+        solution = mc.solve_backward(catalogue_game("keep_or_send"), max_rounds=500)
+    assert not solution.converged
+    assert solution.gap <= solution.targets.min() < solution.worst_gaps.max()
+    assert solution.worst_gaps == pytest.approx(solution.subgame_gaps)
     assert not solution.policy.stationary
     assert f"starts again every {len(solution.policy.joint)} steps" in str(solution)
 

@@ -158,15 +158,6 @@ def test_the_answer_does_not_depend_on_the_threads(name):
     assert np.array_equal(one.state_gaps, three.state_gaps)
 
 
-@pytest.mark.parametrize("target", [None, 1e-2, 1e-3, 3e-4, 1e-5, 1e-7])
-@pytest.mark.quick_sample(every=5)
-def test_where_value_iteration_cycles_play_starts_at_its_best_point(target):
-    game = games.catalogue_game("grid_game_2").replace(horizon=np.inf, discount=0.9)
-    solution = mc.solve_lp(game, objective="egalitarian", target_gap=target)
-    assert solution.converged
-    assert solution.values == pytest.approx([60.75, 60.75], abs=0.01)
-
-
 @pytest.mark.parametrize(
     ("objective", "message"),
     [

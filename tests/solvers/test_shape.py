@@ -21,6 +21,7 @@ SOLVERS = {
     "solve_lp": mc.solve_lp,
     "solve_backward": mc.solve_backward,
     "solve_best": mc.solve_best,
+    "solve_nash": mc.solve_nash,
     **{
         name: partial(getattr(mc, name), episodes=64)
         for name in ("v_learning", "correlated_q", "independent_q")
@@ -78,7 +79,7 @@ def test_the_callback_gets_each_row_and_the_result_is_saved(solver, tmp_path):
     assert str(mc.load_solution(tmp_path / "s.h5")) == str(solution)
 
 
-@pytest.mark.parametrize("name", sorted(SOLVERS.keys() - {"solve_lp", "solve_best"}))
+@pytest.mark.parametrize("name", sorted(SOLVERS.keys() - {"solve_lp", "solve_best", "solve_nash"}))
 def test_the_time_limit_gives_the_run_so_far(name, clock):
     game, options = random_game(1, 4, (4, 4)), {"target_gap": 1e-9, "time_limit": 5}
     with pytest.warns(mc.ConvergenceWarning, match="Raise time_limit") as caught:

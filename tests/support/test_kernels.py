@@ -30,12 +30,15 @@ def answers():
         for game, objective in zip(games, ["egalitarian", "welfare", [1, -1]], strict=True):
             solution = mc.solve_lp(game, objective=objective, coarse=seed == 1, target_gap=0.01)
             found += [solution.policy.joint, solution.state_gaps, solution.subgame_gaps]
+            nash = mc.solve_nash(game, seed=seed or None)
+            found += [*nash.policy.tables, nash.state_gaps]
     dilemma = mc.make_game("prisoners_dilemma", horizon=math.inf, discount=0.5)
     for game, threats in [(dilemma, "credible"), (random_game(0, 2, (2, 3), 2), "any")]:
         best, sets = mc.solve_best(game, threats=threats), mc.payoff_set(game, threats=threats)
         returns = mc.rollout(game, best.policy, episodes=9).returns
         found += [best.values, best.gaps, best.objective_bound, returns, sets.vertices, sets.bounds]
-    return found
+    found += [*mc.solve_nash(mc.make_game("chicken")).policy.tables]
+    return [*found, mc.solve_best(mc.make_game("noisy_dilemma", horizon=3)).values]
 
 
 def test_an_empty_cache_gives_the_same_bits_and_compiles_nothing(tmp_path):

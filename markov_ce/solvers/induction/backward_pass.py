@@ -11,15 +11,15 @@ from markov_ce._support.threads import HaltedError
 from markov_ce.envs.protocol import MarkovGame
 from markov_ce.envs.spec import GameSpec
 from markov_ce.envs.tabular.game import TabularGame
-from markov_ce.evaluation.evaluate import evaluate
+from markov_ce.evaluation import backward
+from markov_ce.evaluation.evaluate import player_values
+from markov_ce.evaluation.report import report
 from markov_ce.policies.joint import JointPolicy
+from markov_ce.policies.protocol import graph_of
 from markov_ce.solvers.induction.protocol import StageSolver
 from markov_ce.solvers.induction.step import Stepper, V
 from markov_ce.solvers.run import Run, Step
 from markov_ce.solvers.solution import Certified, StopReason, judged_gaps
-
-# If value iteration cycles, it runs this many steps more, to find the best point of the cycle.
-_STEPS_OF_A_CYCLE = 32
 
 
 def require_joint_room(spec: GameSpec, steps: int, beside: int) -> None:
@@ -36,27 +36,28 @@ def backward_pass(
     targets: Floats,
     coarse: bool = False,
     drifts: Floats | float = math.inf,
-    objective: Callable[[Floats], float] | None = None,
+    rescue: Callable[[], Iterator[Floats]] | None = None,
     show: Callable[[float, str], None] = lambda share, text: None,
 ) -> Iterator[Certified[JointPolicy]]:
     """The policies that are tried, with their exact gaps. The last is the pass's result.
 
     In an endless game this is value iteration, whose latest step often settles on a stationary
-    equilibrium. But it may cycle for ever, and then the policy is a whole period.
+    equilibrium. But it may cycle for ever, and then the policy is a whole period, or the rescue's.
 
     Parameters
     ----------
     targets
-        The gaps that a stationary policy must meet. With `coarse`, they are coarse gaps.
+        The gaps that a stationary policy must meet from every state. With `coarse`, they are
+        coarse gaps.
     drifts
         The pass stops early at such a policy only once it has settled: the policy's values and the
         pass's own must differ by a constant, to within this.
-    objective
-        Rates the players' values at the start, to choose where a periodic policy begins.
+    rescue
+        Gives other stationary policies to try, as `[S, J]`.
     """
     stepper = Stepper(spec, game.joint_tables(), solver)
-    spare = _STEPS_OF_A_CYCLE if spec.endless and objective else 0
-    joint = np.zeros((spare + spec.steps, spec.num_states, math.prod(spec.action_counts)))
+    kept = 1 if spec.endless and rescue else spec.steps
+    joint = np.zeros((kept, spec.num_states, math.prod(spec.action_counts)))
     later, offsets = np.zeros((spec.num_states, spec.num_players, 2 + coarse)), spec.offset_values()
     if not spec.endless:
         values, gains = np.empty((2, spec.num_players, spec.steps, spec.num_states))
@@ -72,22 +73,20 @@ def backward_pass(
         yield Certified(JointPolicy.solved(joint, spec), *at_start, values, gains, cce_gaps)
         return
 
-    trials, stationary, starts = _trials(spec.steps), None, {}
-    for done, k in enumerate(reversed(range(len(joint))), start=1):
-        later = stepper.step(max(k - spare, 0), later, joint[k])
-        show(done / len(joint), f"step {done:,}")
-        values = later[..., V].T + offsets[:, :1]
+    trials, stationary = _trials(spec.steps), None
+    for done, h in enumerate(reversed(range(spec.steps)), start=1):
+        later = stepper.step(h, later, joint[h % kept])
+        show(done / spec.steps, f"step {done:,}")
         if done in trials:
-            yield (tried := _evaluated(game, joint[k].copy(), coarse))
+            yield (tried := _evaluated(game, joint[h % kept].copy(), coarse))
             if (judged_gaps(tried) <= targets).all():
-                stationary = tried
+                stationary, values = tried, later[..., V].T + offsets[:, :1]
                 if (np.ptp(tried.state_values - values, axis=1) <= drifts).all():
                     break
-        if done >= spec.steps:
-            if stationary:
-                break
-            starts[k] = objective(values @ spec.initial) if objective else 0.0
-    yield stationary or _evaluated(game, joint[max(starts, key=starts.__getitem__) :], coarse)
+    if stationary or not rescue:
+        yield stationary or _evaluated(game, joint, coarse)
+    else:
+        yield from (_evaluated(game, play, coarse) for play in rescue())
 
 
 def follow_passes(
@@ -123,7 +122,15 @@ def _trials(period: int) -> set[int]:
 
 def _evaluated(game: MarkovGame, joint: Floats, coarse: bool) -> Certified[JointPolicy]:
     policy, rounding = JointPolicy.solved(joint, game.spec), game.spec.rounding_allowances(0)
-    exact = evaluate(game, policy, deviations=0)
+    found = player_values(graph := graph_of(policy, game))
+    exact, by_step = report(graph, found, 0), np.array([[x.values for x in xs] for xs in found])
+    worst = (
+        (by_step[..., backward.C if coarse else backward.W] - by_step[..., backward.V])
+        .max(axis=(1, 2))
+        .clip(0)
+    )
     by_state = exact.state_values, (exact.state_gaps.T + rounding).T
     cce_gaps = exact.cce_gaps + rounding if coarse else None
-    return Certified(policy, exact.values, exact.gaps + rounding, *by_state, cce_gaps)
+    return Certified(
+        policy, exact.values, exact.gaps + rounding, *by_state, cce_gaps, worst + rounding
+    )

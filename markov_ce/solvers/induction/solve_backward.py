@@ -20,7 +20,7 @@ from markov_ce.solvers.induction.backward_pass import (
 )
 from markov_ce.solvers.induction.learned import LearnedStages, stage_bytes
 from markov_ce.solvers.run import Callback, Run
-from markov_ce.solvers.solution import Certified, Solution
+from markov_ce.solvers.solution import Certified, Solution, judged_gaps
 from markov_ce.solvers.stopping import TargetGap, targets_of, warn_if_missed
 
 _REGRET_MATCHING = PredictiveRegretMatching()
@@ -48,15 +48,16 @@ def solve_backward(
     retires the states that are done, and computes the exact gap. If that misses the target, it
     makes another, stricter pass. `solve_lp` is faster, and exact, but nothing learns in it.
 
-    In an endless game, the policy is stationary if such a one meets the target, or else periodic.
+    In an endless game, the target is for every state. If no stationary policy meets it, the policy
+    is periodic, and misses it near the end of its period.
 
     Parameters
     ----------
     game_or_env
         A game, or its env with no wrappers.
     target_gap, learner, seed, threads
-        As in `solve`. The target is for the initial distribution, and `state_gaps` has the gaps
-        from elsewhere.
+        As in `solve`. In a finite game the target is for the initial distribution, and
+        `state_gaps` has the gaps from elsewhere.
     time_limit, progress, callback
         As in `solve`. `history` has a row for each pass.
     max_rounds
@@ -95,7 +96,7 @@ def solve_backward(
 
     with run.working(threads):
         found, reason = follow_passes(
-            run, passes(), lambda found: "target" if all(found.gaps <= targets) else None, targets
+            run, passes(), lambda x: "target" if all(judged_gaps(x) <= targets) else None, targets
         )
     settings = {"learner": learner, "seed": seed, "max_rounds": most}
     solution = run.solution(game, found, targets, reason, settings, iteration_name="backward pass")

@@ -1,14 +1,16 @@
 """Exact Markov equilibria, selected stage by stage."""
 
-from functools import partial
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
+from markov_ce._support.arrays import Floats
 from markov_ce._support.threads import threads_for
 from markov_ce.envs.parallel import game_of
 from markov_ce.envs.periods import default_targets, periodic
 from markov_ce.envs.tabular.conversion import as_tabular
+from markov_ce.envs.tabular.marginals import joint_table
 from markov_ce.policies.joint import JointPolicy
 from markov_ce.solvers.induction.backward_pass import (
     backward_pass,
@@ -19,11 +21,10 @@ from markov_ce.solvers.induction.exact import ExactStages
 from markov_ce.solvers.induction.objectives import (
     StageObjective,
     ValueObjective,
-    objective_value,
     objective_weights,
 )
 from markov_ce.solvers.run import Callback, Run
-from markov_ce.solvers.solution import Solution
+from markov_ce.solvers.solution import Solution, StopReason
 from markov_ce.solvers.stopping import TargetGap, targets_of, warn_if_missed
 
 
@@ -54,8 +55,9 @@ def solve_lp(
         function `objective(h, state, payoffs[A_1..A_n, n])` gives a weight for each joint action,
         where the payoffs include the later steps. None accepts any equilibrium.
     target_gap
-        An endless game's pass stops once it meets this, which by default is 1e-6 of the scale of
-        each player's rewards. Its policy is stationary if such a one is found, or else periodic.
+        An endless game's pass stops once it meets this from every state. By default it is 1e-6 of
+        the scale of each player's rewards. If the pass cycles instead, the policy is that of
+        `solve_nash`, which the objective did not select, and `stop_reason` is "cycled".
     coarse
         Select among the coarse equilibria, in which a player who deviates must ignore what it is
         told. The target is then for `cce_gaps`, and `gaps` may be large.
@@ -91,13 +93,19 @@ def solve_lp(
     threads = threads_for(0 if callable(chosen) else spec.query_size, threads)
     scores = chosen if callable(chosen) else objective_weights(chosen, spec.num_players)
     solver = ExactStages(spec, scores, coarse, threads)
-    rating = None if callable(scores) else partial(objective_value, scores)
-    require_joint_room(spec, spec.steps, 0)
+    require_joint_room(spec, 2 if spec.endless else spec.steps, 0)
+    reasons: list[StopReason] = ["solved"]
+
+    def rescue() -> Iterator[Floats]:
+        from markov_ce.solvers.nash.solve_nash import equilibria
+
+        reasons.append("cycled")
+        return (joint_table(found.policy.tables) for found in equilibria(tabular, aims))
 
     with run.working(threads):
-        options: Any = {"targets": aims, "coarse": coarse, "drifts": aims, "objective": rating}
+        options: Any = {"targets": aims, "coarse": coarse, "drifts": aims, "rescue": rescue}
         tried = backward_pass(tabular, spec, solver, **options, show=run.show)
-        found, reason = follow_passes(run, [tried], lambda _: "solved", aims)
+        found, reason = follow_passes(run, [tried], lambda _: reasons[-1], aims)
     settings = {"objective": objective, **({"coarse": True} if coarse else {})}
     solution = run.solution(game, found, targets, reason, settings, iteration_name="backward pass")
     warn_if_missed(solution, "Raise target_gap.")

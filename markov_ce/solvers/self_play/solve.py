@@ -153,7 +153,8 @@ def solve(
         iterates = store.finish()
 
     policy: Any = iterates and MixturePolicy.solved(iterates, spec)
-    found = Certified(policy, *map(certified, ["values", "gaps", "state_values", "state_gaps"]))
+    by_state = certified("state_values"), certified("state_gaps")
+    found = Certified(policy, certified("values"), certified("gaps"), *by_state)
     settings |= {"max_iterations": limits.iterations, "checkpoint": folder and str(folder)}
     solution = run.solution(game, found, targets, reason, settings)
     warn_if_missed(solution, _advice(spec, targets, learners, solution.gaps))

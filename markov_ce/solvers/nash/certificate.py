@@ -1,0 +1,51 @@
+"""A product policy's values and a bound on its gaps, from the game and the policy alone.
+
+Whatever the values `V`, a player's gap is at most the discounted sum, over the steps, of the most
+that an action's `Q` exceeds `V` and the most that the strategy's `Q` falls short of it. Rounding is
+allowed for action by action, so a huge penalty that nobody meets costs no digits.
+"""
+
+import sys
+
+import numpy as np
+
+from markov_ce._support.arrays import Floats
+from markov_ce.envs.protocol import MarkovGame
+from markov_ce.evaluation.evaluate import evaluate
+from markov_ce.policies.product import ProductPolicy
+from markov_ce.solvers.nash.model import Model
+from markov_ce.solvers.solution import Certified
+
+_ROUNDING = 8 * sys.float_info.epsilon
+# A bound above this share of the reward scale is worth the work of the exact gaps.
+_LOOSE = 1e-8
+
+
+def certified(
+    game: MarkovGame, model: Model, x: Floats, values: Floats
+) -> Certified[ProductPolicy]:
+    """`x[H, R, n, A]` and `values[H, R, n]` go by step. An endless game has one."""
+    spec, gaps = model.spec, np.zeros((len(x) + 1, model.spec.num_players))
+    for h in reversed(range(len(x))):
+        step, later = model.step(h), values[(h + 1) % len(x)] * spec.goes_on_after(h)
+        excess = model.valued(step, later, x[h]) - values[h, ..., None]
+        sizes = model.valued(step._replace(rewards=abs(step.rewards)), abs(later), x[h])
+        gains = np.where(model.legal, (excess + _ROUNDING * sizes)[..., :-1], 0.0).max(axis=2)
+        losses = (_ROUNDING * sizes - excess)[..., -1]
+        most = sum(model.expanded(part).max(axis=0).clip(0) for part in (gains, losses))
+        gaps[h] = most + spec.discounts * gaps[h + 1]
+    gaps = gaps[:-1] / model.factors * (spec.lengths() if spec.endless else 1)
+    state_gaps = gaps.T[..., None] * ~spec.terminal
+    by_step = np.array([model.expanded(step) for step in values]).transpose(2, 0, 1)
+    state_values = by_step / model.factors[:, None, None] + spec.offset_values()[..., None]
+    strategies = np.array([model.expanded(step) for step in x])
+    strategies[:, spec.terminal, :, 0] = 1.0
+    tables = [strategies[..., i, :count] for i, count in enumerate(spec.action_counts)]
+    policy = ProductPolicy(list(map(spec.by_step, tables)))
+    if (gaps[0] > _LOOSE * spec.reward_scales).any():
+        exact = evaluate(game, policy, deviations=0).state_gaps.reshape(state_gaps.shape)
+        state_gaps = np.minimum(state_gaps, exact + spec.rounding_allowances(0)[:, None, None])
+    at_start = state_values[:, 0] @ spec.initial, state_gaps[:, 0] @ spec.initial
+    shown = 0 if spec.endless else slice(None)
+    by_state = state_values[:, shown], state_gaps[:, shown]
+    return Certified(policy, *at_start, *by_state, worst_gaps=state_gaps.max(axis=(1, 2)))

@@ -1,0 +1,90 @@
+"""The search in an endless game. Each method suggests supports, and Newton's method tries them."""
+
+import itertools
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+
+import numpy as np
+
+from markov_ce._support.arrays import Floats
+from markov_ce.solvers.nash.coupling import Coupling
+from markov_ce.solvers.nash.iteration import iterating
+from markov_ce.solvers.nash.model import Model
+from markov_ce.solvers.nash.newton import Point, polishing
+from markov_ce.solvers.nash.path import tracing
+from markov_ce.solvers.nash.stages import SHARES
+
+_MOST_ROUNDS = 100
+# How far the values move at each pass of the iteration, by round.
+_DAMPINGS = 0.5, 0.5, 0.3, 0.7
+# An equilibrium whose chances are all this near to the start's is near enough.
+_NEAR = 0.1
+
+
+class Search:
+    """`best` is the point so far at which the most that anyone gains is least."""
+
+    def __init__(
+        self, model: Model, weights: Floats, rng: np.random.Generator, tolerance: float
+    ) -> None:
+        self._model, self._coupling, self._weights = model, Coupling(model), weights
+        self._rng, self._tolerance = rng, tolerance
+        self.best: Point | None = None
+
+    def rounds(self, start: Floats | None) -> Iterator[Point]:
+        """The best point after each round. The quick iteration and the sure path take turns."""
+        if start is not None:
+            yield self._near(start)
+        paths = itertools.chain.from_iterable(map(self._path, itertools.count()))
+        for done in range(_MOST_ROUNDS):
+            x = self._drawn() if done else self._weights
+            draw = self._drawn if done else self._weights.copy
+            share = _DAMPINGS[done % len(_DAMPINGS)]
+            if not self._finish(iterating(self._coupling, x, draw, share, self._tolerance)):
+                if not done:  # A run that is cut short should have something to show.
+                    yield self.best or Point(self._coupling, x)
+                # A step of the path costs far more than a pass once there are many states.
+                self._finish(itertools.islice(paths, (2000 + 200 * done) // (10 + len(x)) + 1))
+            yield self.best or Point(self._coupling, x)
+
+    def _near(self, start: Floats) -> Point:
+        """The nearest of the equilibria that guesses at the start's support lead to."""
+        guesses = [start * (start >= share * start.max(axis=2, keepdims=True)) for share in SHARES]
+        distinct = {(guess > 0).tobytes(): [guess] for guess in guesses}
+        nearby = iterating(self._coupling, guesses[2], self._weights.copy, 0.5, self._tolerance)
+        found = []
+        for attempt in [*distinct.values(), nearby]:
+            if point := self._finish(attempt):
+                found.append(point)
+                if abs(point.x - start).max() <= _NEAR:
+                    break
+        self.best = min(found, key=lambda point: abs(point.x - start).sum(), default=self.best)
+        return self.best or Point(self._coupling, start)
+
+    def _finish(self, guesses: Iterable[Floats | None]) -> Point | None:
+        """The first equilibrium that is found from one of these."""
+        for guess in guesses:
+            with suppress(np.linalg.LinAlgError):
+                for point in (
+                    () if guess is None else polishing(self._coupling, guess, self._tolerance)
+                ):
+                    if self.best is None or point.gain < self.best.gain:
+                        self.best = point
+                    if max(point.gain, point.error) <= self._tolerance:
+                        self.best = point
+                        return point
+        return None
+
+    def _path(self, attempt: int) -> Iterator[Floats | None]:
+        """Ties can spoil a path, and random weights break them."""
+        weights = (
+            self._drawn() if attempt else self._model.symmetric(self._weights * (1 + self._drawn()))
+        )
+        yield None
+        with suppress(np.linalg.LinAlgError):
+            yield from itertools.islice(
+                tracing(self._coupling, weights), 300 * (2 + attempt) * len(weights)
+            )
+
+    def _drawn(self) -> Floats:
+        return self._model.drawn(self._rng)

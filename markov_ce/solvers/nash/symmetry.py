@@ -1,0 +1,93 @@
+"""Swaps of two players that leave a game as it is, and who must therefore play alike."""
+
+import itertools
+from collections.abc import Hashable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+
+from markov_ce._support.arrays import Floats, Ints
+from markov_ce.envs.spec import GameSpec
+from markov_ce.envs.tabular.tables import Tables
+
+# Numbers that differ by this share are the same, but for the order in which they were worked out.
+_ROUNDING = 1e-12
+
+
+class Swap(NamedTuple):
+    players: Ints  # Each player's image.
+    states: Ints
+
+    def keeps(self, strategies: Floats) -> bool:
+        """Whether the swap leaves `strategies[..., S, n, A]` as they are."""
+        return np.allclose(
+            strategies[..., self.states[:, None], self.players, :], strategies, 0, 1e-9
+        )
+
+
+def symmetries(spec: GameSpec, tables: Tables) -> list[Swap]:
+    """Enough of the swaps to make all the others."""
+    found, kinds = [], np.arange(spec.num_players)
+    for i, j in itertools.combinations(range(spec.num_players), 2):
+        alike = (x[i] == x[j] for x in (spec.action_counts, spec.discounts))
+        if kinds[i] != kinds[j] and all(alike) and _same(*spec.reward_bounds[[i, j]]):
+            players = np.arange(spec.num_players)
+            players[[i, j]] = j, i
+            swaps = (Swap(players, states) for states in _state_maps(spec, i, j))
+            if swap := next((swap for swap in swaps if _holds(spec, tables, swap)), None):
+                found.append(swap)
+                kinds[kinds == kinds[j]] = kinds[i]
+    return found
+
+
+def orbits(swaps: list[Swap], states: int, players: int) -> Ints:
+    """For each state and player `[S, n]`, the first `s·n + i` that the swaps can lead to."""
+    seats = np.arange(states * players)
+    if not swaps:
+        return seats.reshape(states, players)
+    images = np.ravel([swap.states[:, None] * players + swap.players for swap in swaps])
+    links = np.ones(len(images)), (np.tile(seats, len(swaps)), images)
+    labels = connected_components(sparse.coo_array(links, (len(seats),) * 2), directed=False)[1]
+    return np.unique(labels, return_index=True)[1][labels].reshape(states, players)
+
+
+def _state_maps(spec: GameSpec, i: int, j: int) -> Iterator[Ints]:
+    """States may be unaffected, have an entry for each player, or begin with who is to move."""
+
+    def entries_swapped(state: tuple[Hashable, ...]) -> Hashable:
+        places = [{i: j, j: i}.get(k, k) for k in range(spec.num_players)]
+        return tuple(state[k] for k in places) if len(state) == len(places) else state
+
+    def mover_swapped(state: tuple[Hashable, ...]) -> Hashable:
+        movers: dict[Hashable, int] = {i: j, j: i}
+        return (movers[state[0]], *state[1:]) if state and state[0] in movers else state
+
+    yield np.arange(spec.num_states)
+    labels = spec.labels
+    if any(isinstance(state, tuple) for state in labels.states):
+        for swapped in (entries_swapped, mover_swapped):
+            images = [
+                labels.find(swapped(state)) if isinstance(state, tuple) else s
+                for s, state in enumerate(labels.states)
+            ]
+            if None not in images:
+                yield np.array(images)
+
+
+def _holds(spec: GameSpec, tables: Tables, swap: Swap) -> bool:
+    rows = np.arange(tables.rewards[0].shape[1]).reshape(spec.num_states, *spec.action_counts)
+    rows = rows[swap.states].transpose(0, *(1 + swap.players)).ravel()
+    if not all(
+        _same(paid[swap.players][:, rows], paid, spec.reward_scales[:, None])
+        for paid in tables.rewards
+    ):
+        return False
+    moves = (step.matrix(spec.num_states) for step in tables.transitions)
+    return all(abs(step[rows][:, swap.states] - step).max() <= _ROUNDING for step in moves)
+
+
+def _same(one: Floats, other: Floats, scales: Floats | None = None) -> bool:
+    sizes = abs(other) + (abs(other).max() if scales is None else scales)
+    return bool((abs(one - other) <= _ROUNDING * sizes).all())
