@@ -16,9 +16,10 @@ from pettingzoo import AECEnv
 from markov_ce.envs.tuples import TupleEnv, takes_tuples
 
 
-def driver_of(env: Any, caller: str) -> "Driver":
+def driver_of(env: Any, caller: str, *, movers_only: bool = False) -> "Driver":
+    """With `movers_only`, an agent who waits for its turn is shown nothing, which is quicker."""
     if isinstance(env, AECEnv):
-        return TurnDriver(env, env)
+        return (_MoverDriver if movers_only else TurnDriver)(env, env)
     if hasattr(env, "possible_agents") and not isinstance(env, type):
         return ParallelDriver(env, env)
     if takes_tuples(env):
@@ -27,6 +28,24 @@ def driver_of(env: Any, caller: str) -> "Driver":
         f"{caller} takes a PettingZoo parallel env or AEC env, or a Gymnasium env with a tuple of "
         f"action spaces, not {env!r}."
     )
+
+
+def mask_of(observation: Any, info: Any) -> Any:
+    """An agent's action mask, or None. PettingZoo allows it in either place."""
+    for source in (observation, info):
+        if isinstance(source, dict | Mapping) and source.get("action_mask") is not None:
+            return source["action_mask"]
+    return None
+
+
+def allowed_by(mask: Any, actions: Sequence[int], agent: object) -> list[int]:
+    """The legal ones of an agent's actions. If the mask allows none, the first stands in."""
+    if len(flags := np.ravel(mask).tolist()) != len(actions):
+        raise ValueError(
+            f"The action_mask of {agent} is {mask!r:.200}. It must have one entry for each of its "
+            f"{len(actions)} actions."
+        )
+    return list(itertools.compress(actions, flags)) or [actions[0]]
 
 
 class Driver(ABC):
@@ -75,19 +94,17 @@ class Driver(ABC):
 
     def _legal(self, player: int) -> list[Any]:
         agent, every = self.agents[player], self.all_actions[player]
-        for source in (self.observations.get(agent), self.infos.get(agent)):
-            if isinstance(source, Mapping) and source.get("action_mask") is not None:
-                if len(mask := np.ravel(source["action_mask"]).tolist()) != len(every):
-                    raise ValueError(
-                        f"The action_mask of {agent} is {source['action_mask']!r:.200}. It must "
-                        f"have one entry for each of its {len(every)} actions."
-                    )
-                return list(itertools.compress(every, mask)) or every[:1]
-        return every
+        mask = mask_of(self.observations.get(agent), self.infos.get(agent))
+        return every if mask is None else allowed_by(mask, every, agent)
 
     def _end(self, agents: Any, ended: Mapping[Any, bool], cut: Mapping[Any, bool]) -> None:
         self.over = True
         self.truncated = any(cut.get(agent) and not ended.get(agent) for agent in agents)
+
+    @property
+    @abstractmethod
+    def movers(self) -> list[Any]:
+        """The agents who choose at this step."""
 
     @abstractmethod
     def actions(self) -> list[list[Any]]:
@@ -102,6 +119,10 @@ class Driver(ABC):
 
 class ParallelDriver(Driver):
     takes_turns = False
+
+    @property
+    def movers(self) -> list[Any]:
+        return self.playing
 
     def actions(self) -> list[list[Any]]:
         return [
@@ -134,6 +155,10 @@ class TurnDriver(Driver):
     """`mover` is the agent whose turn it is."""
 
     takes_turns, mover = True, None
+
+    @property
+    def movers(self) -> list[Any]:
+        return [self.mover]
 
     def actions(self) -> list[list[Any]]:
         return [self._legal(i) if a == self.mover else [None] for i, a in enumerate(self.agents)]
@@ -185,3 +210,11 @@ class TurnDriver(Driver):
         env = self.env
         self.mover, self.playing, self.infos = env.agent_selection, list(env.agents), {**env.infos}
         self.observations = {agent: env.observe(agent) for agent in env.agents}
+
+
+class _MoverDriver(TurnDriver):
+    def _look(self) -> None:
+        env = self.env
+        self.mover, self.playing, self.infos = env.agent_selection, list(env.agents), env.infos
+        shown = self.playing if self.over else [self.mover]
+        self.observations = {agent: env.observe(agent) for agent in shown}

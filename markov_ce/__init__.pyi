@@ -7,6 +7,8 @@ from .agents.learners.log_barrier import LogBarrier as LogBarrier
 from .agents.learners.protocol import Learner as Learner
 from .agents.learners.protocol import LearnerState as LearnerState
 from .agents.learners.regret_matching import PredictiveRegretMatching as PredictiveRegretMatching
+from .auditing.audit import audit as audit
+from .auditing.result import Audit as Audit
 from .envs.catalogue import make_game as make_game
 from .envs.catalogue import register_game as register_game
 from .envs.describe import game_spec as game_spec

@@ -59,5 +59,12 @@ def spans(starts: Ints, chosen: Ints) -> tuple[Ints, Ints]:
 
 
 def totals(places: Ints, amounts: Any, count: int = 0) -> Floats:
-    """The sum of the amounts at each place, for at least `count` places."""
+    """The sum of the amounts at each place, for at least `count` places. None counts them."""
     return np.bincount(places, amounts, count).astype(np.float64, copy=False)
+
+
+def mixed(codes: Any) -> Any:
+    """Scramble unsigned 64-bit numbers, as the finaliser of SplitMix64 does."""
+    codes = (codes ^ codes >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
+    codes = (codes ^ codes >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
+    return codes ^ codes >> np.uint64(31)

@@ -1,36 +1,48 @@
-"""One seat of a game as a Gymnasium env."""
+"""One seat of a game as a Gymnasium env, with a policy in the others."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import gymnasium
 
+from markov_ce._support.checks import unknown_name
 from markov_ce.envs.game_env import ByAgent, GameEnv
 from markov_ce.envs.parallel import env_like
 from markov_ce.policies.protocol import Policy
 from markov_ce.policies.tables import check_index
+from markov_ce.wrappers.agent_seat import AgentSeat
 from markov_ce.wrappers.indexed import IndexedEnv
+from markov_ce.wrappers.match import Player, match_in
 from markov_ce.wrappers.mediated import Mediator
 
 
 def seat_env(
-    game: Any, policy: Policy, *, player: int = 0, recommendation: bool = True, **options: Any
-) -> "SeatEnv":
-    """A `gymnasium.Env` in which you are one player, and the others follow `policy`.
+    game: Any,
+    policy: Policy | Mapping[Any, Player],
+    *,
+    player: Any = 0,
+    recommendation: bool = True,
+    **options: Any,
+) -> gymnasium.Env[Any, Any]:
+    """A `gymnasium.Env` in which you are one player, and the others follow a policy or your agents.
 
-    No agent here can expect more than the player's value plus its gap, as the game discounts.
+    Against a policy, no agent can expect more than the player's value plus its gap, as the game
+    discounts. Among agents, a step lasts until your next move, the info holds only your mask, and a
+    masked action becomes the first legal one.
 
     Parameters
     ----------
     game
-        A game, a bare env whose options are copied, or an `indexed_env`, which is played itself.
+        For a policy: a game, a bare env whose options are copied, or an `indexed_env`, which is
+        played itself. For agents: any env that `audit` takes, which is played itself.
     policy
-        Any `Policy` for the game.
+        Any `Policy` for the game, or a dict of the other players' agents, as in `audit`.
     player
-        The index of your seat.
+        The index of your seat, or its agent's name in the env.
     recommendation
-        Whether you see your own recommendation, as in `mediated_env`.
+        Whether you see what the policy recommends to you, as in `mediated_env`.
     options
-        Those of `parallel_env`.
+        For a policy, those of `parallel_env`. For agents, `max_cycles`, as in `audit`.
 
     Returns
     -------
@@ -40,17 +52,24 @@ def seat_env(
     Raises
     ------
     ValueError
-        If the policy does not fit the game, there is no such player, or an option is unknown.
+        If the policy or the agents do not fit, there is no such player, or an option is unknown.
     """
+    if isinstance(policy, Mapping):
+        for name in options.keys() - {"max_cycles"}:
+            raise unknown_name("option", name, ["max_cycles"])
+        match = match_in(game, policy, options.get("max_cycles"), "seat_env")
+        return AgentSeat(match, match.name_of(player))
     if isinstance(game, IndexedEnv) and options:
         raise ValueError(f"An indexed env has no options, such as {next(iter(options))}.")
     env = game if isinstance(game, IndexedEnv) else env_like(game, **options)
-    check_index("player", player, env.game.spec.num_players)
-    return SeatEnv(env, policy, env.possible_agents[player], bool(recommendation))
+    if player not in env.possible_agents:
+        check_index("player", player, env.game.spec.num_players)
+        player = env.possible_agents[player]
+    return SeatEnv(env, policy, player, bool(recommendation))
 
 
 class SeatEnv(gymnasium.Env[Any, Any]):
-    """The env that `seat_env` makes."""
+    """The env that `seat_env` makes for a policy."""
 
     def __init__(self, env: GameEnv, policy: Policy, agent: str, recommending: bool) -> None:
         self._env, self._agent, self._recommending = env, agent, recommending

@@ -12,12 +12,21 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from markov_ce._support.arrays import Bools, Floats, Ints, owners_of, spans, starts_of, totals
+from markov_ce._support.arrays import (
+    Bools,
+    Floats,
+    Ints,
+    mixed,
+    owners_of,
+    spans,
+    starts_of,
+    totals,
+)
 from markov_ce.envs.spec import GameSpec
 from markov_ce.envs.tabular.game import TabularGame
 from markov_ce.envs.tabular.joint import joint_actions
 from markov_ce.policies.automaton.tables import Automaton, Cells, Ragged
-from markov_ce.solvers.whole_game.lumping import mixed, signals_of
+from markov_ce.solvers.whole_game.lumping import signals_of
 from markov_ce.solvers.whole_game.plays import Plays, joined, no_plays
 from markov_ce.solvers.whole_game.strategies import Strategies
 

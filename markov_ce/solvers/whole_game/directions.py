@@ -4,9 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from markov_ce._support.arrays import Floats, Ints
+from markov_ce._support.arrays import Floats, Ints, mixed
 from markov_ce.solvers.whole_game.hulls import project
-from markov_ce.solvers.whole_game.lumping import mixed
 from markov_ce.solvers.whole_game.sets import Directions, Outer, best_points, hulls
 
 

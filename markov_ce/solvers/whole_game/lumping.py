@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from markov_ce._support.arrays import Floats, Ints, spans, starts_of, totals
+from markov_ce._support.arrays import Floats, Ints, mixed, spans, starts_of, totals
 from markov_ce.envs.spec import GameSpec
 from markov_ce.envs.tabular.tables import Successors, Tables
 
@@ -59,10 +59,3 @@ def merged_moves(moves: Successors, rows: Ints, signals: Ints) -> tuple[Ints, In
         owners, chances = codes // count, totals(places, chances)
     lengths = np.bincount(owners, minlength=len(rows))
     return starts_of(lengths), codes % count, chances, int(lengths.max())
-
-
-def mixed(codes: Any) -> Any:
-    """Scramble unsigned 64-bit numbers, as the finaliser of SplitMix64 does."""
-    codes = (codes ^ codes >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
-    codes = (codes ^ codes >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
-    return codes ^ codes >> np.uint64(31)

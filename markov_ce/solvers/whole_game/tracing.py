@@ -11,9 +11,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from markov_ce._support.arrays import Floats, Ints, totals
+from markov_ce._support.arrays import Floats, Ints, mixed, totals
 from markov_ce.solvers.whole_game.directions import Gaps
-from markov_ce.solvers.whole_game.lumping import mixed
 from markov_ce.solvers.whole_game.model import Model
 from markov_ce.solvers.whole_game.sets import best_points, hulls
 from markov_ce.solvers.whole_game.step import Attained, Bounded

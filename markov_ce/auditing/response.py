@@ -1,0 +1,75 @@
+"""A response that is a table of changes to an agent's own play."""
+
+from collections import Counter
+from collections.abc import Hashable, Sequence
+from typing import Any, NamedTuple
+
+from markov_ce.auditing.views import Views
+from markov_ce.wrappers.match import Player
+
+
+class Memory(NamedTuple):
+    """What a table looks at: the view, so many earlier views and actions, and perhaps the clock."""
+
+    depth: int
+    clock: bool = False
+
+    def key(self, history: Sequence[int]) -> Hashable:
+        """A history is views and actions in turn, and ends with a view."""
+        if self.clock:
+            return len(history), history[-1]
+        return tuple(history[-2 * self.depth - 1 :])
+
+
+class Change(NamedTuple):
+    """After this `history`, the response played `better` in place of `usual`, so many `times`."""
+
+    history: str
+    usual: Any
+    better: Any
+    times: int
+
+
+class TableResponse:
+    """An agent that plays as another does, except after the histories in its table."""
+
+    def __init__(
+        self, agent: Player, views: Views, memory: Memory, table: dict[Hashable, int]
+    ) -> None:
+        self._agent, self._views, self.memory, self.table = agent, views, memory, table
+        self._history: list[int] = []
+        self._changes: Counter[tuple[Any, Any]] = Counter()
+
+    def reset(self) -> None:
+        self._history = []
+        if hasattr(self._agent, "reset"):
+            self._agent.reset()
+
+    def __call__(self, observation: Any, info: Any = None) -> Any:
+        self._history.append(self._views.find(observation, info))
+        key = self.memory.key(self._history)
+        # The agent is asked even if it is overruled, since it may have a memory.
+        usual = int(self._agent(observation, info))
+        if (action := self.table.get(key, usual)) != usual:
+            self._changes[key, usual] += 1
+        self._history.append(action)
+        return action
+
+    def changes(self, count: int) -> list[Change]:
+        """The commonest since this was last asked."""
+        found, self._changes = self._changes.most_common(count), Counter()
+        return [Change(self._text(key), usual, self.table[key], n) for (key, usual), n in found]
+
+    def _text(self, key: Any) -> str:
+        if self.memory.clock:
+            return f"seeing {self._views.text(key[1])} at move {key[0] // 2}"
+        parts = (
+            f"playing {x}" if k % 2 else f"seeing {self._views.text(x)}" for k, x in enumerate(key)
+        )
+        return ", ".join(parts)
+
+    def __repr__(self) -> str:
+        past = (
+            "the number of its move" if self.memory.clock else f"{self.memory.depth} earlier moves"
+        )
+        return f"TableResponse({len(self.table):,} histories, by its observation and {past})"

@@ -1,0 +1,69 @@
+"""One seat of any env as a Gymnasium env, with a user's agents in the others."""
+
+from typing import Any
+
+import gymnasium
+
+from markov_ce.wrappers.match import Match, made_legal, own_part
+
+_MOST_TRIES = 1000
+
+
+class AgentSeat(gymnasium.Env[Any, Any]):
+    """A step lasts until the player must choose again, and pays all that it earns meanwhile."""
+
+    def __init__(self, match: Match, name: Any) -> None:
+        match.require_agents(but=name)
+        self._match, self._name, env = match, name, match.driver.env
+        self._index, self._actions = match.names.index(name), match.actions_of(name)
+        self.observation_space = env.observation_space(name)
+        self.action_space = env.action_space(name)
+        self.metadata = getattr(env, "metadata", {})
+        self.render_mode = getattr(match.driver.given, "render_mode", None)
+        self._action: Any = None
+        self._shown: tuple[Any, dict[str, Any]] = None, {}
+        self._is_waiting, self._paid_steps = False, 0
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Any, dict[str, Any]]:
+        super().reset(seed=seed)
+        match, more = self._match, {} if options is None else {"options": options}
+        # Gymnasium has no episodes without a step, so those in which the player has none are skipped.
+        for _ in range(_MOST_TRIES):
+            first = int(self.np_random.integers(2**31)) if seed is None else seed
+            match.reset(first, {self._name: self._chosen}, **more)
+            while not (match.is_over or self._name in match.driver.movers):
+                match.step()
+            if not match.is_over:
+                self._is_waiting, self._paid_steps = True, 0
+                return self._look()
+            seed = None
+        raise ValueError(f"In {_MOST_TRIES:,} episodes, {self._name} never had a move.")
+
+    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        match, name, driver = self._match, self._name, self._match.driver
+        if not self._is_waiting:
+            raise ValueError("No episode is under way. Call reset() to start one.")
+        self._action = made_legal(action, self._actions, *self._shown)
+        match.step()
+        while not match.is_over and name in driver.playing and name not in driver.movers:
+            match.step()
+        reward = sum(rewards[self._index] for rewards in match.paid[self._paid_steps :])
+        self._is_waiting = not match.is_over and name in driver.playing
+        self._paid_steps, is_cut = len(match.paid), match.is_over and match.is_cut_for(name)
+        observation, info = self._look()
+        return observation, reward, not (self._is_waiting or is_cut), is_cut, info
+
+    def render(self) -> Any:
+        return self._match.driver.given.render()
+
+    def _chosen(self, observation: Any, info: Any) -> Any:
+        return self._action
+
+    def _look(self) -> tuple[Any, dict[str, Any]]:
+        """A player who has left keeps its last view."""
+        driver = self._match.driver
+        if self._name in driver.observations:
+            self._shown = driver.observations[self._name], own_part(driver.infos.get(self._name))
+        return self._shown
