@@ -99,7 +99,8 @@ def main():
             added = [side.apply(peak_gigabytes) for side in (small, large)] - before
             print(
                 f"{method} seeing {monitoring}, on ten times the states: {times[1]:.3g} s, "
-                f"{times[1] / times[0]:.3g} times as long, {added[1] / added[0]:.3g} times the memory"
+                f"{times[1] / times[0]:.3g} times as long, {added[1] / added[0]:.3g} times the "
+                f"memory"
             )
 
 

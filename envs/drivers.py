@@ -154,7 +154,7 @@ class ParallelDriver(Driver):
 class TurnDriver(Driver):
     """`mover` is the agent whose turn it is."""
 
-    takes_turns, mover = True, None
+    takes_turns, shows_all, mover = True, True, None
 
     @property
     def movers(self) -> list[Any]:
@@ -164,57 +164,58 @@ class TurnDriver(Driver):
         return [self._legal(i) if a == self.mover else [None] for i, a in enumerate(self.agents)]
 
     def _reset(self, **options: Any) -> None:
-        self.env.reset(**options)
-        self._has_paid = False
-        self._look()
+        env = self.env
+        env.reset(**options)
+        self._has_paid, self._waiting = False, dict(env._cumulative_rewards)  # noqa: SLF001
+        self._look(env.agent_selection, env.agents)
 
     def _play(self, joint: Sequence[Any]) -> Mapping[Any, Any]:
+        """Each of the env's attributes is read once, since PettingZoo's wrappers make that slow."""
         env, paid = self.env, dict.fromkeys(self.agents, 0.0)
-        self._step(joint[self.agents.index(self.mover)], paid)
-        while True:
-            ended, cut = env.terminations, env.truncations
-            finished = [agent for agent in env.agents if ended[agent] or cut[agent]]
-            if len(finished) == len(env.agents) and not self.over:
+        self._step(self.mover, joint[self.agents.index(self.mover)], paid)
+        agents = env.agents
+        while agents or not self.over:
+            ended, cut, agent = env.terminations, env.truncations, env.agent_selection
+            finished = [other for other in agents if ended[other] or cut[other]]
+            if len(finished) == len(agents) and not self.over:
                 self._end(finished, ended, cut)
-                self._look()
-            if (agent := env.agent_selection) not in finished:
+                self._look(agent, agents)
+            if agent not in finished:
                 break
-            self._step(None, paid)
-            if agent in env.agents:
+            self._step(agent, None, paid)
+            agents = env.agents
+            if agent in agents:
                 raise ValueError(f"After step(None), the finished agent {agent} is still there.")
         if not self.over:
-            self._look()
+            self._look(agent, agents)
         return paid
 
-    def _step(self, action: Any, paid: dict[Any, float]) -> None:
+    def _step(self, mover: Any, action: Any, paid: dict[Any, float]) -> None:
         """Add what this step puts by for `last()`, which each agent collects just before it acts.
 
         `last()` itself tells of a reward only at the agent's next turn, which is too late for a
         discount or a horizon.
         """
-        env = self.env
-        waiting = {**env._cumulative_rewards, env.agent_selection: 0.0}  # noqa: SLF001
+        env, waiting = self.env, self._waiting
         env.step(action)
-        for agent, total in env._cumulative_rewards.items():  # noqa: SLF001
-            before, reward = waiting.get(agent, 0.0), env.rewards.get(agent, 0.0)
+        waiting[mover], rewards = 0.0, env.rewards
+        self._waiting = dict(env._cumulative_rewards)  # noqa: SLF001
+        for agent, total in self._waiting.items():
+            before, reward = waiting.get(agent, 0.0), rewards.get(agent, 0.0)
             # The difference has rounding, so the reward is taken as it stands if it explains it.
             paid[agent] += float(reward if before + reward == total else total - before)
         self._has_paid = self._has_paid or any(paid.values())
-        if not self._has_paid and any(env.rewards.values()):
+        if not self._has_paid and any(rewards.values()):
             raise ValueError(
-                f"At step {self.step} env.rewards is {env.rewards}, but last() gives no reward. "
+                f"At step {self.step} env.rewards is {rewards}, but last() gives no reward. "
                 "Call _accumulate_rewards() at the end of step, as PettingZoo requires."
             )
 
-    def _look(self) -> None:
-        env = self.env
-        self.mover, self.playing, self.infos = env.agent_selection, list(env.agents), {**env.infos}
-        self.observations = {agent: env.observe(agent) for agent in env.agents}
+    def _look(self, mover: Any, agents: list[Any]) -> None:
+        self.mover, self.playing, self.infos = mover, list(agents), {**self.env.infos}
+        shown = agents if self.over or self.shows_all else [mover]
+        self.observations = {agent: self.env.observe(agent) for agent in shown}
 
 
 class _MoverDriver(TurnDriver):
-    def _look(self) -> None:
-        env = self.env
-        self.mover, self.playing, self.infos = env.agent_selection, list(env.agents), env.infos
-        shown = self.playing if self.over else [self.mover]
-        self.observations = {agent: env.observe(agent) for agent in shown}
+    shows_all = False

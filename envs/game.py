@@ -4,7 +4,7 @@ import copy
 import dataclasses
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -116,18 +116,23 @@ class Game(FrozenArrays, ABC):
         initial: Any = None,
         discount: ArrayLike | None = None,
         monitoring: Monitoring | None = None,
+        rewards: ArrayLike | Callable[[Floats], ArrayLike] | None = None,
     ) -> Self:
-        """The same game but for its horizon, start, discount or monitoring.
+        """The same game but for its horizon, start, discount, monitoring or rewards.
 
         Parameters
         ----------
         horizon, initial, discount, monitoring
             As in `TabularGame.from_arrays`. None keeps this game's.
+        rewards
+            For a `TabularGame`: as in `from_arrays`, or a function from the old expected rewards in
+            that form to the new. A reward that changes no longer depends on the outcome, unless the
+            game is estimated: there it keeps its noise.
 
         Returns
         -------
         MarkovGame
-            A game of the same class, which shares this one's tables.
+            A game of the same class, which shares this one's other tables, and keeps its caveats.
 
         Raises
         ------
@@ -154,7 +159,13 @@ class Game(FrozenArrays, ABC):
             changes["monitoring"] = read_monitoring(monitoring)
         game = self.with_spec(**changes)
         provenance.require_explored(self._spec, game.spec)
-        return game.with_provenance(provenance)
+        game = game.with_provenance(provenance)
+        return game if rewards is None else game._with_rewards(rewards)  # noqa: SLF001
+
+    def _with_rewards(self, rewards: Any) -> Self:
+        raise ValueError(
+            f"A {type(self).__name__} has no table of rewards. Give its constructor the new ones."
+        )
 
     def with_provenance(self, provenance: Provenance) -> Self:
         """:meta private:"""

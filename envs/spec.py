@@ -190,6 +190,13 @@ class GameSpec(FrozenArrays):
         """
         return discounted_steps(self.discounts[:, None], self.steps, self.endless)
 
+    def averages(self, values: Floats) -> Floats:
+        """Values `[..., n]` from the start, as the constant rewards that would be worth as much.
+
+        :meta private:
+        """
+        return freeze(values / self.discounted_steps()[:, 0])
+
     def offset_values(self) -> Floats:
         """What each player's reward offset is worth from each step on, `[n, H]`.
 

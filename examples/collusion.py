@@ -1,7 +1,7 @@
 """Do Q-learners who charge high prices play an equilibrium? After Calvano et al. (2020).
 
 They report that such firms get about 85% of the way from the Nash profit to the monopoly profit.
-They stop a run once play has not changed for 100,000 steps, and we play a fixed 3 million.
+Like them, we stop a run once play has not changed for 100,000 steps.
 
 A pair may have nothing to gain from one price cut anywhere on its path of play, while a whole
 best response, which also changes what it does off that path, gains a great deal.
@@ -19,12 +19,13 @@ game = mc.make_game("pricing", horizon=math.inf)
 profits = game.to_arrays()[0][0, 0]  # By both prices, and then by firm.
 
 
-def trained(seed, steps=3_000_000):
+def trained(seed, steps=10**9):
     """A firm starts by valuing each price as if its rival chose at random for ever."""
     return mc.independent_q(
         mc.parallel_env(game, max_cycles=steps),
         episodes=1,
         seed=seed,
+        patience=100_000,
         learning_rate=0.15,
         exploration=lambda t: math.exp(-4e-6 * t),
         initial_q=profits[..., 0].mean(axis=1) / (1 - game.spec.discounts[0]),

@@ -28,6 +28,8 @@ from .evaluation.episodes import Rollout as Rollout
 from .evaluation.evaluate import evaluate as evaluate
 from .evaluation.exact import exact_gaps as exact_gaps
 from .evaluation.forward import occupancy as occupancy
+from .evaluation.impulse import ImpulseResponse as ImpulseResponse
+from .evaluation.impulse import impulse_response as impulse_response
 from .evaluation.long_run import long_run as long_run
 from .evaluation.lookup import lookup_table as lookup_table
 from .evaluation.markov import to_markov as to_markov
@@ -38,10 +40,11 @@ from .oracles.protocol import Oracle as Oracle
 from .oracles.protocol import Seat as Seat
 from .oracles.sampled import make_sampled_oracles as make_sampled_oracles
 from .plots.curves import plot_curves as plot_curves
+from .plots.impulse import plot_impulse_response as plot_impulse_response
 from .plots.results import plot_convergence as plot_convergence
 from .plots.results import plot_joint as plot_joint
-from .plots.results import plot_payoff_set as plot_payoff_set
 from .plots.results import plot_values as plot_values
+from .plots.sets import plot_payoff_set as plot_payoff_set
 from .policies.automaton.policy import AutomatonPolicy as AutomatonPolicy
 from .policies.joint import JointPolicy as JointPolicy
 from .policies.mixture import MixturePolicy as MixturePolicy
@@ -62,6 +65,7 @@ from .solvers.nash.solve_nash import solve_nash as solve_nash
 from .solvers.self_play.q_form import q_form as q_form
 from .solvers.self_play.solve import solve as solve
 from .solvers.solution import Solution as Solution
+from .solvers.whole_game.critical_discount import critical_discount as critical_discount
 from .solvers.whole_game.payoff_set import payoff_set as payoff_set
 from .solvers.whole_game.result import PayoffSet as PayoffSet
 from .solvers.whole_game.solve_best import solve_best as solve_best

@@ -3,12 +3,14 @@
 import inspect
 import itertools
 import time
-from collections import Counter
+from collections import Counter, namedtuple
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import Executor
 from contextlib import ExitStack, closing
-from functools import partial
+from functools import cache, partial
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from markov_ce._support.files import PathLike, writable_path
 from markov_ce._support.processes import outcomes
@@ -47,6 +49,8 @@ class Row(NamedTuple):
         Whether the game's tables were estimated by sampling. The gap is then for those tables.
     revealed
         Whether the game was imported with `reveal_state=True`.
+    objective_value, objective_bound
+        As in the `Solution` of `solve_best`, or None. The arguments of any `grid` follow these.
     """
 
     game: str
@@ -63,11 +67,28 @@ class Row(NamedTuple):
     env_steps: int | None = None
     estimated: bool = False
     revealed: bool = False
+    objective_value: float | None = None
+    objective_bound: float | None = None
+
+
+def _row_with(columns: tuple[str, ...], cells: tuple[Any, ...]) -> Row:
+    return _row_type(columns)._make(cells)
+
+
+@cache
+def _row_type(columns: tuple[str, ...]) -> Any:
+    """`Row` with a grid's columns after its own."""
+    if not columns:
+        return Row
+    fields: Any = namedtuple("Row", [*Row._fields, *columns])  # type: ignore[misc]
+    pickled = {"__slots__": (), "__reduce__": lambda row: (_row_with, (columns, tuple(row)))}
+    return type("Row", (fields, Row), pickled)
 
 
 def sweep(
-    games: Iterable[Any] | Mapping[str, Any],
+    games: Any,
     *,
+    grid: Mapping[str, Iterable[Any]] | None = None,
     learners: Iterable[Any] | Mapping[str, Any] = _LEARNERS,
     seeds: Iterable[int | None] = (None,),
     method: Callable[..., Any] = solve,
@@ -83,7 +104,12 @@ def sweep(
     Parameters
     ----------
     games
-        Games, names from the catalogue, or functions that make a game. A dict also names them.
+        A list of games, names from the catalogue, or functions that make a game. A dict also names
+        them. With a `grid`, one name or function may stand alone.
+    grid
+        A dict of the functions' arguments to lists of their values, as `{"discount": [0.5, 0.9]}`.
+        Each combination makes a game, and each argument is a column of the rows. One whose name is
+        taken, such as `seed`, is `game_seed` there.
     learners
         A list, or a dict that names them.
     seeds
@@ -130,27 +156,50 @@ def sweep(
         )
     else:
         calls = list(_calls_of_methods(methods, seeds))
+    columns, made = _games(games, grid)
+    cases = list(itertools.product(made, calls))
     runs = [
         (row._replace(game=name), call, game, bool(curves))
-        for (name, game), (row, call) in itertools.product(_named(games, "games"), calls)
+        for (name, game, _), (row, call) in cases
     ]
     shown = (bool(methods or curves) or None) if progress is None else progress
 
     results: dict[int, list[Row]] = {}
     with ExitStack() as stack:
-        table = file and stack.enter_context(SweepFile(file, Row._fields))
+        table = file and stack.enter_context(SweepFile(file, _row_type(columns)._fields))
         show = stack.enter_context(task_bar(shown, "Starting the runs"))
         for k, outcome in stack.enter_context(closing(outcomes(_run, runs, executor))):
             if isinstance(outcome, BaseException):
                 outcome = [runs[k][0]._replace(error=f"{type(outcome).__name__}: {outcome}")]
-            results[k] = outcome
+            results[k] = [_row_with(columns, (*row, *cases[k][0][2])) for row in outcome]
             if table:
-                table.add(outcome)
+                table.add(results[k])
             show(len(results) / len(runs), f"{len(results):,} of {len(runs):,} runs")
         rows = [row for k in sorted(results) for row in results[k]]
         if table:
             table.finish(rows)
     return rows
+
+
+def _games(games: Any, grid: Any) -> tuple[tuple[str, ...], list[tuple[str, Any, tuple[Any, ...]]]]:
+    """The grid's columns, and each game's name, the game or its maker, and its arguments."""
+    if grid is None:
+        return (), [(name, game, ()) for name, game in _named(games, "games")]
+    if not isinstance(grid, Mapping) or not all(isinstance(name, str) for name in grid):
+        raise ValueError("grid must be a dict of arguments to lists, as {'discount': [0.5, 0.9]}.")
+    axes = [
+        [x.item() if isinstance(x, np.generic) else x for _, x in _named(values, f"grid[{name!r}]")]
+        for name, values in grid.items()
+    ]
+    if isinstance(games, str) or callable(games):
+        games = {getattr(games, "__name__", described(games)): games}
+    made = []
+    for (name, game), cells in itertools.product(_named(games, "games"), itertools.product(*axes)):
+        if not (isinstance(game, str) or callable(game)):
+            raise ValueError(f"With a grid, each game must be a name or a function, not {game!r}.")
+        make = partial(make_game, game) if isinstance(game, str) else game
+        made.append((name, partial(make, **dict(zip(grid, cells, strict=True))), cells))
+    return tuple(f"game_{name}" if name in Row._fields else name for name in grid), made
 
 
 def _calls_of_learners(
@@ -220,6 +269,11 @@ def _run(row: Row, method: Callable[..., Any], game: Any, curves: bool) -> list[
             seconds=float(history["seconds"][k]),
             env_steps=None if steps is None else int(steps[k]),
         )
+        if is_last:
+            bounds = {
+                name: getattr(result, name) for name in ("objective_value", "objective_bound")
+            }
+            point = point._replace(**bounds)
         rows += _by_player(point, players, result if is_last else history[k])
     return rows
 

@@ -95,3 +95,11 @@ def test_states_that_were_solved_loosely_are_marked():
     for solution, is_loose in [(mc.solve_lp(game), False), (run(game, 1), True)]:
         ax = mc.plot_values(solution, game.states[0], ax=Figure().subplots())
         assert (bool(ax.collections), "loosely" in ax.get_xlabel()) == (is_loose, is_loose)
+
+
+def test_values_of_states_that_are_pairs():
+    solution = mc.solve_nash(game := mc.make_game("quality_ladder", levels=4))
+    grid = mc.plot_values(solution, player=1).images[0].get_array()
+    assert grid[3, 1] == solution.state_values[1, game.index((1, 3))]
+    with pytest.raises(ValueError, match="not pairs of numbers"):
+        mc.plot_values(mc.solve_lp(mc.make_game("chicken")))

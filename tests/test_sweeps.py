@@ -1,10 +1,12 @@
 import csv
+import pickle
 import threading
 import warnings
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 
 import numpy as np
+import pandas
 import psutil
 import pytest
 from distributed import Client, LocalCluster
@@ -148,3 +150,33 @@ def test_runs_on_threads_are_quiet_and_leave_the_warnings_as_they_were():
     assert warnings.filters == filters
     with pytest.warns(mc.ConvergenceWarning):
         mc.solve(mc.make_game("chicken"), target_gap=1e-9, max_iterations=2)
+
+
+def test_a_grid_of_arguments_gives_typed_columns_and_bounds(tmp_path):
+    rows = mc.sweep(
+        "noisy_dilemma",
+        grid={"discount": np.array([0.5, 0.8]), "monitoring": ["states", "actions"]},
+        method=mc.solve_best,
+        recommendations="public",
+        output=tmp_path / "rows.csv",
+    )
+    assert pickle.loads(pickle.dumps(rows)) == rows
+    assert all(isinstance(row, mc.Row) and type(row.discount) is float for row in rows)
+    table = pandas.DataFrame(rows)[::2]
+    assert (table.objective_value * (1 - table.discount)).tolist() == pytest.approx([0, 4, 3.5, 4])
+    assert (table.objective_bound >= table.objective_value).all()
+    assert (
+        pandas.read_csv(tmp_path / "rows.csv").monitoring[::2].tolist() == table.monitoring.tolist()
+    )
+
+
+def test_a_grid_keeps_its_columns_apart_and_a_bad_argument_fails_only_its_run():
+    def make(seed, states):
+        return mc.make_game("garnet", seed=seed, states=states, horizon=1)
+
+    with ThreadPoolExecutor(1) as pool:
+        rows = mc.sweep(
+            make, grid={"seed": [3], "states": [0, 4]}, method=mc.solve_lp, executor=pool
+        )
+    found = [(row.game, row.seed, row.game_seed, row.states, row.converged) for row in rows[:2]]
+    assert found == [("make", None, 3, 0, False), ("make", None, 3, 4, True)]

@@ -43,7 +43,8 @@ def refuse_hidden_information(game: TabularGame, views: Views) -> None:
                         f"{spec.labels.players[player]} has seen and done is the same after "
                         f"{_told(game, first)}, as after {_told(game, other)}. Yet their rewards "
                         "or futures differ. A solver would play with open cards. To import the "
-                        "game in which all see the state, give reveal_state=True. To judge agents in the "
+                        "game in which all see the state, give reveal_state=True. To judge "
+                        "agents in the "
                         "game as it is, use audit."
                     )
 

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from markov_ce.envs.readers.nfg import read_nfg
 from markov_ce.envs.readers.npz import read_npz
-from markov_ce.envs.readers.sheets import csv_sheet, stata_sheet, xlsx_sheet
+from markov_ce.envs.readers.sheets import csv_sheet, frame_sheet, stata_sheet, xlsx_sheet
 from markov_ce.envs.readers.table import read_table
 from markov_ce.envs.spec import Monitoring, read_horizon, read_monitoring
 from markov_ce.envs.tabular.game import TabularGame
@@ -18,6 +18,10 @@ from markov_ce.envs.tabular.game import TabularGame
 
 def _read_text_table(path: Path, horizon: Any) -> TabularGame:
     return read_table(csv_sheet(path), horizon)
+
+
+def _read_frame(frame: Any, horizon: Any) -> TabularGame:
+    return read_table(frame_sheet(frame), horizon)
 
 
 # Each format's reader, and its horizon if the file has none.
@@ -33,7 +37,7 @@ READERS: dict[str, tuple[Callable[[Path, Any], TabularGame], float | None]] = {
 
 
 def load_game(
-    path: str | os.PathLike[str],
+    path: Any,
     *,
     horizon: float | None = None,
     discount: ArrayLike | None = None,
@@ -45,6 +49,7 @@ def load_game(
     ----------
     path
         Its suffix tells the format. A table is ``.csv``, ``.tsv``, ``.txt``, ``.xlsx`` or ``.dta``.
+        A pandas DataFrame with a table's columns serves too.
     horizon
         The number of steps, or `math.inf`. By default a ``.nfg`` game is played once, a table is
         endless, and an ``.npz`` file has its own.
@@ -64,22 +69,23 @@ def load_game(
         If the file cannot be read, is too large, or is malformed or ambiguous. The message names
         the place.
     """
-    if not isinstance(path, str | os.PathLike):
-        raise ValueError(f"load_game takes a path, not {path!r}.")
+    is_frame = hasattr(path, "reset_index") and hasattr(path, "columns")
+    if not (is_frame or isinstance(path, str | os.PathLike)):
+        raise ValueError(f"load_game takes a path or a pandas DataFrame, not {path!r:.200}.")
     if horizon is not None:
         read_horizon(horizon)
     if monitoring is not None:
         read_monitoring(monitoring)
-    file = Path(path)
+    source, name = (path, "The DataFrame") if is_frame else (Path(path), Path(path))
     try:
-        if file.suffix.lower() not in READERS:
+        if not is_frame and source.suffix.lower() not in READERS:
             raise ValueError(f"A game's file must end in one of {', '.join(READERS)}.")
-        read, default = READERS[file.suffix.lower()]
+        read, default = (_read_frame, math.inf) if is_frame else READERS[source.suffix.lower()]
         horizon = default if horizon is None else horizon
         # A game can be endless only once its discount is known.
-        game = read(file, 1 if horizon == math.inf else horizon)
+        game = read(source, 1 if horizon == math.inf else horizon)
         return game.replace(horizon=horizon, discount=discount, monitoring=monitoring)
     except OSError as error:
-        raise ValueError(f"{file}: {error.strerror or error}. Check the path.") from None
+        raise ValueError(f"{name}: {error.strerror or error}. Check the path.") from None
     except ValueError as error:
-        raise ValueError(f"{file}: {error}") from None
+        raise ValueError(f"{name}: {error}") from None

@@ -1,4 +1,4 @@
-"""The cells of a text file, a workbook or a Stata file, from its header row on."""
+"""The cells of a text file, a workbook, a Stata file or a DataFrame, from its header row on."""
 
 import csv
 import io
@@ -115,12 +115,21 @@ def stata_sheet(path: Path) -> Sheet:
         frame = pandas.read_stata(path)
     except (struct.error, EOFError, LookupError, StopIteration) as error:
         raise ValueError(f"This is no whole Stata file ({error}). Save it again.") from None
+    return frame_sheet(frame)
+
+
+def frame_sheet(frame: Any) -> Sheet:
+    """A pandas DataFrame. An index that has names counts as columns."""
     require_profiles(len(frame))
-    # Stata's floats have single precision, and their shortest text is what the author typed.
-    short = {name: frame[name].astype(str).astype(float) for name in frame.select_dtypes("float32")}
-    cells = frame.assign(**short).astype(object).where(frame.notna(), None).to_numpy().tolist()
+    frame = frame.reset_index(drop=not set(frame.index.names) - {None, *frame.columns})
+    header = Row("the header", list(map(_value, frame.columns)))
+    frame = frame.set_axis(range(frame.shape[1]), axis=1)
+    # Of a float with single precision, as Stata's are, the shortest text is what the author typed.
+    for column in frame.select_dtypes("float32"):
+        frame[column] = frame[column].astype(str).astype(float)
+    cells = frame.astype(object).where(frame.notna(), None).to_numpy().tolist()
     rows = [Row(f"row {k}", list(map(_value, row))) for k, row in enumerate(cells, start=1)]
-    return _filled([Row("the header", list(frame.columns)), *rows])
+    return _filled([header, *rows])
 
 
 def _filled(rows: list[Row]) -> Sheet:

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from markov_ce._support.arrays import Bools, Floats
+from markov_ce._support.arrays import Bools, Floats, owners_of
 from markov_ce._support.checks import (
     LARGEST_REWARD,
     ROUNDING,
@@ -21,7 +21,7 @@ from markov_ce._support.memory import require_memory
 from markov_ce.envs.labels import Labels
 from markov_ce.envs.masks import boolean_mask, legal_actions
 from markov_ce.envs.spec import GameSpec, initial_distribution, player_discounts, read_horizon
-from markov_ce.envs.tabular.joint import playable
+from markov_ce.envs.tabular.joint import playable, played_rows
 from markov_ce.envs.tabular.tables import Successors, Tables
 from markov_ce.envs.tabular.units import reward_units
 
@@ -84,6 +84,35 @@ def read_arrays(
         query_size=len(played),
     )
     return spec, tables
+
+
+def with_rewards(
+    spec: GameSpec, tables: Tables, rewards: Any, *, keeps_noise: bool
+) -> tuple[GameSpec, Tables]:
+    """The work of `TabularGame.replace(rewards=...)`."""
+    shape, played = (spec.num_states, *spec.action_counts, spec.num_players), played_rows(tables)
+    if callable(rewards):
+        old = np.array([step.T.reshape(shape) for step in tables.rewards])
+        rewards = rewards(old if len(old) > 1 else old[0])
+    steps = _reward_steps(rewards)[0]
+    if steps.shape[1:] != shape or len(steps) not in (1, spec.steps):
+        raise ValueError(
+            f"rewards has shape {np.shape(rewards)}. For this game it must be {shape}, with an "
+            f"optional leading axis of length {spec.steps}."
+        )
+    new = _each_step(steps, lambda step, h: _rewards(step, played, spec.labels, h), np.array_equal)
+    outcomes = tables.outcomes if len(new) == 1 else None
+    changed = Tables(new, tables.transitions)
+    units = reward_units(changed, played, spec.action_counts, bool(spec.terminal.any()))
+    if outcomes is not None:
+        rows = owners_of(outcomes.successors.starts.astype(np.int64))
+        before, after = tables.rewards[0][:, rows], new[0][:, rows]
+        moved = after + (outcomes.rewards - before) * keeps_noise
+        paid = np.ascontiguousarray(np.where(after == before, outcomes.rewards, moved))
+        changed = replace(changed, outcomes=replace(outcomes, rewards=paid))
+        seen = np.hstack([paid, units["reward_bounds"]])
+        units["payoff_bounds"] = np.stack([seen.min(axis=1), seen.max(axis=1)], axis=1)
+    return replace(spec, **units, fingerprint=changed.fingerprint(spec.action_counts)), changed
 
 
 def require_table_room(states: int, action_counts: Sequence[int], branching: int = 1) -> None:

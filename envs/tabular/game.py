@@ -26,7 +26,7 @@ from markov_ce.envs.tabular.exploration import (
     StepRule,
     read_start,
 )
-from markov_ce.envs.tabular.from_arrays import read_arrays
+from markov_ce.envs.tabular.from_arrays import read_arrays, with_rewards
 from markov_ce.envs.tabular.listing import read_listing
 from markov_ce.envs.tabular.marginals import TabularMarginals
 from markov_ce.envs.tabular.tables import Outcomes, Successors, Tables
@@ -174,6 +174,10 @@ class TabularGame(Game):
             boards = tuple(board_text(board, state) for state in spec.labels.states)
             spec = replace(spec, boards=boards)
         return cls(replace(spec, monitoring=monitoring), tables)
+
+    def _with_rewards(self, rewards: Any) -> Self:
+        changed = with_rewards(self._spec, self._tables, rewards, keeps_noise=bool(self.estimate))
+        return type(self)(*changed).with_provenance(self._provenance)
 
     def _dense_step(self, h: int, rewards: Floats, transitions: Floats) -> None:
         payoffs, successors = self._tables.at(h)

@@ -34,6 +34,12 @@ def real_number(value: object, name: str, *, least: float) -> float:
     return float(value)
 
 
+def seconds_of(time_limit: float | None) -> float:
+    if time_limit is None or time_limit == math.inf:
+        return math.inf
+    return real_number(time_limit, "time_limit", least=0)
+
+
 def real_array(value: object, name: str) -> NDArray[Any]:
     """View `value` as an array of real numbers, without copying one that already is."""
     try:

@@ -8,7 +8,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from markov_ce._support.arrays import Floats
-from markov_ce._support.checks import import_extra, real_array, real_number, whole_number
+from markov_ce._support.checks import (
+    import_extra,
+    real_array,
+    real_number,
+    seconds_of,
+    whole_number,
+)
 from markov_ce._support.compiling import work_clock
 from markov_ce._support.progress import task_bar
 from markov_ce._support.seeds import stream
@@ -99,10 +105,7 @@ def audit(
     TimeoutError
         If the time limit comes before two episodes are played.
     """
-    is_free = time_limit is None or time_limit == np.inf
-    deadline = work_clock() + (
-        np.inf if is_free else real_number(time_limit, "time_limit", least=0)
-    )
+    deadline = work_clock() + seconds_of(time_limit)
     steps, episodes = (
         whole_number(steps, "steps", least=1),
         whole_number(episodes, "episodes", least=2),

@@ -17,7 +17,7 @@ _ROUNDING = 1e-12
 
 
 class Measure:
-    """`steps` is what the agents' own episodes took, and `episodes` the fewest that anyone played."""
+    """`steps` is what the agents' own episodes took. `episodes` is the fewest that were played."""
 
     def __init__(
         self, match: Match, discounts: Floats, seeds: list[int], ranges: Floats | None
@@ -30,7 +30,7 @@ class Measure:
         self._is_endless = isinstance(bare, GameEnv) and bare.game.spec.endless
 
     def agents(self, deadline: float, responses: int, learning: int) -> None:
-        """They get their share of the time, beside so many responses that learn for so many steps."""
+        """They share the time with so many responses, which learn for so many steps."""
         match, began, first = self._match, work_clock(), self._match.steps
 
         def end(played: int) -> float:
@@ -47,7 +47,7 @@ class Measure:
         self._responses[player] = self._play({name: response}, lambda _: deadline)[:, player]
 
     def figures(self, risk: float, tails: Floats) -> dict[str, Any]:
-        """Each bound may be wrong with the chance `risk`. It allows for the `tails` that were cut."""
+        """Each bound may be wrong with the chance `risk`, and allows for the cut `tails`."""
         gains, lower = np.full((len(tails), 2), np.nan), np.zeros(len(tails))
         for i, returns in self._responses.items():
             usual = self._returns[: len(returns), i]

@@ -18,7 +18,7 @@ def returns_of(match: Match, discounts: Floats) -> Any:
 
 
 class Practice:
-    """It ends after `steps` env steps, or at a `deadline`. `show` is told the share that is spent."""
+    """It ends after `steps` env steps, or at a `deadline`. `show` gets the share that is spent."""
 
     def __init__(
         self,

@@ -69,7 +69,4 @@ class TableResponse:
         return ", ".join(parts)
 
     def __repr__(self) -> str:
-        past = (
-            "the number of its move" if self.memory.clock else f"{self.memory.depth} earlier moves"
-        )
-        return f"TableResponse({len(self.table):,} histories, by its observation and {past})"
+        return f"TableResponse({len(self.table):,} histories, {self.memory})"

@@ -75,12 +75,14 @@ class Audit(FrozenArrays):
             else "No deviation was shown to gain.",
             f"The last column holds {kind}lower bounds, at {100 * self.confidence:g}% confidence "
             "for all players together.",
-            "A gain above 0 there proves the agents exploitable. Finding none proves nothing, since "
+            "A gain above 0 there proves the agents exploitable. Finding none proves nothing, "
+            "since "
             "a better responder may still find one.",
         ]
         if self.approximate:
             notes.append(
-                f"An approximate bound can miss rare large losses, and is 0 unless {LEAST_DIFFERING} "
+                f"An approximate bound can miss rare large losses, and is 0 unless "
+                f"{LEAST_DIFFERING} "
                 "episodes differ. Give return_range for one that always holds."
             )
         if self.cut_at is not None:

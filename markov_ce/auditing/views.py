@@ -9,7 +9,7 @@ import numpy as np
 from markov_ce.envs.drivers import allowed_by, mask_of
 from markov_ce.envs.importers.keys import hashable
 
-_LONGEST_TEXT = 60
+_LONGEST_TEXT = 200
 
 
 class Views:

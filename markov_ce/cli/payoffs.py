@@ -10,7 +10,7 @@ from markov_ce.cli.messages import INTERRUPTED, interruptible
 from markov_ce.cli.pictures import Picture
 from markov_ce.cli.solve import result_file
 from markov_ce.envs.protocol import MarkovGame
-from markov_ce.plots.results import plot_payoff_set
+from markov_ce.plots.sets import plot_payoff_set
 from markov_ce.solvers.whole_game.payoff_set import payoff_set
 from markov_ce.solvers.whole_game.result import PayoffSet
 
@@ -61,6 +61,7 @@ def _as_json(name: str, found: PayoffSet) -> str:
         "threats": found.threats,
         "recommendations": found.recommendations,
         "vertices": found.vertices.tolist(),
+        "average_vertices": found.average_vertices.tolist(),
         "directions": found.directions.tolist(),
         "bounds": [side if math.isfinite(side) else None for side in found.bounds.tolist()],
         "error": found.error if math.isfinite(found.error) else None,

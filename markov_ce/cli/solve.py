@@ -119,6 +119,7 @@ def _as_json(name: str, solution: Solution[Any], played: Rollout | None) -> str:
         "cce_gaps": None if solution.cce_gaps is None else solution.cce_gaps.tolist(),
         "targets": solution.targets.tolist(),
         "values": solution.values.tolist(),
+        "average_values": solution.average_values.tolist(),
         "objective_value": solution.objective_value,
         "objective_bound": solution.objective_bound,
         **{name: solution.settings.get(name) for name in ("threats", "recommendations")},

@@ -54,19 +54,25 @@ def long_run(game: Any, policy: Policy) -> Floats:
 
 
 def _shares(graph: PolicyGraph) -> Floats:
-    spec, arrivals = graph.spec, first_arrivals(graph)
+    spec = graph.spec
     size = spec.num_states * math.prod(spec.action_counts)
     require_memory(24 * size, "This table of joint actions", "Estimate it by rollouts.")
+    total: Any = sum(step_chances(graph, long_run_arrivals(graph)))
+    return total.reshape(spec.num_states, *spec.action_counts) / spec.steps
+
+
+def long_run_arrivals(graph: PolicyGraph) -> Floats:
+    """The long-run share of the periods that begin at each node of step 0."""
+    arrivals = first_arrivals(graph)
     if not arrivals.any():  # An automaton has no node in a terminal state.
-        return np.zeros((spec.num_states, *spec.action_counts))
+        return arrivals
     nodes, steps = (_listed if isinstance(graph, HasMoves) else _played)(graph, arrivals)
     steps, start = list(map(_with_end, steps)), np.append(arrivals[nodes], 1 - arrivals.sum())
     start[-1] *= start[-1] > _ROUNDING
     if not (start[-1] or any(step[:-1, [-1]].nnz for step in steps)):  # The end is never reached.
         steps, start = [step[:-1, :-1] for step in steps], start[:-1]
     arrivals[nodes] = limit(steps, start)[: len(nodes)]
-    total: Any = sum(step_chances(graph, arrivals))
-    return total.reshape(spec.num_states, *spec.action_counts) / spec.steps
+    return arrivals
 
 
 def _listed(graph: Any, first: Floats) -> tuple[Ints, list[Any]]:

@@ -29,10 +29,12 @@ def report(graph: PolicyGraph, found: Sequence[list[StepValues]], listed: int) -
     largest = np.max([[step.largest_gain for step in steps] for steps in found], axis=1)
     regrets = np.array([[step.regrets for step in steps] for steps in found])
     rules = (np.array([step.rule for step in steps])[shown] for steps in found)
+    values = np.nan_to_num(by_state[:, 0, :, V]) @ spec.initial + offsets[:, 0]
     return Evaluation(
         players=spec.labels.players,
         exact=graph.known,
-        values=np.nan_to_num(by_state[:, 0, :, V]) @ spec.initial + offsets[:, 0],
+        values=values,
+        average_values=spec.averages(values),
         gaps=gaps,
         gaps_lower=gaps if graph.known else np.maximum(at_start[:, D] - allowances, 0.0),
         cce_gaps=np.minimum(at_start[:, C] + allowances, gaps),

@@ -41,8 +41,8 @@ class Evaluation(FrozenArrays):
         The players' names.
     exact
         Whether the policy is Markov or an automaton. Then all the bounds below are exact values.
-    values
-        Each player's expected return, `[n]`.
+    values, average_values
+        Each player's expected return, `[n]`, and that as an average a step.
     gaps, gaps_lower
         An upper and a lower bound on each player's gain from its best deviation, `[n]`.
     cce_gaps
@@ -69,6 +69,7 @@ class Evaluation(FrozenArrays):
     players: tuple[str, ...]
     exact: bool
     values: Floats
+    average_values: Floats
     gaps: Floats
     gaps_lower: Floats
     cce_gaps: Floats

@@ -1,29 +1,24 @@
-"""Pictures of a solution, and of a payoff set."""
+"""Pictures of a solution."""
 
 import math
 import string
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable
+from numbers import Real
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from markov_ce._support.checks import real_array
+from markov_ce._support.arrays import Ints
 from markov_ce.envs.boards import piece_at
 from markov_ce.envs.provenance import provenance_of
+from markov_ce.envs.spec import GameSpec
 from markov_ce.evaluation.forward import joint_play
-from markov_ce.plots.axes import axes_or_new, banded_line, plain_text
+from markov_ce.plots.axes import axes_for, banded_line, plain_text
 from markov_ce.policies.tables import check_index
 from markov_ce.solvers.solution import Solution
-from markov_ce.solvers.whole_game.result import PayoffSet
 
 _MOST_LEGEND, _MOST_TICKS, _MOST_NUMBERS, _MOST_CELLS = 10, 32, 100, 10**6
 _WORST = 3
-_SETS: dict[str, dict[str, Any]] = {
-    "any play": {"facecolor": "0.93", "edgecolor": "0.75"},
-    "bound on equilibria": {"fill": False, "edgecolor": "black", "linestyle": "--", "zorder": 1.5},
-    "equilibria found": {"facecolor": "#9ecae1", "edgecolor": "C0", "linewidth": 2},
-}
 
 
 def plot_convergence(solution: Solution[Any], *, ax: Any = None, label: str | None = None) -> Any:
@@ -50,7 +45,11 @@ def plot_convergence(solution: Solution[Any], *, ax: Any = None, label: str | No
     ValueError
         If this is no solution, or matplotlib is not installed.
     """
-    ax, history, names = _axes(solution, ax), solution.history, solution.game.spec.labels.players
+    ax, history, names = (
+        axes_for(solution, Solution, ax),
+        solution.history,
+        solution.game.spec.labels.players,
+    )
     iterations, gaps, targets = history["iteration"], history["gaps"], solution.targets
     prefix, marker = "" if label is None else f"{label}: ", "o" if len(history) < 30 else ""
     shown = np.arange(len(names))
@@ -97,7 +96,7 @@ def plot_joint(solution: Solution[Any], state: Hashable, *, step: int = 0, ax: A
         If there is no such state or step, there are too many joint actions to draw, or matplotlib
         is not installed.
     """
-    ax, labels = _axes(solution, ax), solution.game.spec.labels
+    ax, labels = axes_for(solution, Solution, ax), solution.game.spec.labels
     s, counts = labels.index(state), solution.game.spec.action_counts
     if math.prod(counts) > _MOST_CELLS:
         raise ValueError(f"This game has over {_MOST_CELLS:,} joint actions, too many to draw.")
@@ -116,9 +115,14 @@ def plot_joint(solution: Solution[Any], state: Hashable, *, step: int = 0, ax: A
 
 
 def plot_values(
-    solution: Solution[Any], state: Hashable, *, player: int = 0, step: int = 0, ax: Any = None
+    solution: Solution[Any],
+    state: Hashable = None,
+    *,
+    player: int = 0,
+    step: int = 0,
+    ax: Any = None,
 ) -> Any:
-    """For a game on a grid: a player's value in each cell, with all else as it is in `state`.
+    """A player's value in each cell of a board, or in each state if states are pairs of numbers.
 
     A cell is hatched if some player's gap from there is over its target. Play from there is then
     not known to be near an equilibrium.
@@ -126,9 +130,9 @@ def plot_values(
     Parameters
     ----------
     solution
-        A `Solution` of a game with a board.
+        A `Solution` of such a game.
     state
-        The label of the state that places the other pieces.
+        On a board, the label of the state that places the other pieces.
     player, step
         The player's index, and the step.
     ax
@@ -142,109 +146,77 @@ def plot_values(
     Raises
     ------
     ValueError
-        If the state has no board with that player on it, there is no such step, or matplotlib is
-        not installed.
+        If the game has neither pairs nor a board with that player on it, there is no such step, or
+        matplotlib is not installed.
     """
-    ax, spec = _axes(solution, ax), solution.game.spec
+    ax, spec = axes_for(solution, Solution, ax), solution.game.spec
     check_index("player", player, spec.num_players)
-    s, letter = spec.labels.index(state), string.ascii_uppercase[player % 26]
-    shown = spec.boards and piece_at(spec.boards[s], letter)
-    if not (spec.boards and shown):
-        raise ValueError(f"State {state!r} has no board with the player {letter} on it.")
     values = solution.state_values[player].reshape(-1, spec.num_states)
     check_index("step", step, len(values))
-    grid, loose = np.full(np.shape(shown.rest), np.nan), np.zeros(np.shape(shown.rest), bool)
     gaps = solution.state_gaps.reshape(spec.num_players, -1, spec.num_states)[:, step]
-    for other in [*range(spec.num_states), s]:
-        found = piece_at(spec.boards[other], letter)
-        if found and (found.carried, found.rest) == (shown.carried, shown.rest):
-            grid[found.cell] = values[step, other]
-            loose[found.cell] = (gaps[:, other] > solution.targets).any()
-    _heat_map(ax, grid, f"Value of {plain_text(spec.labels.players[player])}", cmap="viridis")
-    for (row, column), signs in np.ndenumerate(np.array(shown.rest)):
-        box = {"facecolor": "white", "edgecolor": "none", "pad": 1}
-        ax.text(column - 0.4, row - 0.4, plain_text(signs.strip("#")), va="top", bbox=box)
+    cells = (
+        _board_cells(ax, solution, state, player, step) if spec.boards else _pair_cells(ax, spec)
+    )
+    loose = (cells >= 0) & (solution.targets < gaps.T).any(axis=1)[cells]
+    meaning = f"Value of {plain_text(spec.labels.players[player])}"
+    grid, origin = (
+        np.where(cells >= 0, values[step, cells], np.nan),
+        "upper" if spec.boards else "lower",
+    )
+    _heat_map(ax, grid, meaning, cmap="viridis", origin=origin)
     for row, column in np.argwhere(loose):
         sides = [column - 0.5, column + 0.5], row - 0.5, row + 0.5
         ax.fill_between(*sides, hatch="//", facecolor="none", edgecolor="white", linewidth=0)
     if loose.any():
-        ax.set_xlabel("Hatched: solved only loosely, with a gap over the target")
-    ax.set(xticks=[], yticks=[], aspect="equal")
+        note = "Hatched: solved only loosely, with a gap over the target"
+        ax.set_xlabel(f"{ax.get_xlabel()}\n{note}".strip())
+    ax.set_aspect("equal" if spec.boards else "auto")
+    return ax
+
+
+def _board_cells(ax: Any, solution: Solution[Any], state: Hashable, player: int, step: int) -> Ints:
+    """The state in which the player is in each cell, or −1. It draws the other pieces."""
+    spec, letter = solution.game.spec, string.ascii_uppercase[player % 26]
+    boards, s = (
+        spec.boards or (),
+        spec.labels.index(spec.labels.states[0] if state is None else state),
+    )
+    if not (shown := piece_at(boards[s], letter)):
+        raise ValueError(f"State {state!r} has no board with the player {letter} on it.")
+    cells = np.full(np.shape(shown.rest), -1)
+    for other in [*range(spec.num_states), s]:
+        found = piece_at(boards[other], letter)
+        if found and (found.carried, found.rest) == (shown.carried, shown.rest):
+            cells[found.cell] = other
+    for (row, column), signs in np.ndenumerate(np.array(shown.rest)):
+        box = {"facecolor": "white", "edgecolor": "none", "pad": 1}
+        ax.text(column - 0.4, row - 0.4, plain_text(signs.strip("#")), va="top", bbox=box)
+    ax.set(xticks=[], yticks=[])
     ax.set_title(f"{letter} in each cell, all else as at {_place(solution, step, s)}")
-    return ax
+    return cells
 
 
-def plot_payoff_set(
-    found: PayoffSet,
-    *,
-    points: Mapping[str, ArrayLike] | None = None,
-    players: Sequence[int] = (0, 1),
-    ax: Any = None,
-) -> Any:
-    """Two players' equilibrium values, as an inner and an outer set, over all that any play gives.
-
-    Parameters
-    ----------
-    found
-        A `PayoffSet`.
-    points
-        A dict of labels to values to mark: one point `[n]`, or several `[m, n]`.
-    players
-        The indices of the players on the two axes.
-    ax
-        The matplotlib axes to draw on. The default is a new figure.
-
-    Returns
-    -------
-    matplotlib.axes.Axes
-        The axes that were drawn on.
-
-    Raises
-    ------
-    ValueError
-        If `players` or `points` does not fit the game, or matplotlib is not installed.
-    """
-    ax, names = _axes(found, ax, PayoffSet), found.game.spec.labels.players
-    pair = list(players) if np.shape(players) == (2,) else []
-    for player in pair:
-        check_index("player", player, len(names))
-    if len(set(pair)) != 2:
-        raise ValueError(f"players must be the indices of two different players, not {players!r}.")
-    if not isinstance(points, Mapping | None):
-        raise ValueError("points must be a dict of labels to values.")
-    marked = {label: real_array(v, f"points[{label!r}]") for label, v in (points or {}).items()}
-    for label, values in marked.items():
-        if values.ndim not in (1, 2) or values.shape[-1] != len(names):
-            raise ValueError(
-                f"points[{label!r}] must have a value for each of the {len(names)} players."
-            )
-
-    for (label, style), shape in zip(_SETS.items(), found.outlines(pair), strict=True):
-        if not len(shape):
-            continue
-        ax.fill(*shape.T, label=label, **style)
-        extent = np.ptp(ax.dataLim.get_points(), axis=0).max()
-        if np.ptp(shape, axis=0).max() < extent / 100 + 1e-300:  # It is too small to see.
-            ax.plot(*shape.mean(axis=0), "o", color=style["edgecolor"])
-    for k, (label, values) in enumerate(marked.items()):
-        look = {"marker": "oDs^vP"[k % 6], "color": f"C{k + 1}", "markeredgecolor": "white"}
-        xs, ys = np.atleast_2d(values)[:, pair].T
-        ax.plot(xs, ys, linestyle="", markersize=7, label=plain_text(label), **look)
-    xlabel, ylabel = (f"Value of {plain_text(names[i])}" for i in pair)
-    ax.set(xlabel=xlabel, ylabel=ylabel)
-    ax.legend(frameon=False)
-    return ax
-
-
-def _axes(drawn: Any, ax: Any, kind: Any = Solution) -> Any:
-    if not isinstance(drawn, kind):
-        raise ValueError(f"Give a {kind.__name__}, not a {type(drawn).__name__}.")
-    ax = axes_or_new(ax)
-    marks = [name for name, holds in provenance_of(drawn.game).marks.items() if holds]
-    if marks:
-        note = f"For the {' and '.join(marks)} game"
-        ax.text(0.99, 0.01, note, ha="right", va="bottom", size="small", transform=ax.transAxes)
-    return ax
+def _pair_cells(ax: Any, spec: GameSpec) -> Ints:
+    """Each state by its second number and its first, or −1. It labels the axes."""
+    pairs = {
+        s: state
+        for s, state in enumerate(spec.labels.states)
+        if isinstance(state, tuple) and len(state) == 2 and all(isinstance(x, Real) for x in state)
+    }
+    if len(pairs) < max(int(np.count_nonzero(~spec.terminal)) - 1, 1):  # One may be the start.
+        raise ValueError("This game has no board, and its states are not pairs of numbers.")
+    (xs, columns), (ys, rows) = (
+        np.unique(numbers, return_inverse=True) for numbers in zip(*pairs.values(), strict=True)
+    )
+    if len(xs) * len(ys) > _MOST_CELLS:
+        raise ValueError(f"These states need over {_MOST_CELLS:,} cells, too many to draw.")
+    cells = np.full((len(ys), len(xs)), -1)
+    cells[rows, columns] = list(pairs)
+    for axis, numbers in [(ax.xaxis, xs), (ax.yaxis, ys)]:
+        ticks = range(0, len(numbers), math.ceil(len(numbers) / 10))
+        axis.set_ticks(ticks, [f"{numbers[k]:.4g}" for k in ticks])
+    ax.set(xlabel="The state's first number", ylabel="The state's second number")
+    return cells
 
 
 def _heat_map(ax: Any, table: Any, meaning: str, **colours: Any) -> None:

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from markov_ce._support.arrays import Floats
-from markov_ce._support.checks import real_number
+from markov_ce._support.checks import seconds_of
 from markov_ce._support.compiling import work_clock
 from markov_ce._support.progress import task_bar
 from markov_ce._support.text import bound, described
@@ -59,9 +59,7 @@ class Run:
             raise ValueError(f"callback must be a function of a Record, not {callback!r}.")
         self.method, self.history = method, History()
         self._progress, self._callback, self._is_asked = progress, callback, _interrupted.get()
-        is_free = time_limit is None or time_limit == np.inf
-        self._limit = np.inf if is_free else real_number(time_limit, "time_limit", least=0)
-        self._deadline = work_clock() + self._limit
+        self._limit, self._deadline = time_limit, work_clock() + seconds_of(time_limit)
 
     @contextmanager
     def working(self, threads: int) -> Iterator[None]:
@@ -98,7 +96,7 @@ class Run:
                 halt[0] |= bool(self.cut_short())
 
         with ExitStack() as stack:
-            if self._is_asked or self._limit < np.inf:
+            if self._is_asked or self._deadline < np.inf:
                 (watcher := threading.Thread(target=watch)).start()
                 stack.callback(halt.fill, False)
                 stack.callback(watcher.join)

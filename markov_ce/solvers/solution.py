@@ -28,6 +28,7 @@ StopReason = Literal[
     "interrupted",
     "solved",
     "cycled",
+    "settled",
 ]
 
 _WHY: dict[StopReason, str] = {
@@ -38,6 +39,7 @@ _WHY: dict[StopReason, str] = {
     "callback": "the callback asked to stop",
     "interrupted": "the run was interrupted",
     "solved": "each stage was solved, with its equilibrium selected stage by stage",
+    "settled": "play had stopped changing",
     "cycled": "value iteration cycled, so this is a Nash equilibrium that the objective did not "
     "select",
 }
@@ -70,7 +72,7 @@ class Solution(FrozenArrays, Generic[_Policy]):
         policy's have no step axis.
     stop_reason
         "target", "max_iterations", "memory_limit", "time_limit", "callback", "interrupted",
-        "solved" or "cycled".
+        "solved", "cycled" or "settled".
     history
         A NumPy record array with a row for each recorded point of the run, and the columns of
         `Record`.
@@ -85,6 +87,10 @@ class Solution(FrozenArrays, Generic[_Policy]):
     env_steps
         From a method that learns from play: the steps played by each row of `history`. Otherwise
         None.
+    q_values
+        From the Q-learners: `[n, H, S, A]` by a player's own action, or from `correlated_q`
+        `[n, H, S, A_1, ..., A_n]`. An endless game's have no step axis, and an illegal action has
+        NaN. Otherwise None.
     iteration_name
         What `iterations` counts: "iteration", "backward pass", "round" or "episode".
     worst_gaps
@@ -106,6 +112,7 @@ class Solution(FrozenArrays, Generic[_Policy]):
     objective_value: float | None = None
     objective_bound: float | None = None
     env_steps: Ints | None = None
+    q_values: Floats | None = None
     iteration_name: str = "iteration"
     worst_gaps: Floats | None = None
     _policy: _Policy | None
@@ -114,6 +121,11 @@ class Solution(FrozenArrays, Generic[_Policy]):
     def gap(self) -> float:
         """The largest of `gaps`: the policy is a correlated equilibrium to within this."""
         return float(self.gaps.max())
+
+    @property
+    def average_values(self) -> Floats:
+        """`values` as averages a step, `[n]`. In an endless game they are `(1 − γ) · values`."""
+        return self.game.spec.averages(self.values)
 
     @cached_property
     def subgame_gaps(self) -> Floats:
@@ -222,8 +234,11 @@ def report(solution: Solution[Any], **more: Sequence[str]) -> str:
     columns = {
         "player": solution.game.spec.labels.players,
         "value": list(map(to_precision, solution.values, solution.game.spec.reward_scales / 1000)),
-        "certified gap": [bound(gap) for gap in solution.gaps],
     }
+    if solution.game.spec.endless:
+        errors = solution.game.spec.averages(solution.game.spec.reward_scales / 1000)
+        columns["a step"] = list(map(to_precision, solution.average_values, errors))
+    columns["certified gap"] = [bound(gap) for gap in solution.gaps]
     if solution.cce_gaps is not None:
         columns["coarse gap"] = [bound(gap) for gap in solution.cce_gaps]
     if solution.worst_gaps is not None and not solution.converged:

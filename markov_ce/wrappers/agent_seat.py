@@ -29,7 +29,8 @@ class AgentSeat(gymnasium.Env[Any, Any]):
     ) -> tuple[Any, dict[str, Any]]:
         super().reset(seed=seed)
         match, more = self._match, {} if options is None else {"options": options}
-        # Gymnasium has no episodes without a step, so those in which the player has none are skipped.
+        # Gymnasium has no episodes without a step, so those in which the player has none are
+        # skipped.
         for _ in range(_MOST_TRIES):
             first = int(self.np_random.integers(2**31)) if seed is None else seed
             match.reset(first, {self._name: self._chosen}, **more)

@@ -200,3 +200,12 @@ def test_a_garnet_follows_its_seed():
 def test_bad_options_are_refused(name, options, message):
     with pytest.raises(ValueError, match=message):
         mc.make_game(name, **options)
+
+
+def test_three_firms_that_set_prices():
+    game = mc.make_game("pricing", firms=3, prices=4, horizon=1)
+    prices, rewards = np.array(game.actions[0]), game.to_arrays()[0][0, 0]
+    appeal = np.exp((2 - prices[[0, 1, 3]]) / 0.25)
+    known = (prices[[0, 1, 3]] - 1) * appeal / (1 + appeal.sum())
+    assert rewards[0, 1, 3] == pytest.approx(known, abs=1e-3)
+    assert game.states[7] == tuple(prices[[0, 1, 3]])

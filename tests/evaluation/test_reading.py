@@ -38,7 +38,7 @@ def test_a_markov_policy_reads_as_named_rows():
         {("swerve", "swerve"): 0.5, ("swerve", "dare"): 0.25, ("dare", "swerve"): 0.25}
     )
     product = mc.ProductPolicy([[[[0, 1]]], [[[1, 0]]]])
-    assert mc.lookup_table(game, product) == [(0, 0, ("dare", "swerve"), 1, None)]
+    assert mc.lookup_table(game, product) == [(0, 0, ("dare", "swerve"), 1, None, None)]
 
 
 def test_rows_keep_their_states_names_after_a_terminal_state():

@@ -55,7 +55,7 @@ def uniform(seed):
 
 
 def exact_value(game, player, response):
-    """Its value against uniform play, by the whole tree. Where its table is silent, it is uniform."""
+    """Its value against uniform play. Where its table is silent, it plays uniformly too."""
 
     def value(state, history):
         if state.is_terminal():

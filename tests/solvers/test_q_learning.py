@@ -103,3 +103,18 @@ def test_schedules_go_by_the_env_step_and_first_values_count():
 def test_bad_options_are_refused(method, options, message):
     with pytest.raises(ValueError, match=message):
         method(catalogue_game("chicken"), **{"episodes": 5, **options})
+
+
+@pytest.mark.parametrize("method", [mc.independent_q, mc.correlated_q])
+def test_they_stop_when_play_has_settled_and_keep_their_q_values(method, tmp_path):
+    rewards = 1e6 + np.array([[[1.0], [3.0], [9.0]]])
+    game = mc.TabularGame.from_arrays(
+        rewards, np.ones((1, 3, 1)), horizon=np.inf, discount=0.5, legal=[[[True, True, False]]]
+    )
+    env = mc.parallel_env(game, max_cycles=10**9)
+    method(env, episodes=1, patience=5000, exploration=1, learning_rate=0.5).save(tmp_path / "q.h5")
+    found = mc.load_solution(tmp_path / "q.h5")
+    assert (found.stop_reason, found.iterations) == ("settled", 1)
+    assert 5000 <= found.env_steps[-1] < 5100
+    np.testing.assert_allclose(found.q_values - 2e6, [[[4, 6, np.nan]]])
+    assert found.average_values - 1e6 == pytest.approx([3])

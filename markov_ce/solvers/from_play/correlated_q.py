@@ -22,9 +22,9 @@ from markov_ce.policies.draws import draw
 from markov_ce.policies.joint import JointPolicy
 from markov_ce.solvers.from_play.play import (
     BLOCK,
-    EPISODE,
     STATE,
     STEP,
+    STILL,
     TIME,
     Play,
     Schedule,
@@ -35,7 +35,7 @@ from markov_ce.solvers.from_play.play import (
     rate_of,
     take_step,
 )
-from markov_ce.solvers.from_play.training import train
+from markov_ce.solvers.from_play.training import Standing, train
 from markov_ce.solvers.induction.exact import ExactStages
 from markov_ce.solvers.induction.objectives import ValueObjective, objective_weights
 from markov_ce.solvers.induction.protocol import Stages
@@ -43,6 +43,9 @@ from markov_ce.solvers.induction.selection import Workspace, new_workspace, sele
 from markov_ce.solvers.run import Callback, Run
 from markov_ce.solvers.solution import Solution
 from markov_ce.solvers.stopping import TargetGap
+
+# A chance that moves by no more than this has not changed.
+_SAME = 1e-9
 
 
 def correlated_q(
@@ -54,6 +57,7 @@ def correlated_q(
     learning_rate: Schedule | None = None,
     exploration: Schedule = 1.0,
     initial_q: ArrayLike | None = None,
+    patience: int | None = None,
     target_gap: TargetGap = None,
     threads: int | None = None,
     time_limit: float | None = None,
@@ -66,7 +70,7 @@ def correlated_q(
 
     Parameters
     ----------
-    env, episodes, seed, learning_rate
+    env, episodes, seed, learning_rate, patience
         As in `independent_q`.
     objective
         "welfare", "egalitarian", "republican" or a weight for each player, as in `solve_lp`.
@@ -83,7 +87,7 @@ def correlated_q(
     -------
     Solution
         The policy is each stage's equilibrium. `history` has its exact gaps and values after 1, 2,
-        4, 8... episodes, and `env_steps` the steps played by then.
+        4, 8... episodes, and `env_steps` the steps played by then. It keeps its `q_values`.
 
     Raises
     ------
@@ -93,7 +97,12 @@ def correlated_q(
     run = Run("correlated_q", time_limit=time_limit, progress=progress, callback=callback)
     game = game_of(env)
     weights = objective_weights(objective, game.spec.num_players)
-    playing: Any = {"seed": seed, "learning_rate": learning_rate, "exploration": exploration}
+    playing: Any = {
+        "seed": seed,
+        "learning_rate": learning_rate,
+        "exploration": exploration,
+        "patience": patience,
+    }
 
     def trainer(tabular: TabularGame) -> _CorrelatedQ:
         return _CorrelatedQ(Simulator(env, tabular, **playing), weights, initial_q)
@@ -117,12 +126,19 @@ class _CorrelatedQ:
         for h in range(spec.steps):
             self._solve(h, np.flatnonzero(~spec.terminal))
 
-    def play_towards(self, episodes: int) -> tuple[int, int]:
+    def play_towards(self, episodes: int) -> Standing:
         play, tables = self._simulator.scheduled(), (self._q, self._joint, self._visits)
         h, s = haltable(_learn, play, episodes, self._simulator.rng, *tables, *self._selecting)
         if s >= 0:
             self._solve(h, np.array([s]))
-        return int(play.cursor[EPISODE]), int(play.cursor[TIME])
+        return self._simulator.standing()
+
+    def q_values(self) -> Floats:
+        played = played_rows(self._simulator.game.joint_tables()).reshape(
+            self._spec.num_states, 1, -1
+        )
+        q = self._simulator.q_values(self._q, played)
+        return q.reshape(*q.shape[:-1], *self._spec.action_counts)
 
     def policy(self) -> JointPolicy:
         return JointPolicy.solved(self._spec.by_step(self._joint).copy(), self._spec)
@@ -150,6 +166,7 @@ def _learn(
     """Play to the end of the episodes or of the block, or give a stage that needs HiGHS."""
     cursor, (players, width) = play.cursor, q.shape[2:]
     legal, twins, status = play.legal[:1].copy(), np.zeros(1, np.int64), np.zeros(1, np.int64)
+    before = np.empty(width)
     # A literal flag would have its own type, and so make numba compile `select` a second time.
     no: Any = np.bool_(False)
     yes: Any = np.bool_(True)
@@ -176,10 +193,14 @@ def _learn(
         for i in range(players):
             for a in range(legal.shape[2]):
                 legal[0, i, a] = play.legal[s, i, a]
-        answer.fill(0.0)
+        for j in range(width):
+            before[j], answer[0, j] = answer[0, j], 0.0
         select(
             work, stage, legal, scales, no, stage, weights, constants[h], yes, twins, answer, status
         )
+        cursor[STILL] += 1
+        for j in range(width):
+            cursor[STILL] *= abs(answer[0, j] - before[j]) <= _SAME
         if status[0]:
             return h, s
     return -1, -1

@@ -15,9 +15,9 @@ from markov_ce.envs.tabular.game import TabularGame
 from markov_ce.policies.product import ProductPolicy
 from markov_ce.solvers.from_play.play import (
     BLOCK,
-    EPISODE,
     STATE,
     STEP,
+    STILL,
     TIME,
     Play,
     Schedule,
@@ -28,7 +28,7 @@ from markov_ce.solvers.from_play.play import (
     rate_of,
     take_step,
 )
-from markov_ce.solvers.from_play.training import train
+from markov_ce.solvers.from_play.training import Standing, train
 from markov_ce.solvers.run import Callback, Run
 from markov_ce.solvers.solution import Solution
 from markov_ce.solvers.stopping import TargetGap
@@ -42,6 +42,7 @@ def independent_q(
     learning_rate: Schedule | None = None,
     exploration: Schedule | None = None,
     initial_q: ArrayLike | None = None,
+    patience: int | None = None,
     target_gap: TargetGap = None,
     threads: int | None = None,
     time_limit: float | None = None,
@@ -68,6 +69,9 @@ def independent_q(
     initial_q
         The Q-values at every step and state before play: a number, or `[A]` or `[n, A]` by action.
         The default is 0.
+    patience
+        Stop once the policy has not changed for this many env steps, with the `stop_reason`
+        "settled". Calvano et al. (2020) take 100,000.
     target_gap, threads, time_limit, progress, callback
         As in `v_learning`.
 
@@ -75,7 +79,7 @@ def independent_q(
     -------
     Solution
         The policy is the greedy one. `history` has its exact gaps and values after 1, 2, 4,
-        8... episodes, and `env_steps` the steps played by then.
+        8... episodes, and `env_steps` the steps played by then. It keeps its `q_values`.
 
     Raises
     ------
@@ -83,7 +87,12 @@ def independent_q(
         If the game is too large for tables, or an option is out of range.
     """
     run = Run("independent_q", time_limit=time_limit, progress=progress, callback=callback)
-    settings: Any = {"seed": seed, "learning_rate": learning_rate, "exploration": exploration}
+    settings: Any = {
+        "seed": seed,
+        "learning_rate": learning_rate,
+        "exploration": exploration,
+        "patience": patience,
+    }
 
     def trainer(game: TabularGame) -> _IndependentQ:
         return _IndependentQ(Simulator(env, game, **settings), initial_q)
@@ -97,10 +106,13 @@ class _IndependentQ:
         q = first_q(self._spec, initial_q, self._spec.max_actions)
         self._q, self._visits = np.where(simulator.play.legal, q, -np.inf), np.zeros(q.shape, int)
 
-    def play_towards(self, episodes: int) -> tuple[int, int]:
+    def play_towards(self, episodes: int) -> Standing:
         play = self._simulator.scheduled()
         _learn(play, episodes, self._simulator.rng, self._q, self._visits)
-        return int(play.cursor[EPISODE]), int(play.cursor[TIME])
+        return self._simulator.standing()
+
+    def q_values(self) -> Floats:
+        return self._simulator.q_values(self._q, self._simulator.play.legal)
 
     def policy(self) -> ProductPolicy:
         greedy = self._spec.by_step(self._q).argmax(axis=-1)
@@ -120,20 +132,22 @@ def _greedy(q: Floats, h: int, s: int, player: int) -> int:
 def _learn(play: Play, episodes: int, rng: np.random.Generator, q: Floats, visits: Ints) -> None:
     """Play to the end of the episodes, or of the schedules' block."""
     cursor, players, width = play.cursor, len(play.counts), int(np.prod(play.counts))
-    actions = np.empty(players, np.int64)
+    actions, greedy = np.empty(players, np.int64), np.empty(players, np.int64)
     for _ in range(BLOCK - cursor[TIME] % BLOCK):
         if not find_state(play, episodes, rng):
             return
         h, s, joint = min(cursor[STEP], len(q) - 1), cursor[STATE], 0
         for i in range(players):
-            actions[i] = explored(play, i, _greedy(q, h, s, i), rng)
+            greedy[i] = _greedy(q, h, s, i)
+            actions[i] = explored(play, i, greedy[i], rng)
             joint = joint * play.counts[i] + actions[i]
         outcome, later = take_step(play, joint, width, rng.random())
-        after = play.successors[outcome]
+        after, cursor[STILL] = play.successors[outcome], cursor[STILL] + 1
         for i in range(players):
             a, target = actions[i], play.rewards[outcome, i]
             if later >= 0:
                 target += play.discounts[i] * q[later, after, i, _greedy(q, later, after, i)]
             visits[h, s, i, a] += 1
             q[h, s, i, a] += rate_of(play, i, visits[h, s, i, a]) * (target - q[h, s, i, a])
+            cursor[STILL] *= _greedy(q, h, s, i) == greedy[i]
         cursor[TIME] += 1

@@ -16,10 +16,12 @@ from markov_ce.envs.periods import default_cycles
 from markov_ce.envs.spec import GameSpec
 from markov_ce.envs.tabular.game import TabularGame
 from markov_ce.envs.tabular.joint import legal_table
+from markov_ce.solvers.from_play.training import Standing
 
 Schedule = float | Callable[[int], float]
 # The entries of `Play.cursor`. A state of −1 means that the next episode has not begun.
-EPISODE, STEP, STATE, TIME = range(4)
+# STILL counts the steps since the policy last changed.
+EPISODE, STEP, STATE, TIME, STILL = range(5)
 # The schedules are worked out for this many steps at a time.
 BLOCK = 2**14
 
@@ -39,6 +41,7 @@ class Play(NamedTuple):
     lengths: Floats  # [n]: the horizon, or 1/(1 − γ).
     endless: bool
     max_cycles: int
+    patience: int
     cursor: Ints
     rates: Floats  # [BLOCK]: the learning rates, or NaN for the default.
     explorations: Floats  # [BLOCK]
@@ -54,6 +57,7 @@ class Simulator:
         seed: int | None,
         learning_rate: Schedule | None,
         exploration: Schedule | None,
+        patience: int | None,
     ) -> None:
         self.game, spec, tables = game, game.spec, game.joint_tables()
         self.rng = stream(whole_number(seed or 0, "seed", least=0), "q-learning")
@@ -85,10 +89,25 @@ class Simulator:
                 if spec.endless and isinstance(env, GameEnv)
                 else default_cycles(spec)
             ),
-            np.array([0, 0, -1, 0]),
+            2**62 if patience is None else whole_number(patience, "patience", least=1),
+            np.array([0, 0, -1, 0, 0]),
             np.full(BLOCK, np.nan),
             np.empty(BLOCK),
         )
+
+    def standing(self) -> Standing:
+        cursor = self.play.cursor.tolist()
+        has_settled = cursor[STILL] >= self.play.patience
+        return Standing(
+            cursor[EPISODE] + (has_settled and cursor[STATE] >= 0), cursor[TIME], has_settled
+        )
+
+    def q_values(self, q: Floats, is_legal: Bools) -> Floats:
+        """A learner's `q[H, S, n, ·]` as users get it."""
+        spec = self.game.spec
+        q = np.where(is_legal & ~spec.terminal[:, None, None], q, np.nan)
+        by_step = q.transpose(2, 0, 1, 3) + spec.offset_values()[..., None, None]
+        return by_step[:, 0] if spec.endless else by_step
 
     def scheduled(self) -> Play:
         """`play`, once its schedules cover the present step."""
@@ -145,7 +164,7 @@ def find_state(play: Play, episodes: int, rng: np.random.Generator) -> bool:
         state = np.searchsorted(play.initial, rng.random(), "right")
         cursor[STEP], cursor[STATE] = 0, -1 if play.terminal[state] else state
         cursor[EPISODE] += play.terminal[state]
-    return cursor[STATE] >= 0
+    return cursor[STATE] >= 0 and cursor[STILL] < play.patience
 
 
 @spliced

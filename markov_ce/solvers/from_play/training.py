@@ -1,10 +1,11 @@
 """What the methods that learn from play share: training, with an exact evaluation now and then."""
 
 from collections.abc import Callable, Iterator
-from typing import Any, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
+from markov_ce._support.arrays import Floats
 from markov_ce._support.checks import whole_number
 from markov_ce._support.threads import threads_for
 from markov_ce.envs.protocol import MarkovGame
@@ -19,11 +20,19 @@ from markov_ce.solvers.stopping import Limits, TargetGap, targets_of, warn_if_mi
 _Policy = TypeVar("_Policy", bound=Policy, covariant=True)
 
 
+class Standing(NamedTuple):
+    episodes: int
+    env_steps: int
+    has_settled: bool = False  # Whether play has been the same for as long as the user asked.
+
+
 class Trainer(Protocol[_Policy]):
-    def play_towards(self, episodes: int) -> tuple[int, int]:
-        """Learn for a moment, within this many episodes. Give the episodes and env steps so far."""
+    def play_towards(self, episodes: int) -> Standing:
+        """Learn for a moment, within this many episodes."""
 
     def policy(self) -> _Policy: ...
+
+    def q_values(self) -> Floats | None: ...
 
 
 def train(
@@ -42,22 +51,26 @@ def train(
     env_steps, latest = [], list[Certified[_Policy]]()
 
     def doublings(trainer: Trainer[_Policy]) -> Iterator[Step]:
-        played = 0
+        played, has_settled = 0, False
         while True:
             before, due = played, min(max(2 * played, 1), episodes)
-            while played == before or (played < due and not run.cut_short()):
-                played, steps = trainer.play_towards(due)
+            while played == before or (played < due and not (has_settled or run.cut_short())):
+                played, steps, has_settled = trainer.play_towards(due)
             env_steps.append(steps)
             exact = evaluate(tabular, policy := trainer.policy(), deviations=0)
             by_state = exact.state_values, exact.state_gaps
             latest[:] = [Certified(policy, exact.values, exact.gaps, *by_state)]
             record = run.history.add(played, exact.gaps, exact.values)
             run.show_gap(record, targets, episodes)
-            yield Step(record, limits.reached(record))
+            yield Step(record, "settled" if has_settled else limits.reached(record))
 
     with run.working(threads_for(tabular.spec.query_size, threads)):
-        reason = run.follow(doublings(make_trainer(tabular)))
-    fields = {"env_steps": np.array(env_steps), "iteration_name": "episode"}
+        reason = run.follow(doublings(trainer := make_trainer(tabular)))
+    fields = {
+        "env_steps": np.array(env_steps),
+        "q_values": trainer.q_values(),
+        "iteration_name": "episode",
+    }
     solution = run.solution(game, latest[0], targets, reason, settings, **fields)
     if target_gap is not None:
         warn_if_missed(solution, "Raise episodes or target_gap, or use solve.", depth=1)

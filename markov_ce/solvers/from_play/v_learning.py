@@ -14,7 +14,7 @@ from markov_ce.envs.parallel import MarkovGameEnv, game_of, parallel_env
 from markov_ce.envs.spec import GameSpec
 from markov_ce.oracles.rounds import seats_of
 from markov_ce.policies.visits import VisitPolicy
-from markov_ce.solvers.from_play.training import train
+from markov_ce.solvers.from_play.training import Standing, train
 from markov_ce.solvers.run import Callback, Run
 from markov_ce.solvers.solution import Solution
 from markov_ce.solvers.stopping import TargetGap
@@ -84,10 +84,13 @@ class _VLearning:
         ]
         self._episodes = self._steps = 0
 
-    def play_towards(self, episodes: int) -> tuple[int, int]:
+    def play_towards(self, episodes: int) -> Standing:
         self._play(self._episodes)
         self._episodes += 1
-        return self._episodes, self._steps
+        return Standing(self._episodes, self._steps)
+
+    def q_values(self) -> None:
+        """It learns values of states only."""
 
     def policy(self) -> VisitPolicy:
         return self._visits.policy()

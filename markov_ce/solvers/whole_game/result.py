@@ -115,6 +115,11 @@ class PayoffSet(FrozenArrays):
         self.bounds: Floats = (self._bounds + vectors @ offsets + rounding) / lengths / unit
         self.__post_init__()
 
+    @property
+    def average_vertices(self) -> Floats:
+        """`vertices` as averages a step. In an endless game they are `(1 − γ) · vertices`."""
+        return self.game.spec.averages(self.vertices)
+
     def at(self, state: Hashable) -> "PayoffSet":
         """The set for play that starts in one of the game's `states`.
 

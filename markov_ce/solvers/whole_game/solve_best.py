@@ -37,6 +37,18 @@ from markov_ce.solvers.whole_game.tracing import traced
 _FAIR_ROUNDS, _MOST_POLICIES = 12, 3
 
 
+class NoEquilibriumError(ValueError):
+    def __init__(self, is_proved: bool) -> None:
+        super().__init__(is_proved)
+        self.is_proved = is_proved
+
+    def __str__(self) -> str:
+        return (
+            f"{'This game has no equilibrium' if self.is_proved else 'No equilibrium was found'} "
+            "with public recommendations. Use private recommendations, which always have one."
+        )
+
+
 def solve_best(
     game_or_env: Any,
     *,
@@ -117,10 +129,7 @@ def solve_best(
     if not results and reason in ("time_limit", "interrupted"):
         raise run.nothing_found()
     if not results:
-        raise ValueError(
-            ("This game has no equilibrium" if upper == -np.inf else "No equilibrium was found")
-            + " with public recommendations. Use private recommendations, which always have one."
-        )
+        raise NoEquilibriumError(upper == -np.inf)
     best = (
         results[-1]
         if reason == "target"

@@ -75,7 +75,8 @@ def attain_step(
     later = looking_ahead(stage, sets, threats, bounded.usable, credible=minmax is None)
     directions = bounded.outer.directions
     habits = habits or no_plays(len(directions.states))
-    task = Task(directions, taste, 0.0, stage.leeway, habits, inertia, halt_flag())
+    # A program need not find what would not overcome the inertia.
+    task = Task(directions, taste, inertia, stage.leeway, habits, inertia, halt_flag())
     solved = solve_step(stage, later, task)
     return Attained(hulls(directions, solved.points), solved, inertia)
 

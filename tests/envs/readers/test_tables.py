@@ -1,4 +1,5 @@
 import csv
+import io
 import itertools
 import re
 import sys
@@ -7,6 +8,7 @@ from fractions import Fraction
 
 import numpy as np
 import openpyxl
+import pandas
 import pytest
 
 import markov_ce as mc
@@ -366,3 +368,15 @@ def test_notes_and_row_numbers_are_passed_over_in_silence(load):
 def test_one_odd_decimal_mark_does_not_turn_a_decimal_into_thousands(load, content):
     with pytest.raises(ValueError, match=r"line 3: .* could be .* the file also has '0.9'"):
         load(content)
+
+
+@pytest.mark.parametrize("index", [None, "state", ["state", "a_Firm"]])
+def test_a_data_frame_is_read_as_its_file_is(load, index):
+    frame = pandas.read_csv(io.StringIO(CLEAN), keep_default_na=False, na_values="", dtype=object)
+    frame = frame.astype({"u_Firm": "float32", "u_rival": float})
+    before = (frame := frame if index is None else frame.set_index(index)).copy()
+    game, known = mc.load_game(frame, horizon=2), load(CLEAN)
+    assert (game.spec.fingerprint, game.states) == (known.spec.fingerprint, known.states)
+    assert frame.equals(before)
+    with pytest.raises(ValueError, match="The DataFrame: the header"):
+        mc.load_game(pandas.DataFrame(np.zeros((2, 2))))

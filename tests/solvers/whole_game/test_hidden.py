@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 import pytest
-from history_tree import HistoryTree
 
 import markov_ce as mc
 
 from games import small_game
+from history_tree import HistoryTree
 
 PUBLIC = {"recommendations": "public"}
 

@@ -4,12 +4,12 @@ import math
 
 import numpy as np
 import pytest
-from history_tree import HistoryTree
 
 import markov_ce as mc
 
 import referee
 from games import small_game
+from history_tree import HistoryTree
 
 
 def drawn_options(seed, players):

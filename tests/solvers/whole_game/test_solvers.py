@@ -5,7 +5,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from history_tree import HistoryTree
 from scipy.optimize import linprog
 
 import markov_ce as mc
@@ -15,6 +14,7 @@ from markov_ce.solvers.whole_game.hulls import distances
 import games
 import referee
 from games import awkward_game, catalogue_game, endless_game, matrix_game, random_arrays
+from history_tree import HistoryTree
 
 # Each set names its source.
 KNOWN = json.loads((Path(__file__).parents[2] / "data" / "payoff_sets.json").read_text())["games"]

@@ -1,0 +1,233 @@
+"""What follows one forced deviation, as Calvano et al. (2020) test for collusion."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from markov_ce._support.arrays import Floats, FrozenArrays, Ints
+from markov_ce._support.checks import unknown_name, whole_number
+from markov_ce._support.linear import fixed_point
+from markov_ce._support.memory import require_memory
+from markov_ce._support.text import printable, text_table
+from markov_ce.envs.parallel import game_of
+from markov_ce.envs.protocol import MarkovGame
+from markov_ce.envs.provenance import provenance_of
+from markov_ce.envs.spec import GameSpec, initial_distribution
+from markov_ce.envs.tabular.conversion import as_tabular
+from markov_ce.envs.tabular.game import TabularGame
+from markov_ce.evaluation.endless import joined_steps
+from markov_ce.evaluation.forward import joint_chances, joint_runs
+from markov_ce.evaluation.long_run import long_run_arrivals
+from markov_ce.policies.graphs.joint import JointGraph
+from markov_ce.policies.graphs.protocol import HasMoves
+from markov_ce.policies.protocol import Policy, graph_of
+from markov_ce.policies.tables import check_index
+
+_MOST_ROWS = 12
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class ImpulseResponse(FrozenArrays):
+    """Exact expectations for the `T` steps from a forced deviation on. Step 0 is the deviation.
+
+    Attributes
+    ----------
+    game, player, action
+        The game, the index of the player who deviates, and the label of what it plays.
+    actions
+        For each player, the chances `[T, A_i]` of its actions. They sum to the chance that the game
+        is still going.
+    rewards
+        The expected rewards `[T, n]`, not discounted.
+    actions_before, rewards_before
+        The same if nobody deviates. In the long run that is the play before the deviation.
+    gain
+        What the deviation gains in all, discounted, over all later steps and not only these.
+    """
+
+    game: MarkovGame
+    player: int
+    action: Hashable
+    actions: tuple[Floats, ...]
+    rewards: Floats
+    actions_before: tuple[Floats, ...]
+    rewards_before: Floats
+    gain: float
+
+    def __repr__(self) -> str:
+        players = self.game.spec.labels.players
+        rows = np.vstack([self.rewards_before[:1], self.rewards[:_MOST_ROWS]])
+        columns = {"step": ["before", *map(str, range(len(rows) - 1))]}
+        columns |= {f" {name}": [f"{x:z.4g}" for x in rows[:, i]] for i, name in enumerate(players)}
+        outcome = f"{'loses' if self.gain < 0 else 'gains'} {abs(self.gain):.4g} in all"
+        title = f"By playing {self.action!r} once, {printable(players[self.player])} {outcome}."
+        return (
+            f"{title} The expected rewards:\n{text_table(columns)}{provenance_of(self.game).caveat}"
+        )
+
+
+def impulse_response(
+    game: Any,
+    policy: Policy,
+    player: int | str,
+    action: Hashable,
+    *,
+    steps: int = 20,
+    start: Any = None,
+) -> ImpulseResponse:
+    """Force one player to play an action once, whatever it is told, and then let all obey.
+
+    Parameters
+    ----------
+    game
+        A game, or its env with no wrappers.
+    policy
+        A Markov policy or an automaton.
+    player, action
+        The player's index or name, and the action's label.
+    steps
+        How many to follow, at most to the game's end.
+    start
+        Where the deviation happens, as `initial` in `TabularGame.from_arrays`. An automaton is in
+        its first node there. The default is where play spends the long run, or in a finite game its
+        start.
+
+    Returns
+    -------
+    ImpulseResponse
+        With the chances of the actions, the expected rewards, and the deviation's `gain`.
+
+    Raises
+    ------
+    ValueError
+        If the policy does not fit or is of another kind, the action is not legal wherever it would
+        be forced, or the game always ends and no `start` is given.
+    """
+    game = game_of(game)
+    tabular, names = as_tabular(game, "impulse_response"), game.spec.labels.players
+    if isinstance(player, str) and player not in names:
+        raise unknown_name("player", player, names)
+    i = names.index(player) if isinstance(player, str) else player
+    check_index("player", i, len(names))
+    graph, spec = _graph(tabular, policy), tabular.spec
+    steps = int(min(whole_number(steps, "steps", least=1), spec.horizon))
+    require_memory(200 * steps * sum(spec.action_counts), "This response", "Use fewer steps.")
+    chain, first = _Chain(tabular, graph, i), _first_chances(graph, start)
+    forced = _indices(spec, i, action, graph.nodes(0).states[first > 0])
+
+    # What was told stays as it was, and the play moves to the forced action.
+    told = np.moveaxis(chain.play(0, first), 1 + i, 1)
+    played = np.zeros_like(told)
+    played[np.arange(len(told)), forced] = told.sum(axis=1)
+    rule = forced[graph.nodes(0).states, None].repeat(spec.action_counts[i], axis=1)
+    after = first @ graph.moves(0, i, rule), first @ chain.moves(0)
+    actions, rewards = chain.followed(np.moveaxis(played, 1, 1 + i), after[0], steps)
+    usual_actions, usual_rewards = chain.followed(chain.play(0, first), after[1], steps)
+    later = spec.discounts[i] * (after[0] - after[1]) @ chain.values()
+    return ImpulseResponse(
+        game=game,
+        player=i,
+        action=action,
+        actions=actions,
+        rewards=rewards,
+        actions_before=usual_actions,
+        rewards_before=usual_rewards,
+        gain=float(rewards[0, i] - usual_rewards[0, i] + later),
+    )
+
+
+class _Chain:
+    """Obedient play, as a Markov chain on the policy's nodes."""
+
+    def __init__(self, game: TabularGame, graph: HasMoves, player: int) -> None:
+        self._tables, self._graph, self._spec = game.joint_tables(), graph, graph.spec
+        self._player, self.moves = player, cache(self._moves)
+
+    def play(self, h: int, chances: Floats) -> Floats:
+        """`[S, A_1, ..., A_n]`, given the chances of the nodes."""
+        live = ~self._spec.terminal[self._graph.nodes(h).states]
+        return joint_chances(self._graph, h, chances * live).reshape(-1, *self._spec.action_counts)
+
+    def followed(
+        self, play: Floats, chances: Floats, steps: int
+    ) -> tuple[tuple[Floats, ...], Floats]:
+        """Actions and rewards by step, given the `play` of step 0 and the nodes that follow it."""
+        actions, rewards, axes = [], [], set(range(play.ndim))
+        for t in range(steps):
+            if t:
+                h = t % self._spec.steps
+                play, chances = self.play(h, chances), chances @ self.moves(h)
+            actions.append([play.sum(axis=tuple(axes - {axis})) for axis in range(1, play.ndim)])
+            rewards.append(self._tables.at(t)[0] @ play.ravel())
+        return tuple(map(np.array, zip(*actions, strict=True))), np.array(rewards)
+
+    def values(self) -> Floats:
+        """The player's values at the nodes that follow step 0, net of its reward offset."""
+        spec, period = self._spec, range(self._spec.steps)
+        discount, paid = spec.discounts[self._player], list(map(self._rewards, period))
+        if spec.endless:
+            moves = discount * joined_steps(list(map(self.moves, period)))
+            values = fixed_point(moves, np.concatenate(paid))
+            return np.split(values, np.cumsum(list(map(len, paid))))[1 % spec.steps]
+        values = np.zeros(len(paid[0]))
+        for h in reversed(period[1:]):
+            values = paid[h] + discount * (self.moves(h) @ values)
+        return values
+
+    def _rewards(self, h: int) -> Floats:
+        spec, states = self._spec, self._graph.nodes(h).states
+        table = self._tables.at(h)[0][self._player].reshape(spec.num_states, -1)
+        paid = np.zeros(len(states))
+        for run, joint in joint_runs(self._graph, h, np.flatnonzero(~spec.terminal[states])):
+            paid[run] = (joint * (table[states[run]] - spec.reward_offsets[self._player])).sum(
+                axis=1
+            )
+        return paid
+
+    def _moves(self, h: int) -> Any:
+        actions = np.arange(self._spec.action_counts[0])
+        return self._graph.moves(h, 0, np.tile(actions, (len(self._graph.nodes(h).states), 1)))
+
+
+def _graph(game: TabularGame, policy: Policy) -> HasMoves:
+    graph = graph_of(policy, game)
+    if not graph.known:
+        raise ValueError(
+            f"impulse_response takes a Markov policy or an automaton, not a "
+            f"{type(policy).__name__}."
+        )
+    if isinstance(graph, HasMoves):
+        return graph
+    return JointGraph(game, graph.spec, lambda h: graph.joint(h, np.arange(game.num_states)), True)
+
+
+def _first_chances(graph: HasMoves, start: Any) -> Floats:
+    spec, nodes = graph.spec, graph.nodes(0)
+    if start is None and spec.endless:
+        chances = long_run_arrivals(graph) * ~spec.terminal[nodes.states]
+        if not chances.any():
+            raise ValueError("Play always ends, so it has no long run. Give start=, a state.")
+        return chances / chances.sum()
+    states = spec.initial if start is None else initial_distribution(start, spec.labels)
+    chances = nodes.starts * states[nodes.states]
+    if chances.sum() < 1 - 1e-9:
+        raise ValueError("This automaton cannot start there. Solve the game with that initial.")
+    return chances * ~spec.terminal[nodes.states]
+
+
+def _indices(spec: GameSpec, player: int, action: Hashable, states: Ints) -> Ints:
+    """The action's index `[S]` in each of these states."""
+    found, labels = spec.legal[player].argmax(axis=1), spec.labels
+    for s in np.unique(states).tolist():
+        legal = np.flatnonzero(spec.legal[player][s]).tolist()
+        names = [labels.action(s, player, a) for a in legal]
+        if action not in names:
+            raise ValueError(
+                f"{labels.players[player]} cannot play {action!r} in state {labels.states[s]!r}, "
+                f"where its actions are {names!r:.300}. Give one of those, or another start."
+            )
+        found[s] = legal[names.index(action)]
+    return found

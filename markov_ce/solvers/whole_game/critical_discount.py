@@ -1,0 +1,138 @@
+"""How patient the players must be for an equilibrium to reach an objective."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from scipy.optimize import linprog
+
+from markov_ce._support.arrays import Floats
+from markov_ce._support.checks import real_number, seconds_of
+from markov_ce._support.compiling import work_clock
+from markov_ce._support.progress import task_bar
+from markov_ce.envs.parallel import game_of
+from markov_ce.envs.tabular.conversion import as_tabular
+from markov_ce.envs.tabular.game import TabularGame
+from markov_ce.envs.tabular.joint import played_rows
+from markov_ce.solvers.induction.objectives import ValueObjective, objective_weights
+from markov_ce.solvers.missed import misses_unsaid, warn_missed
+from markov_ce.solvers.whole_game.model import Recommendations
+from markov_ce.solvers.whole_game.solve_best import NoEquilibriumError, solve_best
+
+# These are tried in turn, since patient games cost more. Bisection then narrows the bracket.
+_RUNGS, _WIDTH = (0.0, 0.5, 0.75, 0.9, 0.97, 0.99, 0.999), 1e-4
+
+
+def critical_discount(
+    game: Any,
+    *,
+    objective: ValueObjective = "welfare",
+    value: float | None = None,
+    recommendations: Recommendations = "private",
+    tolerance: float | None = None,
+    threads: int | None = None,
+    time_limit: float | None = None,
+    progress: bool | None = None,
+) -> tuple[float, float]:
+    """Bracket the least discount at which an equilibrium's objective reaches a value.
+
+    All players get the same discount, and threats must be credible. The search assumes that more
+    patience never hurts. That is true of a repeated game. With states it may fail, and the bracket
+    is then around one of the discounts at which the answer changes.
+
+    Parameters
+    ----------
+    game
+        A game, or its env with no wrappers. Its horizon is kept, and its discount is ignored.
+    objective, recommendations, threads, time_limit, progress
+        As in `solve_best`.
+    value
+        As an average a step. The default is the best that any play gives at each discount.
+    tolerance
+        How near counts as reaching it, as an average a step. The default is 0.1% of a player's
+        reward scale times its weight, for the player with the least of that.
+
+    Returns
+    -------
+    tuple
+        `(low, high)`, at most 1e-4 apart unless it warns. At `high` an equilibrium comes within the
+        tolerance of the value, and at `low` none reaches it. It is `(0, 0)` if no patience is
+        needed, and `(0.999, 1)` if no discount up to 0.999 is enough.
+
+    Raises
+    ------
+    ValueError
+        If the game is too large for tables or for the memory, or an option is out of range.
+    """
+    deadline, tabular = (
+        work_clock() + seconds_of(time_limit),
+        as_tabular(game_of(game), "critical_discount"),
+    )
+    weights = objective_weights(objective, tabular.num_players)
+    scales = tabular.spec.reward_scales * abs(weights).max(axis=(0, 1))
+    default = scales.min(where=scales > 0, initial=scales.max()) / 1000
+    slack = real_number(default if tolerance is None else tolerance, "tolerance", least=0)
+    if value is not None:
+        real_number(value, "value", least=-1e300)
+    options: Any = {"objective": objective, "recommendations": recommendations, "threads": threads}
+
+    def is_enough(discount: float) -> bool | None:
+        patient = tabular.replace(discount=discount)
+        length = patient.spec.discounted_steps()[0, 0]
+        aim = _best_of_any_play(patient, weights) if value is None else value * length
+        try:
+            left = max(deadline - work_clock(), 0.0)
+            best = solve_best(patient, tolerance=slack * length / 2, time_limit=left, **options)
+        except NoEquilibriumError as error:
+            return False if error.is_proved else None
+        except TimeoutError:
+            return None
+        found: Any = best.objective_value, best.objective_bound
+        if found[0] >= aim - slack * length and (best.gaps <= best.targets).all():
+            return True
+        return False if found[1] < aim else None
+
+    low, high, rungs = 0.0, 1.0, list(_RUNGS)
+    with task_bar(progress, "critical_discount") as show, misses_unsaid():
+        while high - low > _WIDTH and (rungs or high < 1):
+            discount = rungs.pop(0) if high == 1 else (low + high) / 2
+            show(np.log(high - low) / np.log(_WIDTH), f"between {low:.4f} and {high:.4f}")
+            if (answer := is_enough(discount)) is None:
+                break
+            low, high = (low, discount) if answer else (discount, high)
+    if answer is None:
+        warn_missed(
+            f"critical_discount could not decide a discount of {discount:.6g}, so its bracket is "
+            "wide. Raise tolerance, or any time_limit.",
+            stacklevel=2,
+        )
+    return low, high
+
+
+def _best_of_any_play(game: TabularGame, weights: Floats) -> float:
+    """By a linear program in the discounted chances of each step, state and joint action."""
+    spec, tables, states = game.spec, game.joint_tables(), game.num_states
+    rows, live = np.flatnonzero(played_rows(tables)), np.flatnonzero(~spec.terminal)
+    owners = rows // (tables.rewards[0].shape[1] // states)
+    leaving = sparse.eye_array(states, format="csr")[live][:, owners]
+    steps = [tables.at(h) for h in range(spec.steps)]
+    arriving = sparse.block_diag([moves.matrix(states)[rows][:, live].T for _, moves in steps])
+    shift = sparse.kron(
+        sparse.eye_array(spec.steps, k=spec.endless - 1), sparse.eye_array(len(live))
+    )
+    flows = sparse.block_diag([leaving] * spec.steps) - spec.discounts[0] * shift @ arriving
+    flows = sparse.hstack([flows, sparse.csr_array((flows.shape[0], 1))])
+    starts = np.pad(spec.initial[live], (0, flows.shape[0] - len(live)))
+    paid = np.hstack([rewards[:, rows] for rewards, _ in steps]) - spec.reward_offsets[:, None]
+    unit, best = spec.reward_scales.max() * (abs(weights).max() or 1.0), -np.inf
+    for terms in weights:
+        levels = terms @ spec.offset_values()[:, 0]
+        found = linprog(
+            -np.eye(1, flows.shape[1], flows.shape[1] - 1)[0],
+            *(np.c_[-terms @ paid / unit, np.ones(len(terms))], (levels - levels.min()) / unit),
+            *(flows, starts, [(0, None)] * paid.shape[1] + [(None, None)]),
+        )
+        if not found.success:
+            raise ValueError(f"The best of any play was not found ({found.message}). Give value=.")
+        best = max(best, levels.min() - found.fun * unit)
+    return best
