@@ -8,10 +8,9 @@ import markov_ce as mc
 def picture():
     ax = plt.subplots(figsize=(5.5, 5), layout="constrained")[1]
     cases = {"actions seen": {"monitoring": "actions"}}
-    cases |= {
-        f"hidden, signal wrong {x:.0%} of the time": {"p": 1 - x, "q": x, "r": x / 2}
-        for x in (0.1, 0.2, 0.3)
-    }
+    for noise in (0.1, 0.25, 0.4):  # With this chance the signal is the toss of a coin.
+        chances = {"p": 1 - noise / 2, "q": 0.5, "r": noise / 2}
+        cases[f"actions hidden, {noise:.0%} noise"] = chances
     for k, (label, options) in enumerate(cases.items()):
         found = mc.payoff_set(mc.make_game("noisy_dilemma", **options), recommendations="public")
         ax.fill(*found.average_vertices.T, color=plt.get_cmap("Blues")(0.2 + 0.25 * k), label=label)

@@ -157,7 +157,7 @@ def plot_values(
     cells = (
         _board_cells(ax, solution, state, player, step) if spec.boards else _pair_cells(ax, spec)
     )
-    loose = (cells >= 0) & (solution.targets < gaps.T).any(axis=1)[cells]
+    loose = (cells >= 0) & (gaps.T[cells] > solution.targets).any(axis=-1)
     meaning = f"Value of {plain_text(spec.labels.players[player])}"
     grid, origin = (
         np.where(cells >= 0, values[step, cells], np.nan),
