@@ -15,7 +15,7 @@ import markov_ce as mc
 # A name goes on the first page that lists the start of its module.
 TOPICS = {
     "solvers": ("Solvers and their results", ("solvers",)),
-    "evaluation": ("Evaluation", ("evaluation",)),
+    "evaluation": ("Evaluation", ("evaluation", "auditing")),
     "policies": ("Policies", ("policies",)),
     "envs": ("Envs", ("envs.parallel", "envs.vector", "wrappers")),
     "games": ("Games", ("envs",)),
