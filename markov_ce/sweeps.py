@@ -264,7 +264,7 @@ def _run(row: Row, method: Callable[..., Any], game: Any, curves: bool) -> list[
         point = row._replace(
             converged=result.converged
             if is_last
-            else bool((history[k].gaps <= result.targets).all()),
+            else result.worst_gaps is None and bool((history[k].gaps <= result.targets).all()),
             iterations=int(history["iteration"][k]),
             seconds=float(history["seconds"][k]),
             env_steps=None if steps is None else int(steps[k]),

@@ -121,9 +121,10 @@ def stata_sheet(path: Path) -> Sheet:
 def frame_sheet(frame: Any) -> Sheet:
     """A pandas DataFrame. An index that has names counts as columns."""
     require_profiles(len(frame))
-    frame = frame.reset_index(drop=not set(frame.index.names) - {None, *frame.columns})
+    if levels := [name for name in frame.index.names if name not in (None, *frame.columns)]:
+        frame = frame.reset_index(levels)
     header = Row("the header", list(map(_value, frame.columns)))
-    frame = frame.set_axis(range(frame.shape[1]), axis=1)
+    frame = frame.reset_index(drop=True).set_axis(range(frame.shape[1]), axis=1)
     # Of a float with single precision, as Stata's are, the shortest text is what the author typed.
     for column in frame.select_dtypes("float32"):
         frame[column] = frame[column].astype(str).astype(float)

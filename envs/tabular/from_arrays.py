@@ -101,6 +101,8 @@ def with_rewards(
             f"optional leading axis of length {spec.steps}."
         )
     new = _each_step(steps, lambda step, h: _rewards(step, played, spec.labels, h), np.array_equal)
+    if keeps_noise and len(new) > 1:
+        raise ValueError("An estimated game's rewards must be the same at every step.")
     outcomes = tables.outcomes if len(new) == 1 else None
     changed = Tables(new, tables.transitions)
     units = reward_units(changed, played, spec.action_counts, bool(spec.terminal.any()))

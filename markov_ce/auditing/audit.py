@@ -1,5 +1,6 @@
 """Are these agents in equilibrium?"""
 
+import copy
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from typing import Any
@@ -24,7 +25,7 @@ from markov_ce.auditing.response import TableResponse
 from markov_ce.auditing.result import Audit
 from markov_ce.auditing.table import table_response, views_repeat
 from markov_ce.envs.game_env import GameEnv
-from markov_ce.envs.periods import steps_that_matter, tails
+from markov_ce.envs.periods import default_cycles, steps_that_matter, tails
 from markov_ce.envs.spec import player_discounts
 from markov_ce.policies.protocol import Policy
 from markov_ce.wrappers.agent_seat import AgentSeat
@@ -123,7 +124,8 @@ def audit(
     measure = Measure(match, discounts, seeds.tolist(), _ranges(return_range, len(match.names)))
 
     with task_bar(progress, "Auditing") as show:
-        learners = {name: _learner(match, name, responder, seed) for name in names}
+        probing = (deadline - work_clock()) / len(names) / 10
+        learners = {name: _learner(match, name, responder, seed, probing) for name in names}
         measure.agents(deadline, len(names), steps)
         responses, changes, was_hurried = {}, {}, False
         for k, (name, learn) in enumerate(learners.items()):
@@ -175,7 +177,7 @@ def _discounting(match: Match, discount: Any, max_cycles: int | None) -> tuple[F
     bare, count = getattr(match.driver.env, "unwrapped", None), len(match.names)
     if isinstance(bare, GameEnv) and discount is None and bare.game.spec.num_players == count:
         spec = bare.game.spec
-        is_whole = spec.endless and max_cycles is None
+        is_whole = spec.endless and max_cycles is None and match.max_cycles >= default_cycles(spec)
         return spec.discounts, tails(spec.with_period(match.max_cycles)) * is_whole
     discounts = player_discounts(1.0 if discount is None else discount, count)
     if max_cycles is None and discounts.max() < 1 and not isinstance(bare, GameEnv):
@@ -200,11 +202,13 @@ def _ranges(return_range: Any, players: int) -> Floats | None:
 
 
 def _learner(
-    match: Match, name: Any, responder: Responder | None, seed: int
+    match: Match, name: Any, responder: Responder | None, seed: int, seconds: float
 ) -> Callable[[Practice], Player]:
     if responder is not None:
         return partial(_by_responder, responder)
-    if views_repeat(match, name, stream(seed, "probe", match.names.index(name))):
+    if views_repeat(
+        match, name, stream(seed, "probe", match.names.index(name)), work_clock() + seconds
+    ):
         return table_response
     why = "observations hardly repeat" if match.actions_of(name) else "actions are not Discrete"
     import_extra("stable_baselines3", "trainers", f"Since its {why}, auditing {name}")
@@ -216,6 +220,7 @@ def _learner(
 def _by_responder(responder: Responder, practice: Practice) -> Player:
     seat = AgentSeat(practice.match, practice.name)
     seat.np_random = np.random.default_rng(practice.seed())
+    seat.action_space = copy.deepcopy(seat.action_space)  # The agents may draw from the env's own.
     seat.action_space.seed(practice.seed())
     response = responder(seat, practice.steps, practice.seed())
     if not callable(response):

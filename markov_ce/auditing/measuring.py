@@ -74,7 +74,7 @@ class Measure:
                 break
         returns, self.episodes = np.array(played), min(self.episodes, len(played))
         low, high = (-np.inf, np.inf) if self._ranges is None else self._ranges.T
-        slack = _ROUNDING * abs(returns)
+        slack = 1e-6 * np.maximum(abs(low), abs(high))  # Rewards may have single precision.
         is_within = np.isfinite(returns) & (returns >= low - slack) & (returns <= high + slack)
         for episode, i in np.argwhere(~is_within)[:1]:
             raise ValueError(

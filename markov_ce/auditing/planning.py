@@ -45,11 +45,13 @@ def memories(moves: Moves) -> Iterator[tuple[Memory, Ints, Ints]]:
             if len(firsts) > count:
                 yield Memory(depth), firsts, keys
             count = len(firsts)
-        if not depth:
-            timed = mixed(views + places.astype(np.uint64))
+        timed, most = mixed(views + places.astype(np.uint64)), count
+        for memory in () if depth else (Memory(0, clock=True), Memory(0, clock=True, first=True)):
+            timed = mixed(timed) + views[np.arange(len(views)) - places] if memory.first else timed
             _, firsts, keys = np.unique(timed, return_index=True, return_inverse=True)
-            if count < len(firsts) <= len(keys) / 4:
-                yield Memory(0, clock=True), firsts, keys
+            if most < len(firsts) <= len(keys) / 4:
+                yield memory, firsts, keys
+            most = len(firsts)
 
 
 def best_arms(moves: Moves, keys: Ints, cautions: Sequence[float]) -> Iterator[Ints]:
@@ -86,14 +88,15 @@ def best_arms(moves: Moves, keys: Ints, cautions: Sequence[float]) -> Iterator[I
         return np.sqrt(variances + variances[firsts][owners]) * (codes % width != FOLLOW)
 
     values, sweeps = np.zeros(count), min(int(moves.places.max()) + 1, _MOST_SWEEPS)
-    rounding = 1e-9 * abs(moves.rewards).max() * (codes % width != FOLLOW)
+    rounding = 1e-13 * sweeps * abs(moves.rewards).max() * (codes % width != FOLLOW)
+    spread = np.ptp(moves.rewards)
     for caution in cautions:
         for _ in range(2):
             penalties = caution * errors(values) + rounding
             for _ in range(sweeps):
                 scores, before = expected(values) - penalties, values
                 values = np.maximum.reduceat(scores, firsts)
-                if np.ptp(values - before) <= 1e5 * rounding.max() and sweeps > 16:
+                if np.ptp(values - before) <= 1e-4 * spread and sweeps > 16:
                     break
         best = np.flatnonzero(scores >= values[owners])
         yield codes[best[np.unique(owners[best], return_index=True)[1]]] % width

@@ -28,9 +28,9 @@ def ppo_response(practice: Practice) -> Player:
     with _generators_restored():
         env = VecNormalize(DummyVecEnv([lambda: flat]), gamma=discount)
         model = PPO("MlpPolicy", env, 1e-3, batch, gamma=discount, seed=seed, device="cpu")
-        model.learn(practice.steps, lambda *_: practice.spent() < _LEARNING)
+        model.learn(practice.steps, lambda *_: practice.lasts_until(_LEARNING))
     response.network, response.scale = model.policy, env.normalize_obs
-    return practice.best_of([practice.agent, response])
+    return practice.best_of([practice.agent, response], _LEARNING)
 
 
 class NetworkResponse:
@@ -55,9 +55,11 @@ class NetworkResponse:
         if self._actions is not None:
             return self._actions[int(action)]
         if isinstance(space, spaces.Box):
-            action, is_bounded = action.reshape(space.shape), np.isfinite(space.high - space.low)
-            low, high = np.where(is_bounded, space.low, -10), np.where(is_bounded, space.high, 10)
-            action = (low + (action + 1) / 2 * (high - low)).clip(space.low, space.high)
+            # An open side is taken to be 20 from the other.
+            low = np.where(space.bounded_below, space.low, space.high - 20)
+            low = np.where(space.bounded_below | space.bounded_above, low, -10)
+            high = np.where(space.bounded_above, space.high, low + 20)
+            action = (low + (action.reshape(space.shape) + 1) / 2 * (high - low)).clip(low, high)
         return np.asarray(action + getattr(space, "start", 0), space.dtype)
 
     def __call__(self, observation: Any, info: Any = None) -> Any:

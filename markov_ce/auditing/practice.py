@@ -34,31 +34,28 @@ class Practice:
         self.index, self.agent = match.names.index(name), match.agents[name]
         self.discount, self._discounts = float(discounts[self.index]), discounts
         self._first, self._began, self._show = match.steps, work_clock(), show
-        self._seconds = max(deadline - self._began, 1e-9)
+        self._seconds, self.was_hurried = max(deadline - self._began, 1e-9), False
 
-    def spent(self) -> float:
-        share = (self.match.steps - self._first) / self.steps
-        if self._seconds < np.inf:
-            share = max(share, (work_clock() - self._began) / self._seconds)
-        self._show(share)
-        return share
-
-    @property
-    def was_hurried(self) -> bool:
-        return work_clock() >= self._began + self._seconds
+    def lasts_until(self, share: float) -> bool:
+        """Whether to go on, in a part of the practice that ends at this share."""
+        steps = (self.match.steps - self._first) / self.steps
+        time = (work_clock() - self._began) / self._seconds
+        self._show(max(steps, time))
+        self.was_hurried |= bool(steps < share <= time)
+        return max(steps, time) < share
 
     def seed(self) -> int:
         return int(self.rng.random() * 2**31)
 
-    def best_of(self, responses: Sequence[Player]) -> Player:
-        """Spend the rest on play with shared seeds, and drop the worse half at each stage.
+    def best_of(self, responses: Sequence[Player], end: float) -> Player:
+        """After the share `end`, play on shared seeds, and drop the worse half at each stage.
 
         The responses come simplest first, and a later one must be clearly better to be chosen.
         """
         left, returns = list(range(len(responses))), [list[float]() for _ in responses]
         while len(left) > 1:
-            spent, stages = self.spent(), int(np.ceil(np.log2(len(left))))
-            while self.spent() < spent + (1 - spent) / stages or not returns[left[0]]:
+            end += (1 - end) / np.ceil(np.log2(len(left)))
+            while self.lasts_until(end) or not returns[left[0]]:
                 seed = self.seed()
                 for k in left:
                     self.match.episode(seed, {self.name: responses[k]})

@@ -12,7 +12,7 @@ from markov_ce.envs.importers.keys import hashable
 _LONGEST_TEXT = 200
 
 
-class Views:
+class ViewIndex:
     """A *view* is an observation with its mask. `legal` has each one's actions."""
 
     def __init__(self, actions: range, name: Any) -> None:

@@ -11,7 +11,7 @@ from markov_ce._support.arrays import Floats, Ints
 from markov_ce._support.memory import require_memory
 from markov_ce._support.progress import task_bar
 from markov_ce.envs.parallel import game_of
-from markov_ce.policies.graphs.protocol import PolicyGraph, draw_nodes
+from markov_ce.policies.graphs.protocol import HasMoves, PolicyGraph, draw_nodes
 from markov_ce.policies.protocol import Policy, graph_of
 from markov_ce.policies.tables import check_index
 
@@ -45,6 +45,12 @@ def step_chances(graph: PolicyGraph, arrivals: Floats) -> Iterator[Floats]:
     """For each step in turn, its `joint_chances`, given the first arrivals."""
     for h, drawn in enumerate(drawn_nodes(graph, arrivals)):
         yield joint_chances(graph, h, drawn)
+
+
+def obedient_moves(graph: HasMoves, h: int) -> Any:
+    """The sparse matrix `[C, C']` of the chances of the next step's nodes."""
+    actions = np.arange(graph.spec.action_counts[0])
+    return graph.moves(h, 0, np.tile(actions, (len(graph.nodes(h).states), 1)))
 
 
 def occupancy(game: Any, policy: Policy) -> Floats:

@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -19,7 +19,7 @@ from markov_ce.envs.spec import GameSpec, initial_distribution
 from markov_ce.envs.tabular.conversion import as_tabular
 from markov_ce.envs.tabular.game import TabularGame
 from markov_ce.evaluation.endless import joined_steps
-from markov_ce.evaluation.forward import joint_chances, joint_runs
+from markov_ce.evaluation.forward import joint_chances, joint_runs, obedient_moves
 from markov_ce.evaluation.long_run import long_run_arrivals
 from markov_ce.policies.graphs.joint import JointGraph
 from markov_ce.policies.graphs.protocol import HasMoves
@@ -93,7 +93,7 @@ def impulse_response(
     start
         Where the deviation happens, as `initial` in `TabularGame.from_arrays`. An automaton is in
         its first node there. The default is where play spends the long run, or in a finite game its
-        start.
+        start, given that the action is legal.
 
     Returns
     -------
@@ -103,7 +103,7 @@ def impulse_response(
     Raises
     ------
     ValueError
-        If the policy does not fit or is of another kind, the action is not legal wherever it would
+        If the policy does not fit or is of another kind, the action is not legal where it would
         be forced, or the game always ends and no `start` is given.
     """
     game = game_of(game)
@@ -116,7 +116,16 @@ def impulse_response(
     steps = int(min(whole_number(steps, "steps", least=1), spec.horizon))
     require_memory(200 * steps * sum(spec.action_counts), "This response", "Use fewer steps.")
     chain, first = _Chain(tabular, graph, i), _first_chances(graph, start)
-    forced = _indices(spec, i, action, graph.nodes(0).states[first > 0])
+    forced = _indices(spec, i, action)
+    is_legal = forced[graph.nodes(0).states] >= 0
+    if start is None and first @ is_legal > 0:
+        first = first * is_legal * (first.sum() / (first @ is_legal))
+    for s in graph.nodes(0).states[(first > 0) & ~is_legal][:1].tolist():
+        raise ValueError(
+            f"{names[i]} cannot play {action!r} in state {spec.labels.states[s]!r}, where its "
+            f"actions are {list(tabular.actions_at(spec.labels.states[s])[i].values())!r:.300}."
+        )
+    forced = np.where(forced < 0, spec.legal[i].argmax(axis=1), forced)
 
     # What was told stays as it was, and the play moves to the forced action.
     told = np.moveaxis(chain.play(0, first), 1 + i, 1)
@@ -144,7 +153,7 @@ class _Chain:
 
     def __init__(self, game: TabularGame, graph: HasMoves, player: int) -> None:
         self._tables, self._graph, self._spec = game.joint_tables(), graph, graph.spec
-        self._player, self.moves = player, cache(self._moves)
+        self._player, self.moves = player, cache(partial(obedient_moves, graph))
 
     def play(self, h: int, chances: Floats) -> Floats:
         """`[S, A_1, ..., A_n]`, given the chances of the nodes."""
@@ -187,10 +196,6 @@ class _Chain:
             )
         return paid
 
-    def _moves(self, h: int) -> Any:
-        actions = np.arange(self._spec.action_counts[0])
-        return self._graph.moves(h, 0, np.tile(actions, (len(self._graph.nodes(h).states), 1)))
-
 
 def _graph(game: TabularGame, policy: Policy) -> HasMoves:
     graph = graph_of(policy, game)
@@ -218,16 +223,10 @@ def _first_chances(graph: HasMoves, start: Any) -> Floats:
     return chances * ~spec.terminal[nodes.states]
 
 
-def _indices(spec: GameSpec, player: int, action: Hashable, states: Ints) -> Ints:
-    """The action's index `[S]` in each of these states."""
-    found, labels = spec.legal[player].argmax(axis=1), spec.labels
-    for s in np.unique(states).tolist():
-        legal = np.flatnonzero(spec.legal[player][s]).tolist()
-        names = [labels.action(s, player, a) for a in legal]
-        if action not in names:
-            raise ValueError(
-                f"{labels.players[player]} cannot play {action!r} in state {labels.states[s]!r}, "
-                f"where its actions are {names!r:.300}. Give one of those, or another start."
-            )
-        found[s] = legal[names.index(action)]
+def _indices(spec: GameSpec, player: int, action: Hashable) -> Ints:
+    """The action's index in each state `[S]`, or −1 where it is not legal."""
+    found = np.full(spec.num_states, -1)
+    for s, a in np.argwhere(spec.legal[player]).tolist():
+        if spec.labels.action(s, player, a) == action:
+            found[s] = a
     return found

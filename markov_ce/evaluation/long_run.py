@@ -17,7 +17,7 @@ from markov_ce._support.progress import task_bar
 from markov_ce.envs.parallel import game_of
 from markov_ce.evaluation.chains import limit
 from markov_ce.evaluation.endless import joined_steps
-from markov_ce.evaluation.forward import first_arrivals, next_period, step_chances
+from markov_ce.evaluation.forward import first_arrivals, next_period, obedient_moves, step_chances
 from markov_ce.policies.graphs.protocol import HasMoves, PolicyGraph
 from markov_ce.policies.protocol import Policy, graph_of
 
@@ -77,8 +77,8 @@ def long_run_arrivals(graph: PolicyGraph) -> Floats:
 
 def _listed(graph: Any, first: Floats) -> tuple[Ints, list[Any]]:
     """The nodes at which a period can begin, and each step's moves among those that are reached."""
-    actions, period = np.arange(graph.spec.action_counts[0]), range(graph.spec.steps)
-    steps = [graph.moves(h, 0, np.tile(actions, (len(graph.nodes(h).states), 1))) for h in period]
+    period = range(graph.spec.steps)
+    steps = [obedient_moves(graph, h) for h in period]
     moves = joined_steps(steps)
     rows, columns = moves.nonzero()
     cycle = sparse.csr_matrix((np.ones(len(rows)), (rows, columns)), moves.shape)

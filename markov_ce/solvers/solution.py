@@ -40,8 +40,8 @@ _WHY: dict[StopReason, str] = {
     "interrupted": "the run was interrupted",
     "solved": "each stage was solved, with its equilibrium selected stage by stage",
     "settled": "play had stopped changing",
-    "cycled": "value iteration cycled, so this is a Nash equilibrium that the objective did not "
-    "select",
+    "cycled": "value iteration cycled, so this is solve_nash's policy, which the objective did "
+    "not select",
 }
 _WHY_OF_BEST: dict[StopReason, str] = {
     "target": "the objective is within the tolerance of its bound",

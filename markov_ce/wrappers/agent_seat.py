@@ -65,6 +65,9 @@ class AgentSeat(gymnasium.Env[Any, Any]):
     def _look(self) -> tuple[Any, dict[str, Any]]:
         """A player who has left keeps its last view."""
         driver = self._match.driver
+        if driver.takes_turns and self._name in set(driver.playing) - driver.observations.keys():
+            # A turn-based episode was cut on another's turn.
+            driver.observations[self._name] = driver.env.observe(self._name)
         if self._name in driver.observations:
             self._shown = driver.observations[self._name], own_part(driver.infos.get(self._name))
         return self._shown

@@ -77,6 +77,11 @@ class Match:
 
     def reset(self, seed: int, substitutes: Mapping[Any, Player], **options: Any) -> None:
         self._playing, self.paid = {**self.agents, **substitutes}, []
+        for name, substitute in substitutes.items():
+            agent = self.agents.get(name)
+            is_shared = sum(other is agent for other in self.agents.values()) > 1
+            if agent and is_shared and getattr(substitute, "agent", substitute) is not agent:
+                self._playing[name] = _Displacing(substitute, agent)
         self.driver.reset(seed, **options)
         # One object may play several seats.
         for name, agent in {id(agent): (n, agent) for n, agent in self._playing.items()}.values():
@@ -118,6 +123,21 @@ class Match:
             f"The agent of {name} failed at step {self.driver.step}: "
             f"{type(error).__name__}: {error}"
         )
+
+
+class _Displacing:
+    """An agent that also holds another seat is still asked, so that it plays there as ever.
+
+    A substitute that asks it anyway shows that by having it as its `agent`.
+    """
+
+    def __init__(self, substitute: Player, agent: Player) -> None:
+        self._substitute, self._agent = substitute, agent
+        self.reset = getattr(substitute, "reset", lambda: None)
+
+    def __call__(self, observation: Any, info: Any) -> Any:
+        self._agent(observation, info)
+        return self._substitute(observation, info)
 
 
 def match_in(env: Any, agents: Any, max_cycles: int | None, caller: str) -> Match:

@@ -98,15 +98,15 @@ def audited(hider, env=None, guesser=always_1, **options):
 
 
 @pytest.mark.parametrize(
-    ("name", "steps", "best", "share"),
+    ("name", "best", "share"),
     [
-        ("kuhn_poker", 20_000, [0.375, 0.5417], 0.9),
-        pytest.param("leduc_poker", 200_000, [2.1656, 2.5816], 0.8, marks=pytest.mark.slow),
+        ("kuhn_poker", [0.375, 0.5417], 0.9),
+        pytest.param("leduc_poker", [2.1656, 2.5816], 0.8, marks=pytest.mark.slow),
     ],
 )
-def test_poker_against_uniform_play_by_exact_values(name, steps, best, share):
+def test_poker_against_uniform_play_by_exact_values(name, best, share):
     env = SpielEnv(name)
-    report = mc.audit(env, {a: uniform(i) for i, a in enumerate(env.possible_agents)}, steps=steps)
+    report = mc.audit(env, {a: uniform(i) for i, a in enumerate(env.possible_agents)})
     for i, response in enumerate(report.responses.values()):
         gain = exact_value(env.game, i, response) - exact_value(env.game, i, None)
         assert share * best[i] <= gain <= best[i] + 1e-4
@@ -278,3 +278,40 @@ def test_a_turn_based_seat_is_paid_all_that_it_earns():
             False,
             ["action_mask"],
         )
+
+
+class Both:
+    """One object in both seats. It draws when asked for the hider, and the guesser repeats that."""
+
+    def __init__(self):
+        self.rng, self.calls = random.Random(0), 0
+
+    def __call__(self, observation, info):
+        self.calls += 1
+        self.drawn = self.rng.choice([1, 2, 3]) if self.calls % 2 else self.drawn
+        return self.drawn
+
+
+def test_an_agent_in_two_seats_plays_on_as_ever_when_it_loses_one():
+    both = Both()
+    report = audited(both, guesser=both, players=["hider"], responder=lambda *_: always_1)
+    assert report.values[0] + report.gains[0] == pytest.approx(-2, abs=0.3)
+    assert both.calls == 2 * 2 * 6 * QUICK["episodes"]
+
+
+class Cued(Guessing):
+    """The coin is shown once, and only the last guess counts."""
+
+    def reset(self, seed=None, options=None):
+        views, infos = super().reset(seed)
+        self.cue = self.coin
+        return {**views, "guesser": self.cue}, infos
+
+    def step(self, actions):
+        views, _, *rest = super().step(actions)
+        return views, {"guesser": (not self.agents) * (actions["guesser"] == self.cue)}, *rest
+
+
+def test_it_remembers_how_a_long_episode_began():
+    report = audited(always_1, Cued(25, peeks=False), steps=20_000, return_range=(0, 1))
+    assert report.values[1] + report.gains[1] == pytest.approx(1)

@@ -29,8 +29,8 @@ def test_it_starts_from_the_long_run():
     assert found.actions_before[0][0] == pytest.approx(mc.long_run(game, policy).sum(axis=(0, 2)))
     assert found.gain == pytest.approx(0, abs=1e-9)  # A player who mixes is indifferent.
     with pytest.raises(ValueError, match="cannot play 'send' in state 1"):
-        mc.impulse_response(game, policy, 0, "send")
-    assert mc.impulse_response(game, policy, 0, "send", start=0).actions[0][0].tolist() == [0, 1]
+        mc.impulse_response(game, policy, 0, "send", start=1)
+    assert mc.impulse_response(game, policy, 0, "send").rewards[0] == pytest.approx([0, 3])
 
 
 def plain_rewards(game, policy, forced, steps):

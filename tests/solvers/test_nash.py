@@ -210,3 +210,15 @@ def test_solve_lp_converges_only_with_a_policy_that_holds_from_every_state(name,
     if name == "keep_or_send":
         assert found.stop_reason == "cycled"
         assert "the objective did not select" in str(found)
+
+
+def test_a_difference_that_an_offset_dwarfs_is_no_symmetry():
+    game = matrix_game(1e9 + np.array([[(6, 6), (2, 7 + 5e-4)], [(7, 2), (0, 0)]]))
+    assert is_perfect(mc.solve_nash(game))
+
+
+def test_solve_lp_keeps_its_selection_where_only_rounding_misses_the_target():
+    game = mc.make_game("chicken", horizon=math.inf, discount=0.9)
+    with pytest.warns(mc.ConvergenceWarning, match="below the rounding"):
+        found = mc.solve_lp(game, target_gap=1e-14)
+    assert found.average_values == pytest.approx([5.25, 5.25])

@@ -74,6 +74,8 @@ def backward_pass(
         return
 
     trials, stationary = _trials(spec.steps), None
+    # A target that is lost in rounding is no reason to give up a policy that has settled.
+    targets = np.maximum(targets, 2 * spec.rounding_allowances(0))
     for done, h in enumerate(reversed(range(spec.steps)), start=1):
         later = stepper.step(h, later, joint[h % kept])
         show(done / spec.steps, f"step {done:,}")

@@ -97,10 +97,10 @@ def solve_lp(
     reasons: list[StopReason] = ["solved"]
 
     def rescue() -> Iterator[Floats]:
-        from markov_ce.solvers.nash.solve_nash import equilibria
+        from markov_ce.solvers.nash.solve_nash import approaches
 
         reasons.append("cycled")
-        return (joint_table(found.policy.tables) for found in equilibria(tabular, aims))
+        return (joint_table(found.policy.tables) for found in approaches(tabular, aims))
 
     with run.working(threads):
         options: Any = {"targets": aims, "coarse": coarse, "drifts": aims, "rescue": rescue}

@@ -10,7 +10,7 @@ import sys
 import numpy as np
 
 from markov_ce._support.arrays import Floats
-from markov_ce.envs.protocol import MarkovGame
+from markov_ce.envs.tabular.game import TabularGame
 from markov_ce.evaluation.evaluate import evaluate
 from markov_ce.policies.product import ProductPolicy
 from markov_ce.solvers.nash.model import Model
@@ -22,9 +22,13 @@ _LOOSE = 1e-8
 
 
 def certified(
-    game: MarkovGame, model: Model, x: Floats, values: Floats
+    game: TabularGame, solved: Model, x: Floats, values: Floats
 ) -> Certified[ProductPolicy]:
-    """`x[H, R, n, A]` and `values[H, R, n]` go by step. An endless game has one."""
+    """`x[H, R, n, A]` and `values[H, R, n]` go by step. No symmetry is taken on trust."""
+    model = Model(game, []) if solved.swaps else solved
+    x = np.array([solved.expanded(step)[model.states] for step in x])
+    values = np.array([solved.expanded(step)[model.states] for step in values])
+    values *= model.factors / solved.factors
     spec, gaps = model.spec, np.zeros((len(x) + 1, model.spec.num_players))
     for h in reversed(range(len(x))):
         step, later = model.step(h), values[(h + 1) % len(x)] * spec.goes_on_after(h)

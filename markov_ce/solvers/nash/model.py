@@ -23,7 +23,7 @@ class Model:
 
     def __init__(self, game: TabularGame, swaps: list[Swap]) -> None:
         self.spec, self._tables = spec, tables = game.spec, game.joint_tables()
-        players, joints = spec.num_players, math.prod(spec.action_counts)
+        self.swaps, players, joints = swaps, spec.num_players, math.prod(spec.action_counts)
         firsts = orbits(swaps, spec.num_states, players)
         is_first = firsts[:, 0] // players == np.arange(spec.num_states)
         self.states = states = np.flatnonzero(is_first & ~spec.terminal)

@@ -68,3 +68,5 @@ def polishing(coupling: Coupling, x: Floats, tolerance: float) -> Iterator[Point
         shares = np.minimum(room, 1 / abs(dx).clip(1)).min(axis=(1, 2), keepdims=True)
         x = x + shares * dx
         x[x <= DUST] = 0.0
+        if not x.any(axis=2).all():  # The matrix was singular but for rounding.
+            return

@@ -78,7 +78,7 @@ def solve_nash(
 
     def steps() -> Iterator[Step]:
         with run.abandonable():
-            for done, found in enumerate(equilibria(tabular, aims, seed, start), start=1):
+            for done, found in enumerate(approaches(tabular, aims, seed, start), start=1):
                 kept[:], gaps = [found], judged_gaps(found)
                 run.show(0.0, f"round {done}  gap {gaps.max():.3g}")
                 record = run.history.add(done, found.gaps, found.values)
@@ -94,7 +94,7 @@ def solve_nash(
     return solution
 
 
-def equilibria(
+def approaches(
     game: TabularGame, targets: Floats, seed: int | None = None, start: Policy | None = None
 ) -> Iterator[Certified[ProductPolicy]]:
     """Policies that come ever nearer to an equilibrium, until rounding or the search's end."""

@@ -10,6 +10,7 @@ from scipy.sparse.csgraph import connected_components
 
 from markov_ce._support.arrays import Floats, Ints
 from markov_ce.envs.spec import GameSpec
+from markov_ce.envs.tabular.joint import played_rows
 from markov_ce.envs.tabular.tables import Tables
 
 # Numbers that differ by this share are the same, but for the order in which they were worked out.
@@ -79,11 +80,10 @@ def _state_maps(spec: GameSpec, i: int, j: int) -> Iterator[Ints]:
 def _holds(spec: GameSpec, tables: Tables, swap: Swap) -> bool:
     rows = np.arange(tables.rewards[0].shape[1]).reshape(spec.num_states, *spec.action_counts)
     rows = rows[swap.states].transpose(0, *(1 + swap.players)).ravel()
-    if not all(
-        _same(paid[swap.players][:, rows], paid, spec.reward_scales[:, None])
-        for paid in tables.rewards
-    ):
-        return False
+    offsets = spec.reward_offsets[:, None] * played_rows(tables)
+    for paid in (step - offsets for step in tables.rewards):
+        if not _same(paid[swap.players][:, rows], paid, spec.reward_scales[:, None]):
+            return False
     moves = (step.matrix(spec.num_states) for step in tables.transitions)
     return all(abs(step[rows][:, swap.states] - step).max() <= _ROUNDING for step in moves)
 

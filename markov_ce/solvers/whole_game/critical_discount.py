@@ -26,7 +26,7 @@ _RUNGS, _WIDTH = (0.0, 0.5, 0.75, 0.9, 0.97, 0.99, 0.999), 1e-4
 def critical_discount(
     game: Any,
     *,
-    objective: ValueObjective = "welfare",
+    objective: ValueObjective | None = "welfare",
     value: float | None = None,
     recommendations: Recommendations = "private",
     tolerance: float | None = None,
@@ -68,7 +68,7 @@ def critical_discount(
         work_clock() + seconds_of(time_limit),
         as_tabular(game_of(game), "critical_discount"),
     )
-    weights = objective_weights(objective, tabular.num_players)
+    weights = objective_weights("welfare" if objective is None else objective, tabular.num_players)
     scales = tabular.spec.reward_scales * abs(weights).max(axis=(0, 1))
     default = scales.min(where=scales > 0, initial=scales.max()) / 1000
     slack = real_number(default if tolerance is None else tolerance, "tolerance", least=0)

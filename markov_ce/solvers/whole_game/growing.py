@@ -22,12 +22,14 @@ def grown(
     bounded: Bounded,
     minmax: Floats | None,
     taste: float,
-    base: Attained,
+    bases: list[Attained],
     shortfall: Shortfall,
     passes: Iterator[None],
 ) -> Attained:
-    """Add layers until the error is small enough, or falls too slowly ever to be so."""
-    length, layers, promises = 1 / (1 - stage.discounts.max()), [base], 0
+    """Add layers to the best of the `bases`, until the error is small or falls too slowly."""
+    base = min(bases, key=lambda x: shortfall(attain_step(stage, x.sets, minmax, bounded, taste)))
+    length, layers = 1 / (1 - stage.discounts.max()), [base._replace(layers=())]
+    promises = sum(len(layer.solved.plays.promised) for layer in base.layers)
     stride, errors = int(min(2 + length / 10, 20)), dict[int, float]()
     for done, _ in enumerate(passes):
         layers.append(attain_step(stage, layers[-1].sets, minmax, bounded, taste))
@@ -39,4 +41,4 @@ def grown(
             if error <= 1 or not error - hope <= 1 or promises > _MOST_PROMISES:
                 break
     top = 1 + min(errors, key=errors.__getitem__)
-    return layers[top]._replace(layers=tuple(layers[top - 1 :: -1]))
+    return layers[top]._replace(layers=(*layers[top - 1 :: -1], *base.layers))

@@ -154,6 +154,7 @@ class _Endless:
         self._outer, self._usable = Outer(directions, bounds, model.noise), model.played
         self._rounds: list[Bounded] = []
         self._attained: Attained | None = None
+        self._valid: list[Attained] = []  # The last that was at rest, or grown.
 
     def bounded(self, directions: list[Directions], precision: float) -> list[Bounded]:
         model, [wanted] = self._model, directions
@@ -181,12 +182,15 @@ class _Endless:
             return sketch
         settled, count, is_at_rest = self._settled(found, sketch[0])
         self._attained, coarser = settled, self._rounds[:-1]
+        bases = [settled] * is_at_rest + self._valid
         if count > _EASY and not (is_at_rest and shortfall(settled) <= 1):
-            while coarser and not (is_at_rest or self._hurry()):
-                settled, _, is_at_rest = self._settled(coarser.pop(), None)
-            if is_at_rest:
-                options = self._values, self._taste, settled, shortfall, self._passes()
-                self._attained = grown(stage, found, *options)
+            while coarser and not (bases or self._hurry()):
+                rougher, _, is_valid = self._settled(coarser.pop(), None)
+                bases += [rougher] * is_valid
+            if bases:
+                options = self._values, self._taste, bases, shortfall, self._passes()
+                self._attained, is_at_rest = grown(stage, found, *options), True
+        self._valid = [self._attained] if is_at_rest else self._valid
         return [self._attained]
 
     def _settled(self, found: Bounded, rough: Attained | None) -> tuple[Attained, int, bool]:
