@@ -5,7 +5,7 @@ import collections
 import pytest
 
 import markov_ce as mc
-from markov_ce._support import kernels
+from markov_ce._support import tiers
 
 from games import awkward_game, run
 
@@ -28,7 +28,7 @@ def learning_methods():
 
 @pytest.fixture(scope="session", autouse=True)
 def compiled_kernels(request):
-    kernels._SECONDS_A_BYTE = 0  # Nearly all will be needed, so none is interpreted first.
+    tiers._SECONDS_A_BYTE = 0  # Nearly all will be needed, so none is interpreted first.
     worker = getattr(request.config, "workerinput", {}).get("workerid")
     if len(request.session.items) > 500:
         {"gw0": exact_methods, "gw1": learning_methods}.get(worker, lambda: None)()

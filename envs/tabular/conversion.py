@@ -7,6 +7,7 @@ import numpy as np
 
 from markov_ce._support.arrays import Bools, Floats, freeze
 from markov_ce._support.checks import SUM_TOLERANCE
+from markov_ce._support.memory import require_memory
 from markov_ce._support.progress import task_bar
 from markov_ce.envs.protocol import Marginals, MarkovGame, is_stationary
 from markov_ce.envs.spec import GameSpec
@@ -38,10 +39,15 @@ def as_tabular(game: MarkovGame, method: str) -> TabularGame:
             f"to make them: the limits are {_MOST_JOINT:,} joint actions and {_MOST_NUMBERS:,} "
             "rewards and transition probabilities. Use solve, which needs only oracles."
         )
+    require_memory(8 * numbers, f"For this game's tables, {method}", "Use solve, which needs none.")
     played, rewards, transitions = playable(spec.legal, spec.terminal), [], []
     with task_bar(None, "Making the game's tables"):
-        for h in range(steps):
-            paid, moves = _dense_step(game, h, played)
+        for h, (paid, moves) in enumerate(zip(*_dense_steps(game, steps), strict=True)):
+            paid = np.where(played[..., None], paid + spec.reward_offsets, 0.0)
+            moves[~played] = 0.0
+            _check_step(game, h, played, paid, moves)
+            chances = moves[played].clip(0)
+            moves[played] = chances / chances.sum(axis=1, keepdims=True)
             rewards.append(freeze(np.ascontiguousarray(paid.reshape(-1, spec.num_players).T)))
             transitions.append(Successors.of_dense(moves.reshape(-1, spec.num_states)))
     tables = Tables(tuple(rewards), tuple(transitions))
@@ -50,23 +56,28 @@ def as_tabular(game: MarkovGame, method: str) -> TabularGame:
     return TabularGame(spec, tables)
 
 
-def _dense_step(game: MarkovGame, h: int, played: Bools) -> tuple[Floats, Floats]:
-    """Step `h`'s rewards `[S, J, n]` and transitions `[S, J, S]`, from pure policies' marginals."""
+def _dense_steps(game: MarkovGame, steps: int) -> tuple[Floats, Floats]:
+    """Rewards `[H, S, J, n]` and transitions `[H, S, J, S]`, from pure policies' marginals."""
     spec, states = game.spec, np.arange(game.spec.num_states)
-    rewards = np.zeros((*played.shape, spec.num_players))
-    moves, nothing = np.zeros((*played.shape, len(states))), freeze(np.zeros((len(states), 1)))
-    for j, joint in enumerate(joint_actions(spec.action_counts).T):
+    joints = joint_actions(spec.action_counts).T
+    shape, nothing = (steps, len(states), len(joints)), freeze(np.zeros((len(states), 1)))
+    rewards, moves = np.zeros((*shape, spec.num_players)), np.zeros((*shape, len(states)))
+    for j, joint in enumerate(joints):
         policies = []
         for action, legal in zip(joint, spec.legal, strict=True):
             policy = np.zeros((spec.steps, *legal.shape))
             policy[:, states, np.where(legal[:, action], action, legal.argmax(axis=1))] = 1.0
             policies.append(freeze(policy))
         marginals = game.marginals(policies)
-        for i, action in enumerate(joint):
-            rewards[:, j, i] = marginals.expect(i, h, nothing)[:, action, 0]
-        moves[:, j] = _moves(spec, marginals, h, joint.tolist())
-    rewards = np.where(played[..., None], rewards + spec.reward_offsets, 0.0)
-    moves[~played] = 0.0
+        for h in range(steps):
+            for i, action in enumerate(joint):
+                rewards[h, :, j, i] = marginals.expect(i, h, nothing)[:, action, 0]
+            moves[h, :, j] = _moves(spec, marginals, h, joint.tolist())
+    return rewards, moves
+
+
+def _check_step(game: MarkovGame, h: int, played: Bools, rewards: Floats, moves: Floats) -> None:
+    spec = game.spec
     is_right = (abs(moves.sum(axis=2) - 1) <= SUM_TOLERANCE) & (moves >= -1e-12).all(axis=2)
     low, high = spec.reward_bounds.T + np.outer([-1e-9, 1e-9], abs(spec.reward_bounds).max(axis=1))
     for holds, fault in [
@@ -78,8 +89,6 @@ def _dense_step(game: MarkovGame, h: int, played: Bools) -> tuple[Floats, Floats
                 f"The marginals of this {type(game).__name__} give {fault}, at step {h}, in state "
                 f"{spec.labels.states[s]!r}, for the actions {spec.labels.joint_action(s, j)}."
             )
-    moves[played] = moves[played].clip(0) / moves[played].clip(0).sum(axis=1, keepdims=True)
-    return rewards, moves
 
 
 def _moves(spec: GameSpec, marginals: Marginals, h: int, joint: list[int]) -> Floats:

@@ -15,22 +15,38 @@ from markov_ce._support.kernels import tiered_kernel
 _MOST_DIRECT, _PLAIN_ITERATIONS = 1000, 80
 
 
-def fixed_point(moves: Any, right: Floats) -> Floats:
-    """`x = right + moves @ x`, perhaps only roughly."""
+def refined_fixed_point(moves: Any, right: Floats) -> Floats:
+    """`x = right + moves @ x`, to the last digits. The correction needs only a few of its own."""
+    found = fixed_point(moves, right)
+    return found + fixed_point(moves, right + moves @ found - found, rtol=1e-5)
+
+
+def fixed_point(moves: Any, right: Floats, *, rtol: float = 1e-12) -> Floats:
+    """`x = right + moves @ x`, perhaps with a residual of `rtol` times `right`."""
     system = sparse.eye_array(len(right)) - moves
     if len(right) <= _MOST_DIRECT:
         return spsolve(system.tocsc(), right)
     scale = abs(right).max() or 1.0
-    found, trouble = bicgstab(system, right / scale, rtol=1e-12, maxiter=_PLAIN_ITERATIONS)
+    found, trouble = bicgstab(system, right / scale, rtol=rtol, maxiter=_PLAIN_ITERATIONS)
     if trouble:
-        # Long paths slow it down. In the order of the strong components they are triangular.
-        order = connected_components(system, connection="strong")[1].argsort(kind="stable")
-        rows = sparse.csr_array(moves)
-        parts = *(part.astype(np.int64) for part in (order, rows.indptr, rows.indices)), rows.data
-        sweep = LinearOperator(system.shape, partial(_sweep, *parts), dtype=float)
-        guess = np.cos(np.arange(len(right)))  # The method breaks down if its residual is sparse.
-        found, trouble = bicgstab(system, right / scale, guess, rtol=1e-12, maxiter=1000, M=sweep)
+        found, trouble = _by_components(sparse.csr_array(moves), system, right / scale, rtol)
     return spsolve(system.tocsc(), right) if trouble else found * scale
+
+
+def _by_components(moves: Any, system: Any, right: Floats, rtol: float) -> tuple[Floats, int]:
+    """For long paths. In the order of the strong components they are triangular."""
+    labels = connected_components(system, connection="strong")[1]
+    starts, columns = moves.indptr.astype(np.int64), moves.indices.astype(np.int64)
+    sweep = partial(_sweep, labels.argsort(kind="stable"), starts, columns, moves.data)
+    guess = np.cos(np.arange(len(right)))  # The method breaks down if its residual is sparse.
+    cyclic = np.flatnonzero(np.bincount(labels)[labels] > 1)
+    if 0 < len(cyclic) < len(right) / 4:  # Only these need iterating, and the rest follows.
+        guess = sweep(right)
+        left = (right - system @ guess)[cyclic]
+        guess[cyclic] += fixed_point(moves[cyclic][:, cyclic], left, rtol=rtol / 100)
+        guess += sweep(right - system @ guess)
+    sweeps = LinearOperator(system.shape, sweep, dtype=float)
+    return bicgstab(system, right, guess, rtol=rtol, maxiter=1000, M=sweeps)
 
 
 @tiered_kernel

@@ -3,7 +3,8 @@
 import numpy as np
 
 from markov_ce._support.arrays import Floats
-from markov_ce._support.kernels import inlined, interpreted_as
+from markov_ce._support.kernels import inlined
+from markov_ce._support.tiers import interpreted_as
 
 # A loop runs best to a multiple of this, because what is left over is not done by vector code.
 VECTOR = 32

@@ -16,8 +16,8 @@ from games import awkward_game, endless_game, random_game
 
 INTERPRETED = """
 import pickle, runpy, sys
-from markov_ce._support import kernels
-kernels._SECONDS_A_BYTE = kernels._MOST_NUMBERS = float("inf")
+from markov_ce._support import tiers
+tiers._SECONDS_A_BYTE = tiers._MOST_NUMBERS = float("inf")
 sys.path.append(sys.argv[2])
 pickle.dump(runpy.run_path(sys.argv[1])["answers"](), sys.stdout.buffer)
 """

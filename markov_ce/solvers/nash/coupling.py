@@ -8,7 +8,7 @@ from scipy.sparse.linalg import bicgstab, splu
 
 from markov_ce._support.arrays import Floats, Ints, owners_of, totals
 from markov_ce._support.kernels import tiered_kernel
-from markov_ce._support.linear import fixed_point
+from markov_ce._support.linear import refined_fixed_point
 from markov_ce.solvers.nash.model import Model
 from markov_ce.solvers.nash.stages import Step
 
@@ -38,8 +38,7 @@ class Coupling:
             found = np.linalg.solve(np.eye(size) - _dense(chances, *places, size), paid)
         else:
             moves = sparse.csr_array((chances, places), (size, size))
-            found = fixed_point(moves, paid)
-            found += fixed_point(moves, paid + moves @ found - found)
+            found = refined_fixed_point(moves, paid)
         return np.asarray(found, float).reshape(x.shape[:2])
 
     def solve(self, x: Floats, blocks: Floats, right: Floats) -> Floats:

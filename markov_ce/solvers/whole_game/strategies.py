@@ -7,7 +7,7 @@ from scipy import sparse
 
 from markov_ce._support.arrays import Floats, Ints, owners_of, totals
 from markov_ce._support.kernels import in_place_kernel
-from markov_ce._support.linear import fixed_point
+from markov_ce._support.linear import refined_fixed_point
 from markov_ce._support.trees import Tree
 from markov_ce.solvers.whole_game.lookahead import looking_ahead
 from markov_ce.solvers.whole_game.model import Model, Stage
@@ -94,7 +94,7 @@ def certified(model: Model, steps: list[Strategies]) -> tuple[Floats, Floats]:
         )
         if model.spec.endless:
             pairs = zip(stage.discounts, paid.T, strict=True)
-            values = np.transpose([_discounted(discount * onward, own) for discount, own in pairs])
+            values = np.transpose([refined_fixed_point(gamma * onward, r) for gamma, r in pairs])
         gaps = _largest_gains(stage, step, values, threats) + stage.discounts * gaps
         values = paid + stage.discounts * (onward @ values)
     return values, gaps / (1 - stage.discounts) if model.spec.endless else gaps
@@ -131,11 +131,6 @@ def _largest_gains(stage: Stage, step: Strategies, values: Floats, threats: Ints
     _find_gains(stage._replace(noise=0.0), later, step.plays, rows, promise, *work, gains)
     is_counted = (step.punished[:, None] < 0) | (step.punished[:, None] == np.arange(players))
     return gains.max(axis=0, where=is_counted, initial=0.0)
-
-
-def _discounted(moves: sparse.csr_array, rewards: Floats) -> Floats:
-    values = fixed_point(moves, rewards)
-    return values + fixed_point(moves, rewards + moves @ values - values)
 
 
 @in_place_kernel
