@@ -50,7 +50,14 @@ class Labels:
         if named and isinstance(state, Hashable) and state in self._indices:
             return self._indices[state]
         is_index = isinstance(state, Integral) and 0 <= int(state) < len(self.states)
-        return int(state) if is_index and not (named and self._has_numbers) else None
+        if not is_index or (named and self._has_numbers):
+            return None
+        if named and self._indices.get(str(state), state) != state:
+            raise ValueError(
+                f"{state} is the index of the state {self.states[int(state)]!r}, and another is "
+                f"named '{state}'. Give the name that you mean, as text."
+            )
+        return int(state)
 
     def index(self, state: Hashable) -> int:
         index = self.find(state)

@@ -143,7 +143,8 @@ def sweep(
     Raises
     ------
     ValueError
-        If the method lacks an option, or `output` cannot be written. No run has begun then.
+        If the method lacks an option, a function does not take the grid's arguments, or `output`
+        cannot be written. No run has begun then.
     """
     file = None if output is None else writable_path(output, "output")
     seeds = [seed for _, seed in _named(seeds, "seeds")]
@@ -191,20 +192,30 @@ def _games(games: Any, grid: Any) -> tuple[tuple[str, ...], list[tuple[str, Any,
         [x.item() if isinstance(x, np.generic) else x for _, x in _named(values, f"grid[{name!r}]")]
         for name, values in grid.items()
     ]
-    if isinstance(games, str) or callable(games):
+    if isinstance(games, str) or not isinstance(games, Iterable):
         games = {getattr(games, "__name__", described(games)): games}
     made = []
     for (name, game), cells in itertools.product(_named(games, "games"), itertools.product(*axes)):
         if not (isinstance(game, str) or callable(game)):
-            raise ValueError(f"With a grid, each game must be a name or a function, not {game!r}.")
+            raise ValueError(
+                f"With a grid, each game must be a name or a function, such as game.replace, not "
+                f"{game!r}."
+            )
         make = partial(make_game, game) if isinstance(game, str) else game
-        made.append((name, partial(make, **dict(zip(grid, cells, strict=True))), cells))
+        arguments = dict(zip(grid, cells, strict=True))
+        try:
+            inspect.signature(make).bind(**arguments)
+        except TypeError as error:
+            raise ValueError(f"The grid {list(grid)} does not fit {name}: {error}.") from None
+        made.append((name, partial(make, **arguments), cells))
     return tuple(f"game_{name}" if name in Row._fields else name for name in grid), made
 
 
 def _calls_of_learners(
     method: Callable[..., Any], learners: Any, seeds: list[Any], options: dict[str, Any]
 ) -> Iterator[tuple[Row, Callable[..., Any]]]:
+    if not callable(method):
+        raise ValueError(f"method must be a solver, such as solve_best, not {method!r}.")
     taken = inspect.signature(method).parameters
     given = [*options, *["learner"] * (learners is not _LEARNERS)]
     for name in [*given, *["seed"] * any(seed is not None for seed in seeds)]:

@@ -180,3 +180,16 @@ def test_a_grid_keeps_its_columns_apart_and_a_bad_argument_fails_only_its_run():
         )
     found = [(row.game, row.seed, row.game_seed, row.states, row.converged) for row in rows[:2]]
     assert found == [("make", None, 3, 0, False), ("make", None, 3, 4, True)]
+
+
+@pytest.mark.parametrize(
+    ("games", "options", "message"),
+    [
+        (lambda discount: None, {}, r"\['discont'\] does not fit"),
+        (mc.make_game("chicken"), {}, "such as game.replace"),
+        ("chicken", {"method": "best"}, "must be a solver"),
+    ],
+)
+def test_a_grid_or_a_method_that_cannot_run_is_refused_at_once(games, options, message):
+    with pytest.raises(ValueError, match=message):
+        mc.sweep(games, grid={"discont": [0.5]}, **options)

@@ -74,7 +74,8 @@ def audit(
         One number from 0 to 1, or one a player. The default is 1, or for our envs the game's.
     max_cycles
         Where to cut an episode. The default is 1,000 steps, or sooner where a reward is discounted
-        to 1e-4. Our envs keep their own length.
+        to 1e-4, and then the bounds allow for later rewards within the range of those seen. Our
+        envs keep their own length.
     players
         The names or indices of those to audit. The default is all.
     responder
@@ -152,7 +153,7 @@ def audit(
 
     return Audit(
         players=tuple(match.names),
-        **measure.figures((1 - confidence) / len(names), tail),
+        **measure.figures((1 - confidence) / len(names), tail()),
         confidence=confidence,
         approximate=return_range is None,
         responses=responses,
@@ -172,17 +173,26 @@ def _audited(match: Match, players: Any) -> list[Any]:
     return names
 
 
-def _discounting(match: Match, discount: Any, max_cycles: int | None) -> tuple[Floats, Floats]:
-    """The discounts, and the most that the default cut of our endless game can add to a gain."""
+def _discounting(
+    match: Match, discount: Any, max_cycles: int | None
+) -> tuple[Floats, Callable[[], Floats]]:
+    """The discounts, and after the play, the most that a cut that stands for them adds to a gain.
+
+    A deviation just before the cut goes unpunished, and would be a gain at any equilibrium.
+    """
     bare, count = getattr(match.driver.env, "unwrapped", None), len(match.names)
     if isinstance(bare, GameEnv) and discount is None and bare.game.spec.num_players == count:
         spec = bare.game.spec
         is_whole = spec.endless and max_cycles is None and match.max_cycles >= default_cycles(spec)
-        return spec.discounts, tails(spec.with_period(match.max_cycles)) * is_whole
+        return spec.discounts, lambda: tails(spec.with_period(match.max_cycles)) * is_whole
     discounts = player_discounts(1.0 if discount is None else discount, count)
-    if max_cycles is None and discounts.max() < 1 and not isinstance(bare, GameEnv):
-        match.max_cycles = min(match.max_cycles, steps_that_matter(discounts))
-    return discounts, np.zeros(count)
+    enough = steps_that_matter(discounts) if discounts.max() < 1 else np.inf
+    if max_cycles is not None or enough > match.max_cycles:
+        return discounts, lambda: np.zeros(count)
+    if not isinstance(bare, GameEnv):
+        match.max_cycles = int(enough)
+    later = discounts**match.max_cycles / (1 - discounts)
+    return discounts, lambda: later * np.ptp(match.extremes, axis=0)
 
 
 def _ranges(return_range: Any, players: int) -> Floats | None:

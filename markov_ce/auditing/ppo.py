@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import torch
 from gymnasium import spaces
-from gymnasium.wrappers import FlattenObservation, TransformAction
+from gymnasium.wrappers import DtypeObservation, FlattenObservation, TransformAction
 from stable_baselines3 import PPO
 from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
 
@@ -23,7 +23,9 @@ _LEARNING = 0.9
 def ppo_response(practice: Practice) -> Player:
     seat, seed = AgentSeat(practice.match, practice.name), practice.seed()
     response = NetworkResponse(seat, practice.match.actions_of(practice.name))
-    flat = TransformAction(FlattenObservation(seat), response.unflattened, response.flat_actions)
+    # PPO stores normalised observations in their space's type, which must not cut them to integers.
+    shown = DtypeObservation(FlattenObservation(seat), np.float32)
+    flat = TransformAction(shown, response.unflattened, response.flat_actions)
     discount, batch = min(practice.discount, 0.99), int(np.clip(practice.steps // 512, 1, 16)) * 64
     with _generators_restored():
         env = VecNormalize(DummyVecEnv([lambda: flat]), gamma=discount)

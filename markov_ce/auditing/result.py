@@ -69,21 +69,20 @@ class Audit(FrozenArrays):
             ],
         }
         exploiters = [name for name, gap in zip(names, self.gaps_lower, strict=True) if gap > 0]
+        where = "" if self.cut_at is None else " in the cut game"
         notes = [
-            f"The agents are exploitable: {', '.join(exploiters[:8])} can gain by deviating."
+            f"The agents are exploitable{where}: {', '.join(exploiters[:8])} can gain by deviating."
             if exploiters
             else "No deviation was shown to gain.",
             f"The last column holds {kind}lower bounds, at {100 * self.confidence:g}% confidence "
             "for all players together.",
             "A gain above 0 there proves the agents exploitable. Finding none proves nothing, "
-            "since "
-            "a better responder may still find one.",
+            "since a better responder may still find one.",
         ]
         if self.approximate:
             notes.append(
                 f"An approximate bound can miss rare large losses, and is 0 unless "
-                f"{LEAST_DIFFERING} "
-                "episodes differ. Give return_range for one that always holds."
+                f"{LEAST_DIFFERING} episodes differ. Give return_range for one that always holds."
             )
         if self.cut_at is not None:
             notes.append(

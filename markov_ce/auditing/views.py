@@ -60,6 +60,7 @@ def _text(value: Any) -> str:
         return ", ".join(f"{name} {text}" for name, text in shown.items())
     if isinstance(value, np.ndarray) and value.ndim and value.dtype.kind in "biuf":
         if value.size > 4 and np.isin(value, (0, 1)).all():
-            return f"ones at {np.flatnonzero(value).tolist()}"
+            places = np.argwhere(value) if value.ndim > 1 else np.flatnonzero(value)
+            return f"ones at {places.tolist()}"
         return f"[{' '.join(f'{x:g}' for x in value.ravel()[:_LONGEST_TEXT].tolist())}]"
     return repr(value.item() if isinstance(value, np.ndarray | np.generic) else value)

@@ -64,6 +64,8 @@ class ImpulseResponse(FrozenArrays):
         columns |= {f" {name}": [f"{x:z.4g}" for x in rows[:, i]] for i, name in enumerate(players)}
         outcome = f"{'loses' if self.gain < 0 else 'gains'} {abs(self.gain):.4g} in all"
         title = f"By playing {self.action!r} once, {printable(players[self.player])} {outcome}."
+        if np.allclose(self.actions[self.player][0], self.actions_before[self.player][0], 0, 1e-12):
+            title += " It plays that anyway there, so give another action or start=."
         return (
             f"{title} The expected rewards:\n{text_table(columns)}{provenance_of(self.game).caveat}"
         )
@@ -136,6 +138,7 @@ def impulse_response(
     actions, rewards = chain.followed(np.moveaxis(played, 1, 1 + i), after[0], steps)
     usual_actions, usual_rewards = chain.followed(chain.play(0, first), after[1], steps)
     later = spec.discounts[i] * (after[0] - after[1]) @ chain.values()
+    gain = float(rewards[0, i] - usual_rewards[0, i] + later)
     return ImpulseResponse(
         game=game,
         player=i,
@@ -144,7 +147,7 @@ def impulse_response(
         rewards=rewards,
         actions_before=usual_actions,
         rewards_before=usual_rewards,
-        gain=float(rewards[0, i] - usual_rewards[0, i] + later),
+        gain=gain if abs(gain) > spec.rounding_allowances(0)[i] else 0.0,
     )
 
 

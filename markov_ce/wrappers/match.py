@@ -5,6 +5,7 @@ from collections.abc import Callable, Hashable, Mapping
 from numbers import Integral
 from typing import Any
 
+import numpy as np
 from gymnasium import spaces
 from pettingzoo import AECEnv
 from pettingzoo.utils import aec_to_parallel
@@ -25,7 +26,10 @@ DEFAULT_CYCLES = 1000
 
 
 class Match:
-    """`paid` has the rewards of each step of this episode, and `steps` counts those of all."""
+    """`paid` has the rewards of each step of this episode, and `steps` counts those of all.
+
+    `extremes` has the least and the greatest reward `[2, n]` in those that reached the cut, or 0.
+    """
 
     def __init__(self, env: Any, agents: Any, max_cycles: int | None, caller: str) -> None:
         self.driver = driver_of(env, caller, movers_only=True)
@@ -43,6 +47,7 @@ class Match:
         )
         self.paid: list[tuple[float, ...]] = []
         self.steps, self._playing = 0, self.agents
+        self.extremes = np.zeros((2, len(self.names)))
 
     def name_of(self, player: Any) -> Any:
         """A player is given by its name, or by its index."""
@@ -53,9 +58,16 @@ class Match:
         raise unknown_name("player", player, map(str, self.names))
 
     def require_agents(self, *, but: Any = None) -> None:
-        for name in self.names:
-            if name != but and name not in self.agents:
+        seats: dict[int, Any] = {}
+        for name in (name for name in self.names if name != but):
+            if name not in self.agents:
                 raise ValueError(f"agents has no entry for {name!r}. Give one for each player.")
+            first = seats.setdefault(id(self.agents[name]), name)
+            if first != name and hasattr(self.agents[name], "reset"):
+                raise ValueError(
+                    f"{first} and {name} are one object with a memory, so each would overwrite "
+                    "the other's. Make an agent for each. They may still share a network."
+                )
 
     def actions_of(self, name: Any) -> range | None:
         """All of a player's actions, if they are `Discrete`."""
@@ -83,8 +95,7 @@ class Match:
             if agent and is_shared and getattr(substitute, "agent", substitute) is not agent:
                 self._playing[name] = _Displacing(substitute, agent)
         self.driver.reset(seed, **options)
-        # One object may play several seats.
-        for name, agent in {id(agent): (n, agent) for n, agent in self._playing.items()}.values():
+        for name, agent in self._playing.items():
             try:
                 if hasattr(agent, "reset"):
                     agent.reset()
@@ -109,8 +120,17 @@ class Match:
                         f"The agent of {name} chose {action!r:.200} at step {driver.step - 1}, "
                         f"which is not in its action space, {space}."
                     ) from error
+                shown = driver.observations.get(name), driver.infos.get(name, {})
+                if made_legal(action, self.actions_of(name), *shown) is not action:
+                    raise ValueError(
+                        f"The agent of {name} chose {action!r:.200} at step {driver.step - 1}, "
+                        "which its action mask forbids."
+                    ) from error
             raise
         self.steps += 1
+        if driver.step == self.max_cycles:
+            seen = np.vstack([self.extremes, self.paid])
+            self.extremes = np.stack([seen.min(axis=0), seen.max(axis=0)])
 
     def episode(self, seed: int, substitutes: Mapping[Any, Player]) -> None:
         self.reset(seed, substitutes)

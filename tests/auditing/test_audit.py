@@ -315,3 +315,61 @@ class Cued(Guessing):
 def test_it_remembers_how_a_long_episode_began():
     report = audited(always_1, Cued(25, peeks=False), steps=20_000, return_range=(0, 1))
     assert report.values[1] + report.gains[1] == pytest.approx(1)
+
+
+class Grim:
+    def reset(self):
+        self.is_angry = False
+
+    def __call__(self, observation, info):
+        self.is_angry |= observation == 1
+        return int(self.is_angry)
+
+
+class Dilemma(ParallelEnv):
+    """It never ends, and each player sees whether anyone has just defected."""
+
+    def __init__(self):
+        self.possible_agents, self.metadata = ["a", "b"], {}
+
+    def action_space(self, agent):
+        return spaces.Discrete(2)
+
+    observation_space = action_space
+
+    def reset(self, seed=None, options=None):
+        self.agents = ["a", "b"]
+        return {"a": 0, "b": 0}, {"a": {}, "b": {}}
+
+    def step(self, actions):
+        (a, b), paid, no = actions.values(), [[3, 0], [5, 1]], {"a": False, "b": False}
+        return dict.fromkeys(no, a | b), {"a": paid[a][b], "b": paid[b][a]}, no, no, {}
+
+
+@pytest.mark.parametrize(("discount", "gap"), [(0.4, 2 - 2 * 0.4 / 0.6), (0.5, 0), (0.6, 0)])
+def test_defecting_just_before_the_default_cut_proves_nothing(discount, gap):
+    agents = {"a": Grim(), "b": Grim()}
+    report = mc.audit(Dilemma(), agents, discount=discount, steps=30_000, episodes=40, players=[0])
+    assert report.gains[0] > gap
+    assert gap - 1e-3 < report.gaps_lower[0] <= gap
+
+
+def test_one_memory_in_two_seats_is_refused():
+    for call in (mc.audit, lambda *given: mc.audit(*given, players=[0])):
+        with pytest.raises(ValueError, match="a and b are one object with a memory"):
+            call(Dilemma(), dict.fromkeys("ab", Grim()))
+    assert mc.seat_env(Dilemma(), dict.fromkeys("ab", Grim())).reset()[0] == 0
+
+
+class Strict(Dilemma):
+    def reset(self, seed=None, options=None):
+        views, _ = super().reset()
+        return views, {name: {"action_mask": np.int8([1, 0])} for name in views}
+
+    def step(self, actions):
+        raise AssertionError
+
+
+def test_an_agent_that_ignores_its_mask_is_named():
+    with pytest.raises(ValueError, match="b chose 1 at step 0, which its action mask forbids"):
+        mc.audit(Strict(), {"a": lambda *_: 0, "b": always_1}, responder=lambda *_: always_1)

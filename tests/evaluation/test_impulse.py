@@ -70,3 +70,11 @@ def test_a_product_policys_best_action_gains_what_evaluate_says():
     assert max(gains) == pytest.approx(mc.evaluate(game, policy).one_step_gains[0, 0, 0])
     with pytest.raises(ValueError, match="not a MixturePolicy"):
         mc.impulse_response(game, POLICIES["mixture"](game), 0, 0)
+
+
+def test_it_says_when_the_action_is_no_deviation_and_rounding_is_no_gain():
+    game = mc.make_game("noisy_dilemma")
+    policy = mc.solve_best(game, recommendations="public").policy
+    assert "plays that anyway" in str(mc.impulse_response(game, policy, 0, "shirk"))
+    at_first = mc.impulse_response(game, policy, 0, "shirk", start="good")
+    assert ("anyway" in str(at_first), at_first.gain) == (False, 0)

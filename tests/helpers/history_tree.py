@@ -78,7 +78,8 @@ class HistoryTree:
         last = next(count)
         rows += [{last: 1.0, **{k: -term @ paid for k, paid in values.items()}} for term in terms]
         equal = [own if k is None else {**own, k: -chance} for own, k, chance in flows]
-        for method in ("highs-ds", "highs-ipm"):  # The first may give up at these tolerances.
+        # HiGHS may give up at these tolerances.
+        for method, presolve in [("highs-ds", True), ("highs-ipm", True), ("highs-ipm", False)]:
             found = linprog(
                 -np.eye(1, last + 1, last)[0],
                 matrix(rows, last + 1),
@@ -87,7 +88,7 @@ class HistoryTree:
                 [chance if k is None else 0 for _, k, chance in flows],
                 [(0, None)] * last + [(None, None)],
                 method=method,
-                options=dict.fromkeys(TOLERANCES, 1e-10),
+                options={**dict.fromkeys(TOLERANCES, 1e-10), "presolve": presolve},
             )
             if found.status != 4:
                 break

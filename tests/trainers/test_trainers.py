@@ -92,3 +92,28 @@ def test_ppo_responds_with_continuous_actions_and_leaves_the_global_generators()
     first, again = (mc.audit(Aiming(), agents, steps=4000, episodes=300) for _ in range(2))
     assert 1 < first.gaps_lower[0] == again.gaps_lower[0] < 2.7
     assert random.getstate() == before
+
+
+class Selling(Aiming):
+    """A firm's rival sells 6 at the price 24 − Q, for five rounds. Its best reply is 9."""
+
+    def action_space(self, agent):
+        return spaces.Box(0, 24, (1,))
+
+    def observation_space(self, agent):
+        return spaces.Discrete(5)
+
+    def reset(self, seed=None, options=None):
+        self.agents, self.rounds = ["archer"], 0
+        return {"archer": 4}, {"archer": {}}
+
+    def step(self, actions):
+        self.rounds, [sold] = self.rounds + 1, actions["archer"]
+        self.agents = self.agents * (self.rounds < 5)
+        parts = 0, sold * (18 - sold), not self.agents, False, {}
+        return tuple({"archer": part} for part in parts)
+
+
+def test_ppo_finds_a_best_reply_within_a_wide_box_from_whole_numbers():
+    agents = {"archer": lambda *_: np.full(1, 6, np.float32)}
+    assert 35 < mc.audit(Selling(), agents, steps=10_000, episodes=40).gaps_lower[0] <= 45

@@ -380,3 +380,12 @@ def test_a_data_frame_is_read_as_its_file_is(load, index):
     assert frame.equals(before)
     with pytest.raises(ValueError, match="The DataFrame: the header"):
         mc.load_game(pandas.DataFrame(np.zeros((2, 2))))
+
+
+def test_a_number_that_names_one_state_is_not_taken_as_the_index_of_another():
+    rows = [{"state": s, "a_x": 0, "u_x": s, "to_state": s} for s in (1, 2, 3)]
+    game = mc.load_game(pandas.DataFrame([{"state": "delta", "u_x": 0.5}, *rows]))
+    for call in (game.index, lambda state: game.replace(initial=state)):
+        with pytest.raises(ValueError, match="index of the state '2', and another is named '1'"):
+            call(1)
+    assert (game.index("1"), game.index(0)) == (0, 0)
