@@ -46,7 +46,7 @@ def _by_components(moves: Any, system: Any, right: Floats, rtol: float) -> tuple
         guess[cyclic] += fixed_point(moves[cyclic][:, cyclic], left, rtol=rtol / 100)
         guess += sweep(right - system @ guess)
     sweeps = LinearOperator(system.shape, sweep, dtype=float)
-    return bicgstab(system, right, guess, rtol=rtol, maxiter=1000, M=sweeps)
+    return bicgstab(system, right, x0=guess, rtol=rtol, maxiter=1000, M=sweeps)
 
 
 @tiered_kernel

@@ -58,7 +58,6 @@ def _endings(chain: Any, start: Floats, merged: Any) -> Floats:
     targets = np.r_[places[chain.col[moving]], np.full(len(ends), size), places[firsts]]
     chances = np.r_[chain.data[moving], np.ones(len(ends)), start[firsts]]
     renewed = sparse.csr_array((chances, (kept.searchsorted(origins), kept.searchsorted(targets))))
-    renewed.sum_duplicates()  # SciPy 1.13.0 does not, and the elimination relies on it.
     found = np.zeros(size + 1)
     found[kept] = _stationary(renewed, np.append(is_end, False)[kept])
     return found[:-1]

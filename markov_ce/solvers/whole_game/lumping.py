@@ -54,7 +54,7 @@ def merged_moves(moves: Successors, rows: Ints, signals: Ints) -> tuple[Ints, In
     count = signals.max() + 1
     owners, entries = spans(moves.starts.astype(np.int64), rows)
     codes, chances = owners * count + signals[moves.states[entries]], moves.probabilities[entries]
-    if count < len(signals):
+    if (np.diff(codes) <= 0).any():  # The kernels have room for each signal only once in a row.
         codes, places = np.unique(codes, return_inverse=True)
         owners, chances = codes // count, totals(places, chances)
     lengths = np.bincount(owners, minlength=len(rows))

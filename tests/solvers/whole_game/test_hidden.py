@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import markov_ce as mc
+from markov_ce.envs.tabular.tables import Successors, Tables
 
 from games import small_game
 from history_tree import HistoryTree
@@ -185,3 +186,15 @@ def test_an_automaton_that_looks_at_what_was_played_is_refused(use):
         use(game, policy({"calm": 0.4, "alert": 0.6}))
     with pytest.raises(ValueError, match="looks at what was played, at node 0"):
         use(game, mc.solve_best(game.replace(monitoring="actions")).policy)
+
+
+@pytest.mark.parametrize("monitoring", ["actions", "states"])
+def test_stored_tables_may_list_a_successor_many_times(monitoring):
+    game = mc.make_game("garnet", actions=2, states=3, horizon=3, monitoring=monitoring)
+    tables = game.joint_tables()
+    split = tuple(
+        Successors.of(8 * step.starts, step.states.repeat(8), step.probabilities.repeat(8) / 8)
+        for step in tables.transitions
+    )
+    again = mc.TabularGame(game.spec, Tables(tables.rewards, split))
+    assert mc.solve_best(again).values == pytest.approx(mc.solve_best(game).values, abs=1e-6)
