@@ -164,7 +164,8 @@ def find_state(play: Play, episodes: int, rng: np.random.Generator) -> bool:
         state = np.searchsorted(play.initial, rng.random(), "right")
         cursor[STEP], cursor[STATE] = 0, -1 if play.terminal[state] else state
         cursor[EPISODE] += play.terminal[state]
-    return cursor[STATE] >= 0 and cursor[STILL] < play.patience
+    # With `and`, numba counts references to all of `play` at each step, which triples the time.
+    return (cursor[STATE] >= 0) & (cursor[STILL] < play.patience)
 
 
 @spliced
