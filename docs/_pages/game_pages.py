@@ -55,7 +55,8 @@ def _page(name: str, folder: Path) -> Iterator[str]:
 
 
 def _options_table(make: Any, options: str) -> str:
-    meanings = dict(re.findall(r"^(\w+)\n((?: {4}.*\n?)+)", options, re.MULTILINE))
+    entries = re.findall(r"^(\w.*)\n((?: {4}.*\n?)+)", options, re.MULTILINE)
+    meanings = {name: meaning for names, meaning in entries for name in names.split(", ")}
     rows = [
         [f"`{name}`", f"`{option.default}`", " ".join(meanings[name].split())]
         for name, option in inspect.signature(make).parameters.items()
