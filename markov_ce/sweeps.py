@@ -195,19 +195,19 @@ def _games(games: Any, grid: Any) -> tuple[tuple[str, ...], list[tuple[str, Any,
     if isinstance(games, str) or not isinstance(games, Iterable):
         games = {getattr(games, "__name__", described(games)): games}
     made = []
-    for (name, game), cells in itertools.product(_named(games, "games"), itertools.product(*axes)):
+    for name, game in _named(games, "games"):
         if not (isinstance(game, str) or callable(game)):
             raise ValueError(
                 f"With a grid, each game must be a name or a function, such as game.replace, not "
                 f"{game!r}."
             )
         make = partial(make_game, game) if isinstance(game, str) else game
-        arguments = dict(zip(grid, cells, strict=True))
         try:
-            inspect.signature(make).bind(**arguments)
+            inspect.signature(make).bind(**grid)
         except TypeError as error:
             raise ValueError(f"The grid {list(grid)} does not fit {name}: {error}.") from None
-        made.append((name, partial(make, **arguments), cells))
+        for cells in itertools.product(*axes):
+            made.append((name, partial(make, **dict(zip(grid, cells, strict=True))), cells))
     return tuple(f"game_{name}" if name in Row._fields else name for name in grid), made
 
 

@@ -192,7 +192,8 @@ def _discounting(
     if not isinstance(bare, GameEnv):
         match.max_cycles = int(enough)
     later = discounts**match.max_cycles / (1 - discounts)
-    return discounts, lambda: later * np.ptp(match.extremes, axis=0)
+    match.extremes = extremes = np.zeros((2, count))  # An episode that ends pays 0 from then on.
+    return discounts, lambda: later * np.ptp(extremes, axis=0)
 
 
 def _ranges(return_range: Any, players: int) -> Floats | None:

@@ -10,6 +10,7 @@ from gymnasium import spaces
 from pettingzoo import AECEnv
 from pettingzoo.utils import aec_to_parallel
 
+from markov_ce._support.arrays import Floats
 from markov_ce._support.checks import unknown_name, whole_number
 from markov_ce.envs.drivers import allowed_by, driver_of, mask_of
 from markov_ce.envs.game_env import GameEnv
@@ -28,7 +29,7 @@ DEFAULT_CYCLES = 1000
 class Match:
     """`paid` has the rewards of each step of this episode, and `steps` counts those of all.
 
-    `extremes` has the least and the greatest reward `[2, n]` in those that reached the cut, or 0.
+    Once `extremes` `[2, n]` is set, it widens to hold the rewards of those that reach the cut.
     """
 
     def __init__(self, env: Any, agents: Any, max_cycles: int | None, caller: str) -> None:
@@ -47,7 +48,7 @@ class Match:
         )
         self.paid: list[tuple[float, ...]] = []
         self.steps, self._playing = 0, self.agents
-        self.extremes = np.zeros((2, len(self.names)))
+        self.extremes: Floats | None = None
 
     def name_of(self, player: Any) -> Any:
         """A player is given by its name, or by its index."""
@@ -115,28 +116,31 @@ class Match:
             self.paid.append(driver.play(list(map(chosen.get, self.names))))
         except Exception as error:
             for name, action in chosen.items():
-                if not (space := driver.env.action_space(name)).contains(action):
+                if objection := self._objection(name, action):
                     raise ValueError(
                         f"The agent of {name} chose {action!r:.200} at step {driver.step - 1}, "
-                        f"which is not in its action space, {space}."
-                    ) from error
-                shown = driver.observations.get(name), driver.infos.get(name, {})
-                if made_legal(action, self.actions_of(name), *shown) is not action:
-                    raise ValueError(
-                        f"The agent of {name} chose {action!r:.200} at step {driver.step - 1}, "
-                        "which its action mask forbids."
+                        f"which {objection}."
                     ) from error
             raise
         self.steps += 1
-        if driver.step == self.max_cycles:
+        if self.extremes is not None and driver.step == self.max_cycles:
             seen = np.vstack([self.extremes, self.paid])
-            self.extremes = np.stack([seen.min(axis=0), seen.max(axis=0)])
+            self.extremes[:] = seen.min(axis=0), seen.max(axis=0)
 
     def episode(self, seed: int, substitutes: Mapping[Any, Player]) -> None:
         self.reset(seed, substitutes)
         driver, limit = self.driver, self.max_cycles
         while not driver.over and driver.step < limit:
             self.step()
+
+    def _objection(self, name: Any, action: Any) -> str | None:
+        """Why the env may have refused this action."""
+        driver = self.driver
+        if not (space := driver.env.action_space(name)).contains(action):
+            return f"is not in its action space, {space}"
+        shown = driver.observations.get(name), driver.infos.get(name, {})
+        is_legal = made_legal(action, self.actions_of(name), *shown) is action
+        return None if is_legal else "its action mask forbids"
 
     def _failure(self, name: Any, error: Exception) -> ValueError:
         return ValueError(
