@@ -10,20 +10,17 @@ from markov_ce._support import tiers
 from games import awkward_game, run
 
 
-def exact_methods():
-    mc.solve_lp(game := awkward_game(0))
-    mc.solve_best(game)
+def whole_game_methods():
+    mc.solve_best(game := awkward_game(0))
     mc.solve_nash(game)
 
 
-def learning_methods():
-    for game in [awkward_game(0), *map(mc.make_game, ["network", "commons"])]:
-        for learner in (mc.LogBarrier(), mc.PredictiveRegretMatching()):
-            mc.evaluate(game, policy := run(game, 1, learner=learner).policy)
-        mc.rollout(game, policy, episodes=1)
-    mc.v_learning(game := awkward_game(0), episodes=1)
+def other_methods():
+    mc.solve_lp(game := awkward_game(0))
+    mc.correlated_q(game, episodes=1)
     mc.independent_q(game, episodes=1)
-    mc.correlated_q(game, episodes=1)  # Last, since it builds on a kernel of the exact methods.
+    for learner in (mc.LogBarrier(), mc.PredictiveRegretMatching()):
+        run(game, 1, learner=learner)
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -31,7 +28,7 @@ def compiled_kernels(request):
     tiers._SECONDS_A_BYTE = 0  # Nearly all will be needed, so none is interpreted first.
     worker = getattr(request.config, "workerinput", {}).get("workerid")
     if len(request.session.items) > 500:
-        {"gw0": exact_methods, "gw1": learning_methods}.get(worker, lambda: None)()
+        {"gw0": whole_game_methods, "gw1": other_methods}.get(worker, lambda: None)()
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -28,7 +28,7 @@ class PolymatrixAnswers:
         self._graph, self._x, self._discounts = graph, x, discounts
         # numba knows the length of a tuple when it compiles.
         self._lengths = tuple((0,) * min(count, _SHORT + 1) for count in x.shape[1:])
-        self._moves = _mean_moves(x, graph.moves, self._lengths)
+        self._moves = _mean_moves(x, graph.moves, self._lengths).sum(axis=1)
 
     def expect(self, players: Ints, values: Floats, reward_weight: float) -> Floats:
         shared = self._x, self._moves, self._discounts
@@ -47,7 +47,7 @@ def _sizes(x: Floats, lengths: tuple[Length, ...]) -> tuple[int, int]:
 
 @kernel
 def _mean_moves(x: Floats, moves: Floats, lengths: tuple[Length, ...]) -> Floats:
-    """`P[s, s']` when everyone follows `x`."""
+    """`P[s, s']` when everyone follows `x`, by the action that moves it: `[S, A, S]`."""
     players, (states, actions) = len(x), _sizes(x, lengths)
     totals = np.zeros((states, actions, states))
     for i in range(players):
@@ -55,7 +55,7 @@ def _mean_moves(x: Floats, moves: Floats, lengths: tuple[Length, ...]) -> Floats
             for a in range(actions):
                 for to in range(states):
                     totals[s, a, to] += x[i, s, a] * moves[i, s, a, to]
-    return totals.sum(axis=1)
+    return totals
 
 
 @kernel

@@ -1,5 +1,6 @@
 """Waiting for the compiler: a terminal is told why, and time limits do not count it."""
 
+import gc
 import sys
 import threading
 import time
@@ -19,9 +20,14 @@ def compiling(*, is_slow: bool) -> Iterator[None]:
         if is_slow and sys.stderr.isatty():
             _say_why()
         _clock = _clock[0], (stopped := work_clock())
+        # The compiler makes millions of objects, and searching them for garbage would slow it.
+        was_collecting = gc.isenabled()
+        gc.disable()
         try:
             yield
         finally:
+            if was_collecting:
+                gc.enable()
             _clock = time.perf_counter() - stopped, None
 
 

@@ -19,8 +19,6 @@ from markov_ce._support.tiers import attach_tiers
 
 _Function = TypeVar("_Function", bound=Callable[..., object])
 
-_OPTIONS = {"nogil": True, "error_model": "numpy"}
-
 
 def kernel(function: _Function) -> _Function:
     """Compile a serial kernel that releases the GIL and is cached on disk."""
@@ -40,10 +38,17 @@ def in_place_kernel(function: _Function) -> _Function:
     return _dispatcher(function, is_tiered=True, fastmath=False, _nrt=False)
 
 
+def subroutine(function: _Function) -> _Function:
+    """A piece of a kernel, which allocates nothing and has its caller's fast-math.
+
+    Python cannot call it: the code that would unpack its arrays takes longer to compile than it.
+    """
+    return _jitted(function, no_cpython_wrapper=True, _nrt=False)
+
+
 def inlined(function: _Function) -> _Function:
-    """A piece of a kernel that is too short to pay for a call. It has its caller's fast-math."""
-    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "forceinline": True}
-    return numba.njit(_nrt=False, **options, **_OPTIONS)(function)
+    """A `subroutine` that is too short to pay for a call."""
+    return _jitted(function, no_cpython_wrapper=True, _nrt=False, forceinline=True)
 
 
 def spliced(function: _Function) -> _Function:
@@ -51,19 +56,23 @@ def spliced(function: _Function) -> _Function:
 
     numba optimises the large kernel anew for each level of its callers, which takes seconds.
     """
-    return numba.njit(inline="always", **_OPTIONS)(function)
+    return _jitted(function, inline="always")
 
 
 def _dispatcher(function: Any, *, is_tiered: bool, **options: Any) -> Any:
+    dispatcher = _jitted(function, **options)
+    if is_jitted(dispatcher):  # NUMBA_DISABLE_JIT leaves it a function.
+        attach_tiers(dispatcher, is_tiered=is_tiered)
+    return dispatcher
+
+
+def _jitted(function: Any, **options: Any) -> Any:
     # numba's cache does not notice a change in another file. It files a kernel under its name, so
     # the name gets a checksum of the files of the kernels that its module imports.
     jitted = filter(is_jitted, function.__globals__.values())
     if imported := [other for other in jitted if other.__module__ != function.__module__]:
         function.__qualname__ += f"_{sum(map(_checksum, imported)):x}"
-    dispatcher = numba.njit(**options, **_OPTIONS)(function)
-    if is_jitted(dispatcher):  # NUMBA_DISABLE_JIT leaves it a function.
-        attach_tiers(dispatcher, is_tiered=is_tiered)
-    return dispatcher
+    return numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(function)
 
 
 @cache

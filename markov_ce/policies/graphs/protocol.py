@@ -101,13 +101,13 @@ class HasMemories(PolicyGraph, Protocol):
 def draw_nodes(nodes: Nodes, arrivals: Floats) -> Floats:
     """The chances of drawing each node, given those of arriving. Both are `[C]` or `[C, N]`."""
     drawn = np.array(arrivals, order="C")
-    _draw(nodes.groups, nodes.rates, drawn.reshape(len(drawn), -1))
+    chances = drawn.reshape(len(drawn), -1)
+    _draw(nodes.groups, nodes.rates, chances, np.zeros((nodes.groups.max() + 1, chances.shape[1])))
     return drawn
 
 
 @tiered_kernel
-def _draw(groups: Ints, rates: Floats, chances: Floats) -> None:
-    undrawn = np.zeros((groups.max() + 1, chances.shape[1]))
+def _draw(groups: Ints, rates: Floats, chances: Floats, undrawn: Floats) -> None:
     for c in range(len(groups) - 1, -1, -1):
         for k in range(chances.shape[1]):
             here = undrawn[groups[c], k] + chances[c, k]

@@ -19,7 +19,7 @@ from typing import NamedTuple
 import numpy as np
 
 from markov_ce._support.arrays import Floats, Ints
-from markov_ce._support.kernels import in_place_kernel, inlined
+from markov_ce._support.kernels import inlined, subroutine
 
 # Payoffs that differ by this share of their size are the same but for rounding.
 _SAME_PAYOFF = 1e-14
@@ -124,7 +124,7 @@ def rounding_of_row(program: Program, r: int, support: Ints, chances: Floats) ->
     return _OF_TERMS * size + _OF_NOISE * program.noise[i]
 
 
-@in_place_kernel
+@subroutine
 def is_equilibrium(program: Program, support: Ints, chances: Floats, gains: Floats) -> bool:
     """Check a distribution against the payoffs. `gains` is room for the rows' left sides."""
     add_up_gains(program, support, chances, gains)

@@ -16,7 +16,7 @@ from typing import NamedTuple
 import numpy as np
 
 from markov_ce._support.arrays import Bools, Floats, Ints
-from markov_ce._support.kernels import in_place_kernel, inlined, spliced
+from markov_ce._support.kernels import inlined, spliced, subroutine
 from markov_ce._support.threads import halt_flag
 from markov_ce._support.vectors import VECTOR, padded, place_of_extreme
 from markov_ce.solvers.induction.program import (
@@ -70,7 +70,7 @@ def new_basis(program: Program) -> Basis:
     return Basis._make([np.zeros(2, np.int64), *answer, tableau, *by_slot, *by_row, halt_flag()])
 
 
-@in_place_kernel
+@subroutine
 def maximise(program: Program, basis: Basis, count: int, terms: int) -> tuple[int, float]:
     """Solve the program's first `count` columns and `terms` terms. Give a status and the value.
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from markov_ce._support.arrays import Bools, Floats, Ints
-from markov_ce._support.kernels import in_place_kernel, inlined
+from markov_ce._support.kernels import inlined, subroutine
 
 
 class Stage(NamedTuple):
@@ -45,7 +45,7 @@ def new_stage(actions: Ints, strides: Ints, width: int) -> Stage:
     )
 
 
-@in_place_kernel
+@subroutine
 def expect(stage: Stage, x: Floats) -> float:
     """Fill `u` for the strategies `x[n, A]`. Give the most that anyone gains beyond rounding."""
     (players, width), u, actions, most = x.shape, stage.u, stage.actions, 0.0
@@ -65,7 +65,7 @@ def expect(stage: Stage, x: Floats) -> float:
     return most
 
 
-@in_place_kernel
+@subroutine
 def differentiate(stage: Stage, x: Floats) -> None:
     (players, width), slopes, actions = x.shape, stage.slopes, stage.actions
     for i in range(players):
@@ -80,7 +80,7 @@ def differentiate(stage: Stage, x: Floats) -> None:
                 slopes[i * width + actions[i, j], stage.leaders[k] * width + actions[k, j]] += term
 
 
-@in_place_kernel
+@subroutine
 def linearise(stage: Stage, x: Floats, used: Floats) -> int:
     """Newton's matrix for `u(a) = v` and `Σ x = 1`, on the actions where `used` is positive.
 
@@ -103,7 +103,7 @@ def linearise(stage: Stage, x: Floats, used: Floats) -> int:
     return size
 
 
-@in_place_kernel
+@subroutine
 def eliminate(matrix: Floats, size: int, sides: int) -> bool:
     """Solve for the `sides` columns after the first `size`, in place. False if that is singular."""
     for k in range(size):

@@ -1,14 +1,14 @@
 """The sure way to a stage's equilibrium: the path of `path.py`, with no later values."""
 
 from markov_ce._support.arrays import Bools, Floats
-from markov_ce._support.kernels import in_place_kernel, inlined
+from markov_ce._support.kernels import inlined, subroutine
 from markov_ce.solvers.nash.stage import Stage, assign, eliminate, expect, linearise, normalise
 from markov_ce.solvers.nash.supports import polish
 
 _MOST_STEPS, _CORRECTIONS, _LAST_BARRIER = 2000, 5, 1e-14
 
 
-@in_place_kernel
+@subroutine
 def follow(stage: Stage, x: Floats, weights: Floats, tolerance: float, halt: Bools) -> bool:
     """Every so often it tries to finish on the support that the path suggests."""
     (players, width), matrix, tangent = x.shape, stage.matrix, stage.tangent
@@ -62,7 +62,7 @@ def follow(stage: Stage, x: Floats, weights: Floats, tolerance: float, halt: Boo
     return False
 
 
-@in_place_kernel
+@subroutine
 def _correct(stage: Stage, x: Floats, weights: Floats, barrier: float) -> float:
     """Newton's step across the tangent, then the new tangent, in `matrix`. Give the step's size."""
     width, matrix, cells, u = x.shape[1], stage.matrix, stage.cells, stage.u

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from markov_ce._support.arrays import Bools, Floats, Ints
-from markov_ce._support.kernels import in_place_kernel, inlined
+from markov_ce._support.kernels import in_place_kernel, inlined, spliced
 from markov_ce.solvers.nash.stage import Stage, assign, differentiate, expect, normalise
 from markov_ce.solvers.nash.stage_path import follow
 from markov_ce.solvers.nash.supports import lemke_howson, polish, pure
@@ -82,7 +82,7 @@ def _load(step: Step, later: Floats, r: int, stage: Stage) -> None:
             stage.q[i, j] = step.rewards[i, r * joints + j] + step.discounts[i] * total
 
 
-@inlined
+@spliced
 def _nearest(stage: Stage, x: Floats, shares: Floats, tolerance: float) -> bool:
     guess, best, least = stage.spare[3], stage.spare[4], np.inf
     for share in shares:
@@ -104,7 +104,7 @@ def _nearest(stage: Stage, x: Floats, shares: Floats, tolerance: float) -> bool:
     return least < np.inf
 
 
-@inlined
+@spliced
 def _mixed(stage: Stage, x: Floats, weights: Floats, tolerance: float, halt: Bools) -> None:
     """If all fails, the certificate will show it."""
     is_bimatrix = len(x) == 2 and stage.leaders[1] == 1

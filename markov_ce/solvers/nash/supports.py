@@ -3,7 +3,7 @@
 import numpy as np
 
 from markov_ce._support.arrays import Floats
-from markov_ce._support.kernels import in_place_kernel
+from markov_ce._support.kernels import subroutine
 from markov_ce.solvers.nash.stage import Stage, eliminate, expect, last_digits, linearise, normalise
 
 # Newton's matrix has this taken off its diagonal. Where the support has no solution, the step then
@@ -14,7 +14,7 @@ DUST = 1e-14
 _MOST_STEPS = 16
 
 
-@in_place_kernel
+@subroutine
 def pure(stage: Stage, x: Floats, weights: Floats, tolerance: float) -> bool:
     """The pure equilibrium that `x` and the `weights` favour most, and then that pays most."""
     (players, width), q, actions, best, chosen = x.shape, stage.q, stage.actions, -np.inf, -1
@@ -36,7 +36,7 @@ def pure(stage: Stage, x: Floats, weights: Floats, tolerance: float) -> bool:
     return chosen >= 0
 
 
-@in_place_kernel
+@subroutine
 def polish(stage: Stage, x: Floats, tolerance: float) -> bool:
     """Newton's method on the support of `x`. Actions leave at 0, and join if they are better."""
     (players, width), u, matrix, cells = x.shape, stage.u, stage.matrix, stage.cells
@@ -74,7 +74,7 @@ def polish(stage: Stage, x: Floats, tolerance: float) -> bool:
     return False
 
 
-@in_place_kernel
+@subroutine
 def lemke_howson(stage: Stage, x: Floats, weights: Floats) -> bool:
     """For two players. It starts with the action that has the most weight, and may be rough."""
     tableau, cells, basic, free, size = (
@@ -129,7 +129,7 @@ def lemke_howson(stage: Stage, x: Floats, weights: Floats) -> bool:
     return False
 
 
-@in_place_kernel
+@subroutine
 def _exchange(tableau: Floats, size: int, pivot: int, column: int) -> None:
     scale, tableau[pivot, column] = tableau[pivot, column], 1.0
     for k in range(size + 1):
