@@ -238,9 +238,7 @@ class Game(FrozenArrays, ABC):
         `policies` and the result are as in `MarkovGame.marginals`. It raises `ValueError` unless
         the arrays have the shapes `[H, S, A_i]`.
         """
-        shapes = self._spec.policy_shapes
-        if self._spec.endless and len(policies):
-            shapes = tuple((len(policies[0]), *shape[1:]) for shape in shapes)
+        shapes = self._spec.shapes_for(len(policies[0]) if len(policies) else 1)
         if tuple(policy.shape for policy in policies) != shapes:
             raise ValueError(f"The players' policies must have the shapes {list(shapes)}.")
         return self._marginals(policies)

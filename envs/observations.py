@@ -38,7 +38,7 @@ class OneHot:
     """
 
     def __init__(self, spec: GameSpec, players: int = 0) -> None:
-        self._steps = 0 if spec.endless else spec.steps + 1
+        self._steps = spec.clock
         self._players, self._size = players, self._steps + spec.num_states + players
         self._actions = spec.max_actions
         self.nbytes = 4 * self._size
@@ -80,8 +80,8 @@ class Indices:
     """The pair (step, state), or in an endless game the state alone."""
 
     def __init__(self, spec: GameSpec, players: int = 0) -> None:
-        self._shown = slice(spec.endless, 3 if players else 2)
-        self._sizes = [spec.steps + 1, spec.num_states, players][self._shown]
+        self._shown = slice(0 if spec.clock else 1, 3 if players else 2)
+        self._sizes = [spec.clock, spec.num_states, players][self._shown]
         self._actions = spec.max_actions
         self.nbytes = 24
 

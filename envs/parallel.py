@@ -11,7 +11,7 @@ from markov_ce._support.checks import unknown_name
 from markov_ce._support.seeds import stream
 from markov_ce.envs.game_env import MAKE_A_GAME, ByAgent, GameEnv, check_options
 from markov_ce.envs.observations import OBSERVERS, ObservationForm, Observer, OneHot
-from markov_ce.envs.periods import default_cycles
+from markov_ce.envs.periods import episode_length
 from markov_ce.envs.protocol import MarkovGame
 from markov_ce.envs.rendering import render_modes, state_image, state_text
 from markov_ce.envs.spec import MOST_STEPS
@@ -122,7 +122,7 @@ class MarkovGameEnv(GameEnv):
         max_cycles: int | None,
     ) -> None:
         spec = game.spec
-        super().__init__(game, spec.agent_names, illegal_action, max_cycles or default_cycles(spec))
+        super().__init__(game, spec.agent_names, illegal_action, max_cycles or episode_length(spec))
         self.observer: Observer = OBSERVERS[observation](spec)
         self.observation, self.render_mode = observation, render_mode
         self.metadata = {"name": "markov_ce", "render_modes": render_modes(spec), "render_fps": 2}
@@ -167,7 +167,7 @@ class MarkovGameEnv(GameEnv):
         self._step, self._state = self._step + 1, int(states[0])
         spec = self.game.spec
         over = self._step == spec.horizon or bool(spec.terminal[self._state])
-        cut = spec.endless and not over and self._step >= self.max_cycles
+        cut = not over and self._step >= episode_length(spec, self.max_cycles)
         return rewards[0].tolist(), over, cut
 
     def state(self) -> NDArray[np.float32]:

@@ -4,6 +4,8 @@ Rewards after step `H` are worth at most `γ^H·range/(1 − γ)` more to one pl
 a policy for `H` steps that then starts again has a gap of at most its `H`-step gap plus that tail.
 """
 
+import math
+
 import numpy as np
 
 from markov_ce._support.arrays import Floats
@@ -45,8 +47,13 @@ def tails(spec: GameSpec) -> Floats:
     return _after(spec, spec.steps) * np.ptp(spec.reward_bounds, axis=1)
 
 
-def default_cycles(spec: GameSpec) -> int:
-    return steps_that_matter(spec.discounts) if spec.endless else spec.steps
+def episode_length(spec: GameSpec, max_cycles: float | None = None) -> int:
+    """The horizon, or where an endless game is cut: at any `max_cycles` that is finite."""
+    if not spec.endless:
+        return spec.steps
+    return int(
+        max_cycles if max_cycles and max_cycles < math.inf else steps_that_matter(spec.discounts)
+    )
 
 
 def steps_that_matter(discounts: Floats) -> int:

@@ -5,7 +5,7 @@ from types import NoneType
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 from markov_ce.envs.estimate import Estimate
-from markov_ce.envs.periods import default_cycles
+from markov_ce.envs.periods import episode_length
 from markov_ce.envs.spec import GameSpec
 
 _CAVEATS = {
@@ -67,7 +67,7 @@ class Provenance:
                 "starts there."
             )
         checked = self.checked_horizon
-        if checked and default_cycles(new) > max(checked, default_cycles(old)):
+        if checked and episode_length(new) > max(checked, episode_length(old)):
             raise ValueError(
                 f"This game was compared with its source for only {checked} steps, and later ones "
                 "would now matter. Import it again with this horizon and discount."

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from markov_ce._support.arrays import Bools, Ints, freeze
+from markov_ce._support.distributions import uniform_policy
 from markov_ce._support.kernels import tiered_kernel
 from markov_ce.envs.protocol import MarkovGame
 from markov_ce.envs.spec import GameSpec
@@ -16,20 +17,20 @@ def reachable_states(game: MarkovGame, spec: GameSpec) -> Bools:
     reached = np.zeros((spec.steps, spec.num_states), bool)
     reached[0] = spec.initial > 0
     if isinstance(game, HasTables):
-        for h in range(1 if spec.endless else spec.steps - 1):
-            _spread(reached, h, spec.endless, *game.joint_tables().at(h)[1].arrays[:2])
+        for h, after in spec.successive_steps():
+            _spread(reached, h, after == 0, *game.joint_tables().at(h)[1].arrays[:2])
         return reached & ~spec.terminal
-    uniform = [legal / legal.sum(axis=1, keepdims=True) for legal in spec.legal]
-    moves, count = game.marginals([freeze(x[None].repeat(spec.steps, 0)) for x in uniform]), 0
+    uniform = [freeze(uniform_policy(legal, spec.steps)) for legal in spec.legal]
+    moves, count = game.marginals(uniform), 0
     while count < (count := reached.sum()):
-        for h in range(spec.steps - (not spec.endless)):
-            reached[(h + 1) % spec.steps] |= moves.advance(h, 1.0 * reached[h]) > 0
+        for h, after in spec.successive_steps():
+            reached[after] |= moves.advance(h, 1.0 * reached[h]) > 0
     return reached & ~spec.terminal
 
 
 @tiered_kernel
-def _spread(reached: Bools, first: int, endless: bool, starts: Ints, successors: Ints) -> None:
-    """Mark all that may follow step `first`: for one step, or in an endless game for ever."""
+def _spread(reached: Bools, first: int, is_cycle: bool, starts: Ints, successors: Ints) -> None:
+    """Mark all that may follow step `first`: for one step, or in a cycle for ever."""
     (steps, states), width = reached.shape, (len(starts) - 1) // reached.shape[1]
     pending: list[Any] = [(first, s) for s in range(states) if reached[first, s]]
     while pending:
@@ -38,5 +39,5 @@ def _spread(reached: Bools, first: int, endless: bool, starts: Ints, successors:
             after = (h + 1) % steps, np.int64(successors[move])
             if not reached[after]:
                 reached[after] = True
-                if endless:
+                if is_cycle:
                     pending.append(after)

@@ -21,7 +21,7 @@ def render_modes(spec: GameSpec) -> list[str]:
 
 def state_text(spec: GameSpec, h: int, state: int) -> str:
     label = spec.labels.states[state]
-    clock = f"step {h}" if spec.endless else f"step {h} of {spec.steps}"
+    clock = f"step {h} of {spec.steps}" if spec.clock else f"step {h}"
     title = f"{clock}: {'the end' if label is None else printable(str(label))}"
     return f"{title}\n{spec.boards[state]}" if spec.boards and spec.boards[state] else title
 

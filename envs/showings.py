@@ -97,9 +97,7 @@ class _OfImport:
     def observations(self, player: int, steps: Ints, states: Ints) -> Any:
         seen, labels, views = [], self.spec.labels, self._views
         for step, s in zip(steps.tolist(), states.tolist(), strict=True):
-            codes = (
-                views.ever_shown(player, s) if self.spec.endless else views.shown(player, s, step)
-            )
+            codes = views.shown(player, s, step) if self.spec.clock else views.ever_shown(player, s)
             if len(codes) != 1:
                 raise ValueError(
                     f"The import saw {labels.players[player]} with {len(codes)} different "

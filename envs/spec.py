@@ -1,7 +1,11 @@
-"""The description that every kind of game shares."""
+"""The description that every kind of game shares.
+
+Finite and endless games differ only in what follows the last step: nothing, or step 0 again. Code
+that goes by `successive_steps` and `period_discounts` serves both kinds.
+"""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Integral, Real
@@ -119,16 +123,45 @@ class GameSpec(FrozenArrays):
         """
         return replace(self, steps=period) if self.endless else self
 
-    def by_step(self, table: Any) -> Any:
-        """A policy's `table[steps, ...]` as users get it: with no step axis if it is stationary.
+    def shapes_for(self, steps: int) -> tuple[tuple[int, ...], ...]:
+        """The `policy_shapes` that a policy with so many steps must have. Any period will do.
 
         :meta private:
         """
-        return table[0] if self.stationary else table
+        return tuple((steps if self.endless else self.steps, *legal.shape) for legal in self.legal)
+
+    def by_step(self, table: Any, axis: int = 0) -> Any:
+        """A table as users get it: without its `axis` of steps if play is stationary.
+
+        :meta private:
+        """
+        return table.squeeze(axis) if self.stationary else table
+
+    @property
+    def clock(self) -> int:
+        """How many times a player can tell apart: from 0 to `H`, or none in an endless game.
+
+        :meta private:
+        """
+        return 0 if self.endless else self.steps + 1
 
     def goes_on_after(self, h: int) -> bool:
         """:meta private:"""
         return self.endless or h + 1 < self.steps
+
+    def successive_steps(self) -> Iterator[tuple[int, int]]:
+        """Each step that has a next one, with that.
+
+        :meta private:
+        """
+        return ((h, (h + 1) % self.steps) for h in range(self.steps) if self.goes_on_after(h))
+
+    def period_discounts(self) -> Floats:
+        """What a value after the last step is worth at the first, `[n]`: `γ^H`, or 0 at an end.
+
+        :meta private:
+        """
+        return self.discounts**self.steps * self.endless
 
     def lengths(self) -> Floats:
         """Each player's effective horizon, `[n]`: the steps, or `1/(1 − γ)` if they have no end.

@@ -15,7 +15,7 @@ from markov_ce._support.seeds import stream
 from markov_ce.envs.episode_statistics import mend_episode_statistics
 from markov_ce.envs.game_env import action_masks, bad_action, check_options, masked_action
 from markov_ce.envs.observations import OBSERVERS, ObservationForm, Observer
-from markov_ce.envs.periods import default_cycles
+from markov_ce.envs.periods import episode_length
 from markov_ce.envs.protocol import MarkovGame, is_stationary
 
 # Gymnasium 1.0 has no name for this mode.
@@ -81,7 +81,7 @@ class MarkovVectorEnv(vector.VectorEnv[Any, Any, Any]):
     ) -> None:
         spec = game.spec
         self.game, self.copies, self.observer = game, copies, observer
-        self.illegal_action, self.max_cycles = illegal_action, max_cycles or default_cycles(spec)
+        self.illegal_action, self.max_cycles = illegal_action, max_cycles or episode_length(spec)
         self.num_envs, self.autoreset_mode = copies * spec.num_players, SAME_STEP
         self.metadata = {"autoreset_mode": SAME_STEP, "render_modes": []}
         self.single_observation_space = observer.space()
@@ -126,7 +126,7 @@ class MarkovVectorEnv(vector.VectorEnv[Any, Any, Any]):
         self._states, rewards = self._sample(self._played(actions))
         self._steps += 1
         over = spec.terminal[self._states] | (self._steps == spec.horizon)
-        cut = ~over & (self._steps >= self.max_cycles) if spec.endless else np.zeros_like(over)
+        cut = ~over & (self._steps >= episode_length(spec, self.max_cycles))
         final: Info = {}
         done = over | cut
         if len(ended := done.nonzero()[0]):

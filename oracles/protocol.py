@@ -8,6 +8,7 @@ from typing import Protocol
 import numpy as np
 
 from markov_ce._support.arrays import Bools, Floats, FrozenArrays, Ints, freeze
+from markov_ce._support.distributions import uniform_policy
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -72,7 +73,7 @@ class Seat(FrozenArrays):
 
     def uniform(self) -> Floats:
         """The uniform policy on the legal actions, `[H, S, A]`."""
-        return (self.legal / self.legal.sum(axis=1, keepdims=True))[None].repeat(self.horizon, 0)
+        return uniform_policy(self.legal, self.horizon)
 
 
 class Seats(tuple[Seat, ...]):
@@ -100,7 +101,7 @@ class Seats(tuple[Seat, ...]):
         return freeze(np.concatenate([seat.legal for seat in self]))
 
     def uniform(self) -> Floats:
-        return (self.legal / self.legal.sum(axis=1, keepdims=True))[None].repeat(self.shape[0], 0)
+        return uniform_policy(self.legal, self.shape[0])
 
     def by_state(self, numbers: Iterable[float]) -> Floats:
         """Spread one number a player over its states, `[m·S]`."""

@@ -79,7 +79,7 @@ class Episodes:
     def find(self, show: Bar) -> Findings:
         self._show, request = show, self._request
         least, most = (min(n, self._most_steps() // 4) for n in _RANDOM_STEPS)
-        probes = further_probes(request.length, request.endless)
+        probes = further_probes(request.usual_length)
         while self._steps < least * self._is_exact or (
             self._starts.total() < _RANDOM_EPISODES and self._steps < most
         ):
@@ -105,9 +105,9 @@ class Episodes:
         """Play fresh episodes, which teach the tables nothing."""
         request, enough = self._request, self._steps * (1 + _CHECK_SHARE)
         every, self._is_checking = self._driver.all_actions, True
-        for probe in required_probes(every, request.length, request.endless, self._rng):
+        for probe in required_probes(every, request, self._rng):
             self._probe(probe)
-        for probe in further_probes(request.length, request.endless):
+        for probe in further_probes(request.usual_length):
             if self._steps >= min(enough, self._most_steps()):
                 break
             self._probe(probe)

@@ -26,22 +26,23 @@ from markov_ce.envs.tabular.listing import read_listing
 # A chance, the next state's key or None for the end, and the rewards.
 Outcome = tuple[float, Hashable, Sequence[float]]
 
-# An endless game is compared with its tables for as long as rewards matter, and at least this long.
-_LEAST_CHECKED = 100
+# An endless game's episodes are cut here, but for a few that last for as long as rewards matter.
+_USUAL_LENGTH = 100
 # Each action profile must be played, so `max_states` limits those too.
 _PROFILES_A_STATE, _LEAST_PROFILES = 20, 2_000_000
 
 
 class Request(NamedTuple):
-    """The options that both importers take. `length` is the steps of the check's episodes."""
+    """The options that both importers take."""
 
     horizon: Any
     discounts: Any
     max_states: int
     reveal_state: bool
     monitoring: Monitoring
-    endless: bool
-    length: int
+    length: int  # The steps of the check's longest episodes.
+    usual_length: int
+    has_clock: bool  # Whether the default key has the step.
 
     @classmethod
     def checked(
@@ -60,14 +61,15 @@ class Request(NamedTuple):
             )
         if reveal_state not in (True, False):
             raise ValueError(f"reveal_state must be True or False, not {reveal_state!r}.")
-        length = max(steps_that_matter(discounts), _LEAST_CHECKED) if endless else int(horizon)
+        usual = _USUAL_LENGTH if endless else int(horizon)
+        length = max(steps_that_matter(discounts), usual) if endless else usual
         if length > MOST_STEPS:
             raise ValueError(
                 f"{length:,} steps of this game matter, and the limit is {MOST_STEPS:,}."
             )
         max_states = whole_number(max_states, "max_states", least=1)
         seen = bool(reveal_state), read_monitoring(monitoring)
-        return cls(horizon, discounts, max_states, *seen, endless, length)
+        return cls(horizon, discounts, max_states, *seen, length, usual, not endless)
 
 
 def too_large(states: int, profiles: int, max_states: int) -> str:

@@ -95,7 +95,7 @@ def from_pettingzoo(
     request = Request.checked(
         len(driver.all_actions), horizon, discount, max_states, reveal_state, monitoring
     )
-    namer = Namer(driver, key, clock=not request.endless)
+    namer = Namer(driver, key, clock=request.has_clock)
     episodes = Episodes(driver, namer, request, seed=seed, **counts)
     with task_bar(progress, "Importing") as show:
         game = game_from(episodes.find(show), request, map(str, driver.agents))

@@ -10,14 +10,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from markov_ce.envs.importers.findings import Request
 from markov_ce.envs.importers.log import Joint
 
 Actions = Sequence[Sequence[Any]]
 
 # With more joint actions than this, only a sample of them is held constant.
 _MOST_CONSTANT = 1000
-# An endless game's episodes are cut here, but for the few that last as long as it matters.
-_USUAL_LENGTH, _LONG_EPISODES = 100, 3
+_LONG_EPISODES = 3
 
 
 class Probe(NamedTuple):
@@ -49,7 +49,7 @@ class Prober:
 
 
 def required_probes(
-    all_actions: Actions, length: int, endless: bool, rng: np.random.Generator
+    all_actions: Actions, request: Request, rng: np.random.Generator
 ) -> list[Probe]:
     """Each constant joint action, and a few episodes that put off their end."""
     joints: Any = itertools.product(*all_actions)
@@ -57,16 +57,11 @@ def required_probes(
         joints = zip(
             *(rng.choice(legal, _MOST_CONSTANT).tolist() for legal in all_actions), strict=True
         )
-    constant = [Probe(_usual_length(length, endless), joint, 0.0) for joint in joints]
-    return [*constant, *[Probe(length, None, 1.0, lasts=True)] * _LONG_EPISODES]
+    constant = [Probe(request.usual_length, joint, 0.0) for joint in joints]
+    return [*constant, *[Probe(request.length, None, 1.0, lasts=True)] * _LONG_EPISODES]
 
 
-def further_probes(length: int, endless: bool) -> Iterator[Probe]:
+def further_probes(length: int) -> Iterator[Probe]:
     """Without end: at random, in long runs, in short ones, and putting off the end."""
-    length = _usual_length(length, endless)
     runs = [Probe(length, None, change) for change in (1.0, 1 / max(length, 2), 0.25)]
     return itertools.cycle([*runs, Probe(length, None, 1.0, lasts=True)])
-
-
-def _usual_length(length: int, endless: bool) -> int:
-    return min(length, _USUAL_LENGTH) if endless else length

@@ -73,9 +73,9 @@ class Search:
         every = [
             sorted({a for legal in lists for a in legal} - {None}) or [0] for lists in by_player
         ]
-        for probe in required_probes(every, request.length, request.endless, self._rng):
+        for probe in required_probes(every, request, self._rng):
             self._probe(probe)
-        probes, steps = further_probes(request.length, request.endless), 0
+        probes, steps = further_probes(request.usual_length), 0
         while steps < _FURTHER_STEPS:
             steps += self._probe(next(probes))
         return found

@@ -31,7 +31,7 @@ def as_tabular(game: MarkovGame, method: str) -> TabularGame:
     if isinstance(game, HasTables):
         return TabularGame(game.spec, game.joint_tables())
     spec, width = game.spec, math.prod(game.spec.action_counts)
-    steps = 1 if spec.endless or is_stationary(game) else spec.steps
+    steps = 1 if is_stationary(game) else spec.steps
     numbers = steps * spec.num_states * width * (spec.num_states + spec.num_players)
     if width > _MOST_JOINT or numbers > _MOST_NUMBERS:
         raise ValueError(

@@ -1,4 +1,4 @@
-"""Checking the tables of action probabilities that learners and users hand in."""
+"""Tables of action probabilities, and the check of those that learners and users hand in."""
 
 import numpy as np
 
@@ -72,6 +72,11 @@ def _first_fault(table: Floats, legal: Bools, actions: tuple[int, ...]) -> str:
     totals = table.sum(axis=-1)
     h, s = first_index(abs(totals - 1) > SUM_TOLERANCE - ROUNDING)
     return f"sums to {totals[h, s]:.9g} at step {h}, state {s}. Each row must sum to 1."
+
+
+def uniform_policy(legal: Bools, steps: int) -> Floats:
+    """Equal chances `[steps, S, A]` of the `legal[S, A]` actions."""
+    return (legal / legal.sum(axis=1, keepdims=True))[None].repeat(steps, axis=0)
 
 
 def draw_each(chances: Floats, rng: np.random.Generator) -> Ints:

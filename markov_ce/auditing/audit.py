@@ -25,7 +25,7 @@ from markov_ce.auditing.response import TableResponse
 from markov_ce.auditing.result import Audit
 from markov_ce.auditing.table import table_response, views_repeat
 from markov_ce.envs.game_env import GameEnv
-from markov_ce.envs.periods import default_cycles, steps_that_matter, tails
+from markov_ce.envs.periods import episode_length, steps_that_matter, tails
 from markov_ce.envs.spec import player_discounts
 from markov_ce.policies.protocol import Policy
 from markov_ce.wrappers.agent_seat import AgentSeat
@@ -183,7 +183,7 @@ def _discounting(
     bare, count = getattr(match.driver.env, "unwrapped", None), len(match.names)
     if isinstance(bare, GameEnv) and discount is None and bare.game.spec.num_players == count:
         spec = bare.game.spec
-        is_whole = spec.endless and max_cycles is None and match.max_cycles >= default_cycles(spec)
+        is_whole = max_cycles is None and match.max_cycles >= episode_length(spec)
         return spec.discounts, lambda: tails(spec.with_period(match.max_cycles)) * is_whole
     discounts = player_discounts(1.0 if discount is None else discount, count)
     enough = steps_that_matter(discounts) if discounts.max() < 1 else np.inf

@@ -26,8 +26,8 @@ class Measure:
         self._returns, self._responses = np.zeros((0, len(discounts))), dict[int, Floats]()
         self.steps, self.episodes = 0, len(seeds)
         self.cut_at: int | None = None
-        bare = getattr(match.driver.env, "unwrapped", None)
-        self._is_endless = isinstance(bare, GameEnv) and bare.game.spec.endless
+        # Another env may truncate at its game's own end. Ours do so only short of that.
+        self._is_ours = isinstance(getattr(match.driver.env, "unwrapped", None), GameEnv)
 
     def agents(self, deadline: float, responses: int, learning: int) -> None:
         """They share the time with so many responses, which learn for so many steps."""
@@ -68,7 +68,7 @@ class Measure:
         for seed in self._seeds:
             match.episode(seed, substitutes)
             played.append(returns_of(match, self._discounts))
-            if not driver.over or (self._is_endless and driver.truncated):
+            if not driver.over or (self._is_ours and driver.truncated):
                 self.cut_at = driver.step
             if len(played) > 1 and work_clock() >= end(len(played)):
                 break

@@ -127,8 +127,7 @@ def _openspiel(
 
 
 def game_fields(name: str, game: MarkovGame) -> dict[str, Any]:
-    """What every JSON result says of its game. An endless one's horizon is null."""
-    horizon = None if game.spec.endless else game.spec.horizon
-    players = game.spec.labels.players
-    rules = {"horizon": horizon, "monitoring": game.spec.monitoring, "players": players}
+    """What every JSON result says of its game."""
+    spec = game.spec
+    rules = {"horizon": spec.horizon, "monitoring": spec.monitoring, "players": spec.labels.players}
     return {"game": name, **rules, **provenance_of(game).marks}

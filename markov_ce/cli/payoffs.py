@@ -1,11 +1,10 @@
 """The work of `markov-ce payoffs`."""
 
-import json
-import math
 from typing import Any
 
 from markov_ce._support.checks import unknown_name
 from markov_ce.cli.games import game_fields, game_title
+from markov_ce.cli.json_text import json_text, members
 from markov_ce.cli.messages import INTERRUPTED, interruptible
 from markov_ce.cli.pictures import Picture
 from markov_ce.cli.solve import result_file
@@ -55,18 +54,6 @@ def _seats(game: MarkovGame, pair: str | None) -> tuple[int, int]:
 
 
 def _as_json(name: str, found: PayoffSet) -> str:
-    """JSON has no infinity, so null stands for the bounds of an empty set and an unknown error."""
-    result = {
-        **game_fields(name, found.game),
-        "threats": found.threats,
-        "recommendations": found.recommendations,
-        "vertices": found.vertices.tolist(),
-        "average_vertices": found.average_vertices.tolist(),
-        "directions": found.directions.tolist(),
-        "bounds": [side if math.isfinite(side) else None for side in found.bounds.tolist()],
-        "error": found.error if math.isfinite(found.error) else None,
-        "gap": found.gap,
-        "converged": found.converged,
-        "stop_reason": found.stop_reason,
-    }
-    return json.dumps(result, allow_nan=False)
+    sets = members(found, "threats recommendations vertices average_vertices directions bounds")
+    certificate = members(found, "error gap converged stop_reason")
+    return json_text(game_fields(name, found.game) | sets | certificate)

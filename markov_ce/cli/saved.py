@@ -1,6 +1,5 @@
 """The work of the commands that read a saved solution."""
 
-import json
 from collections.abc import Hashable
 from typing import Any
 
@@ -9,6 +8,7 @@ import numpy as np
 from markov_ce._support.checks import unknown_name
 from markov_ce._support.text import abridged, printable, text_table
 from markov_ce.cli.games import game_title, state_named
+from markov_ce.cli.json_text import json_text, members
 from markov_ce.cli.pictures import Picture
 from markov_ce.cli.solve import policy_lines
 from markov_ce.envs.provenance import provenance_of
@@ -64,15 +64,9 @@ def evaluation_text(file: str, deviations: int, as_json: bool) -> str:
     if not as_json:
         more = [] if sampled is None else [f"gaps_95: {abridged([f'{g:.3g}' for g in sampled])}"]
         return "\n".join([game_title(file, solution.game.spec), str(found), *more])
-    arrays = ("values", "gaps", "gaps_lower", "cce_gaps", "subgame_gaps")
-    result = {"players": found.players, "exact": found.exact, "gap": found.gap}
-    result |= {name: getattr(found, name).tolist() for name in arrays}
-    result |= provenance_of(solution.game).marks
-    if sampled is not None:  # JSON has no infinity.
-        result["gaps_95"] = [gap if gap < np.inf else None for gap in sampled.tolist()]
-    return json.dumps(
-        {**result, "deviations": [d._asdict() for d in found.deviations]}, default=str
-    )
+    result = members(found, "players exact gap values gaps gaps_lower cce_gaps subgame_gaps")
+    result |= provenance_of(solution.game).marks | ({} if sampled is None else {"gaps_95": sampled})
+    return json_text({**result, "deviations": [d._asdict() for d in found.deviations]})
 
 
 def draw(

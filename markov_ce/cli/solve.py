@@ -1,7 +1,5 @@
 """The work of `markov-ce solve`."""
 
-import json
-import math
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +10,7 @@ from markov_ce._support.progress import task_bar
 from markov_ce._support.signals import signals_deferred
 from markov_ce._support.text import counted
 from markov_ce.cli.games import game_fields, game_title
+from markov_ce.cli.json_text import json_text, members
 from markov_ce.cli.messages import INTERRUPTED, interruptible, say
 from markov_ce.cli.methods import Solver
 from markov_ce.envs.protocol import MarkovGame
@@ -95,11 +94,7 @@ def _save(solution: Solution[Any], file: Path) -> None:
 
 def _as_text(name: str, solution: Solution[Any], played: Rollout | None) -> str:
     title = game_title(name, solution.game.spec)
-    more = (
-        {}
-        if played is None
-        else {f"rollout ({counted(played.episodes, 'episode')})": played.cells()}
-    )
+    more = {f"rollout ({counted(played.episodes, 'episode')})": played.cells()} if played else {}
     figures = f"{report(solution, **more)}{played.cut_note() if played else ''}"
     return "\n".join([title, figures, *policy_lines(solution)])
 
@@ -112,27 +107,10 @@ def policy_lines(solution: Solution[Any]) -> list[str]:
 def _as_json(name: str, solution: Solution[Any], played: Rollout | None) -> str:
     result = {
         **game_fields(name, solution.game),
-        "method": solution.method,
-        "period": solution.period,
-        "gap": solution.gap,
-        "gaps": solution.gaps.tolist(),
-        "cce_gaps": None if solution.cce_gaps is None else solution.cce_gaps.tolist(),
-        "targets": solution.targets.tolist(),
-        "values": solution.values.tolist(),
-        "average_values": solution.average_values.tolist(),
-        "objective_value": solution.objective_value,
-        "objective_bound": solution.objective_bound,
+        **members(solution, "method period gap gaps cce_gaps targets values average_values"),
+        **members(solution, "objective_value objective_bound iterations converged stop_reason"),
         **{name: solution.settings.get(name) for name in ("threats", "recommendations")},
-        "iterations": solution.iterations,
         "seconds": float(solution.history["seconds"][-1]),
-        "converged": solution.converged,
-        "stop_reason": solution.stop_reason,
-        "rollout": played
-        and {
-            "episodes": played.episodes,
-            "cut_errors": played.cut_errors.tolist(),
-            "mean": played.mean.tolist(),
-            "stderr": [None if math.isnan(error) else error for error in played.stderr.tolist()],
-        },
+        "rollout": played and members(played, "episodes cut_errors mean stderr"),
     }
-    return json.dumps(result, allow_nan=False)
+    return json_text(result)

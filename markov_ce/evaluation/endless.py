@@ -1,8 +1,9 @@
-"""Endless games, in which the last step of a policy's period leads back to the first.
+"""Values that go on from period to period.
 
 One period's backward pass maps the values after it to the values before it, and shrinks their
-error by `γ^H`. The true values are its fixed point. If the graph can list its edges, policy
-iteration finds that point by a few sparse linear solves, and one pass then confirms it.
+error by the period's discount. The true values are its fixed point. In a finite game that discount
+is 0, so one pass finds them. If a graph can list its edges, policy iteration finds the point by a
+few sparse linear solves, and one pass then confirms it.
 """
 
 from collections.abc import Sequence
@@ -14,60 +15,74 @@ from scipy import sparse
 from markov_ce._support.arrays import Floats, Ints
 from markov_ce._support.linear import fixed_point
 from markov_ce.evaluation.backward import C, D, StepValues, V, W, backward_values
-from markov_ce.evaluation.forward import drawn_nodes, first_arrivals, next_period
+from markov_ce.evaluation.forward import drawn_nodes, first_arrivals, period_starts
 from markov_ce.policies.graphs.protocol import HasMoves, PolicyGraph
 
 # If a period discounts to less than this, plain passes are quicker than one large system.
 _QUICK = 0.1
-# Periods that are discounted below this are left out of the deviations' weights.
-_UNWEIGHED = 1e-12
 # The gain of one rule is only reported, so it leaves out rewards below this share of the scale.
 _SHOWN = 1e-7
 
 
-def endless_values(graph: PolicyGraph, players: Sequence[int]) -> list[list[StepValues]]:
-    """The results of players with one discount, to within their rounding allowances."""
-    spec, team, first = graph.spec, list(players), first_arrivals(graph)
-    discount, noise = spec.discounts[team[0]], spec.rounding_allowances(0)[team]
-    if isinstance(graph, HasMoves) and (spec.steps == 1 or discount**spec.steps > _QUICK):
-        cycle = _Cycle(graph)
-        obeying = cycle.moves(team[0], np.arange(spec.action_counts[team[0]]))
-        starts = np.pad(first, (0, obeying.shape[0] - len(first)))
-        visits = fixed_point(obeying.T, starts)[: len(first)].clip(0)
-        settled = [cycle.settle(*pair) for pair in zip(team, noise, strict=True)]
-        later, errors = [end for end, _ in settled], np.array([error for _, error in settled])
-    else:
-        visits, later = period_starts(graph, discount), [np.zeros((len(first), 4))] * len(team)
-        errors = spec.largest_rewards()[team] / (1 - discount)
-    drawn = list(drawn_nodes(graph, visits))
+def settled_values(
+    graph: PolicyGraph, drawn: list[Floats], team: list[int]
+) -> list[list[StepValues]]:
+    """The results of players with one period's discount, to within their rounding allowances."""
+    spec, later = graph.spec, [np.zeros((len(drawn[0]), 4))] * len(team)
+    noise, errors = (
+        spec.rounding_allowances(0)[team],
+        (spec.largest_rewards() * spec.lengths())[team],
+    )
+    if cycle := _cycle_of(graph, team[0]):
+        for k, player in enumerate(team):
+            later[k], errors[k] = cycle.settle(player, noise[k])
     while True:
-        found, errors = backward_values(graph, drawn, team, later), errors * discount**spec.steps
+        found = backward_values(graph, drawn, team, later)
+        errors *= spec.period_discounts()[team]
         if (errors <= noise / 2).all():
             return found
 
 
-def gain_of_rule(graph: PolicyGraph, player: int, rules: Sequence[Ints]) -> float:
-    """What the player gains by playing `rules[step][group, told]` in every period."""
-    spec, first = graph.spec, first_arrivals(graph)
-    shrinking = spec.discounts[player] ** spec.steps
-    if isinstance(graph, HasMoves) and (spec.steps == 1 or shrinking > _QUICK):
-        return float(first @ _Cycle(graph).gains(player, np.concatenate(rules))[: len(first)])
+def discounted_draws(graph: PolicyGraph, player: int) -> list[Floats]:
+    """By step, the chances that the nodes are played, over all periods as the player discounts."""
+    if cycle := _cycle_of(graph, player):
+        return list(drawn_nodes(graph, cycle.period_starts(player)))
+    return list(drawn_nodes(graph, period_starts(graph, player)))
+
+
+def gain_alone(
+    graph: PolicyGraph, player: int, steps: Sequence[StepValues], h: int, group: int, told: int
+) -> float:
+    """What the player gains by following one entry of its rule in every period, and no other.
+
+    That also changes how often play comes back to the entry.
+    """
+    spec, gain = graph.spec, float(steps[h].gains_alone[group, told])
+    if not (discount := spec.period_discounts()[player]):
+        return gain
+    rules = [np.indices(step.rule.shape)[1] for step in steps]
+    rules[h][group, told] = steps[h].rule[group, told]
+    if cycle := _cycle_of(graph, player):
+        return gain * cycle.revisits(
+            player, np.concatenate(rules), sum(map(len, rules[:h])) + group
+        )
+    first, error = first_arrivals(graph), spec.largest_rewards()[player]
     later, drawn = [np.zeros((len(first), 4))], list(drawn_nodes(graph, first))
-    error = spec.largest_rewards()[player]
     while error > _SHOWN * spec.reward_scales[player]:
         backward_values(graph, drawn, [player], later, rules)
-        error *= shrinking
+        error *= discount
     return float(first @ (later[0][:, D] - later[0][:, V]))
 
 
-def period_starts(graph: PolicyGraph, discount: float) -> Floats:
-    """The discounted chances that a period begins at each node of step 0."""
-    chances, steps = first_arrivals(graph), graph.spec.steps
-    total = np.zeros(len(chances))
-    while chances.sum() > _UNWEIGHED:
-        total += chances
-        chances = discount**steps * next_period(graph, chances)
-    return total
+def first_swaps(graph: HasMoves, player: int) -> Floats:
+    """`G[node, told, played]` at step 0, if all obey ever after."""
+    values = np.zeros(len(graph.nodes(0).states))
+    if graph.spec.period_discounts()[player]:
+        values = _Cycle(graph).obeying(player)
+    for h in reversed(range(graph.spec.steps)):
+        swaps = _swaps(graph, player, h, values)
+        values = swaps.trace(axis1=1, axis2=2)
+    return swaps
 
 
 def joined_steps(steps: Sequence[Any]) -> Any:
@@ -77,6 +92,18 @@ def joined_steps(steps: Sequence[Any]) -> Any:
     moves = sparse.block_diag(steps, "coo")
     places = moves.row, (moves.col + steps[0].shape[0]) % moves.shape[0]
     return sparse.csr_array((moves.data, places), moves.shape)
+
+
+def _cycle_of(graph: PolicyGraph, player: int) -> "_Cycle | None":
+    """None if the player's values are found sooner by plain passes."""
+    least = _QUICK * (graph.spec.steps > 1)
+    is_slow = graph.spec.period_discounts()[player] > least
+    return _Cycle(graph) if is_slow and isinstance(graph, HasMoves) else None
+
+
+def _swaps(graph: PolicyGraph, player: int, h: int, later: Floats) -> Floats:
+    runs = graph.q_values(player, h, later[:, None])
+    return np.concatenate([x[..., None] * q[..., 0] for x, q in runs])
 
 
 class _Cycle:
@@ -104,15 +131,25 @@ class _Cycle:
         values[:, D] = values[:, W]
         return values[: self._ends[0]], max(residuals) / (1 - discount)
 
-    def gains(self, player: int, rule: Ints) -> Floats:
-        """What following `rule[node, told]` gains over obeying, from each node."""
+    def period_starts(self, player: int) -> Floats:
+        """As in `forward`, but by a linear solve, which leaves rounding in place of some zeros."""
+        first, obeying = first_arrivals(self._graph), np.arange(self._spec.action_counts[player])
+        starts = np.pad(first, (0, len(self._states) - len(first)))
+        return fixed_point(self.moves(player, obeying).T, starts)[: len(first)].clip(0)
+
+    def obeying(self, player: int) -> Floats:
+        """The player's values `[C]` at step 0, if all obey."""
         tolerance = self._spec.rounding_allowances(0)[player] * (1 - self._spec.discounts[player])
-        obeying = self._improved(player, np.zeros(len(self._states)), V, tolerance)[0]
-        swaps = self._swaps(player, obeying)
-        changed = np.take_along_axis(swaps, rule[..., None], 2)[..., 0]
-        return fixed_point(
-            self.moves(player, rule), (changed - swaps.diagonal(0, 1, 2)).sum(axis=1)
-        )
+        return self._improved(player, np.zeros(len(self._states)), V, tolerance)[0][: self._ends[0]]
+
+    def revisits(self, player: int, rule: Ints, node: int) -> float:
+        """How many times as often a node is visited under a rule that disobeys only there.
+
+        One row of the moves changes, so this is the formula of Sherman and Morrison.
+        """
+        obeying = self.moves(player, np.arange(rule.shape[1]))
+        visits = fixed_point(obeying, np.eye(1, len(rule), node)[0])
+        return float(1 / (1 - ((self.moves(player, rule)[[node]] - obeying[[node]]) @ visits)[0]))
 
     def _improved(
         self, player: int, values: Floats, column: int, tolerance: float
@@ -133,6 +170,7 @@ class _Cycle:
 
     def _swaps(self, player: int, values: Floats) -> Floats:
         """`G[node, told, played]`, with these values of the nodes."""
-        first, *rest = np.split(values[:, None], self._ends[:-1])
-        runs = (self._graph.q_values(player, h, later) for h, later in enumerate([*rest, first]))
-        return np.concatenate([x[..., None] * q[..., 0] for step in runs for x, q in step])
+        first, *rest = np.split(values, self._ends[:-1])
+        return np.concatenate(
+            [_swaps(self._graph, player, *step) for step in enumerate([*rest, first])]
+        )

@@ -19,9 +19,8 @@ from markov_ce.envs.protocol import MarkovGame
 from markov_ce.envs.provenance import provenance_of
 from markov_ce.envs.tabular.conversion import tables_of
 from markov_ce.envs.tabular.joint import played_rows
-from markov_ce.evaluation.backward import StepValues, backward_values
-from markov_ce.evaluation.endless import endless_values
-from markov_ce.evaluation.forward import drawn_nodes, first_arrivals
+from markov_ce.evaluation.backward import StepValues
+from markov_ce.evaluation.endless import discounted_draws, settled_values
 from markov_ce.evaluation.report import report
 from markov_ce.evaluation.result import Evaluation
 from markov_ce.policies.graphs.protocol import PolicyGraph
@@ -82,22 +81,19 @@ def _gaps_95(game: MarkovGame, estimate: Estimate, policy: Policy, resamples: in
 
 
 def player_values(graph: PolicyGraph) -> list[list[StepValues]]:
-    """Results by player and step. A thread takes a team, which has one discount if endless."""
+    """Results by player and step. A thread takes a team, whose players discount a period alike."""
     spec, nodes = graph.spec, len(graph.nodes(0).states)
     at_once = spec.num_players * (2 * max(spec.action_counts) + 12)
     require_memory(8 * nodes * (spec.steps + at_once), "This evaluation", "Use fewer iterates.")
-    kinds = spec.discounts * spec.endless
-    alike = [np.flatnonzero(kinds == kind) for kind in np.unique(kinds)]
+    discounts, found = spec.period_discounts(), dict[int, list[StepValues]]()
+
+    def settle(discount: float) -> None:
+        alike = np.flatnonzero(discounts == discount)
+        drawn = discounted_draws(graph, alike[0])
+        teams = [team.tolist() for team in np.array_split(alike, min(threads, len(alike)))]
+        results = spread(partial(settled_values, graph, drawn), teams)
+        found.update(zip(alike.tolist(), chain(*results), strict=True))
+
     with threads_at_hand(spec.query_size) as threads:
-        teams = [
-            t.tolist() for same in alike for t in np.array_split(same, min(threads, len(same)))
-        ]
-        if spec.endless:
-            found = spread(lambda team: endless_values(graph, team), teams)
-        else:
-            drawn, end = list(drawn_nodes(graph, first_arrivals(graph))), np.zeros((nodes, 4))
-            found = spread(
-                lambda team: backward_values(graph, drawn, team, [end] * len(team)), teams
-            )
-    by_player = dict(zip(chain(*teams), chain(*found), strict=True))
-    return [by_player[i] for i in range(spec.num_players)]
+        spread(settle, np.unique(discounts).tolist())
+    return [found[i] for i in range(spec.num_players)]

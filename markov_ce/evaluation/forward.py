@@ -17,6 +17,8 @@ from markov_ce.policies.tables import check_index
 
 # How many joint actions to spell out at once.
 _BATCH = 2**20
+# Periods that are discounted below this are left out.
+_NEGLIGIBLE = 1e-12
 
 
 def first_arrivals(graph: PolicyGraph) -> Floats:
@@ -39,6 +41,16 @@ def next_period(graph: PolicyGraph, arrivals: Floats) -> Floats:
     """The chance that the next period begins at each node of step 0, given this period's."""
     *_, last = drawn_nodes(graph, arrivals)
     return graph.advance(graph.spec.steps - 1, last)
+
+
+def period_starts(graph: PolicyGraph, player: int) -> Floats:
+    """The chances that a period begins at each node of step 0, as the player discounts them."""
+    total = chances = first_arrivals(graph)
+    discount = graph.spec.period_discounts()[player]
+    while discount * chances.sum() > _NEGLIGIBLE:
+        chances = discount * next_period(graph, chances)
+        total = total + chances
+    return total
 
 
 def step_chances(graph: PolicyGraph, arrivals: Floats) -> Iterator[Floats]:

@@ -9,7 +9,6 @@ import numpy as np
 
 from markov_ce._support.arrays import Floats, FrozenArrays, Ints
 from markov_ce._support.checks import unknown_name, whole_number
-from markov_ce._support.linear import fixed_point
 from markov_ce._support.memory import require_memory
 from markov_ce._support.text import printable, text_table
 from markov_ce.envs.parallel import game_of
@@ -18,9 +17,9 @@ from markov_ce.envs.provenance import provenance_of
 from markov_ce.envs.spec import GameSpec, initial_distribution
 from markov_ce.envs.tabular.conversion import as_tabular
 from markov_ce.envs.tabular.game import TabularGame
-from markov_ce.evaluation.endless import joined_steps
-from markov_ce.evaluation.forward import joint_chances, joint_runs, obedient_moves
-from markov_ce.evaluation.long_run import long_run_arrivals
+from markov_ce.evaluation.endless import first_swaps
+from markov_ce.evaluation.forward import joint_chances, obedient_moves
+from markov_ce.evaluation.long_run import usual_arrivals
 from markov_ce.policies.graphs.joint import JointGraph
 from markov_ce.policies.graphs.protocol import HasMoves
 from markov_ce.policies.protocol import Policy, graph_of
@@ -117,7 +116,7 @@ def impulse_response(
     graph, spec = _graph(tabular, policy), tabular.spec
     steps = int(min(whole_number(steps, "steps", least=1), spec.horizon))
     require_memory(200 * steps * sum(spec.action_counts), "This response", "Use fewer steps.")
-    chain, first = _Chain(tabular, graph, i), _first_chances(graph, start)
+    chain, first = _Chain(tabular, graph), _first_chances(graph, start)
     forced = _indices(spec, i, action)
     is_legal = forced[graph.nodes(0).states] >= 0
     if start is None and first @ is_legal > 0:
@@ -137,8 +136,9 @@ def impulse_response(
     after = first @ graph.moves(0, i, rule), first @ chain.moves(0)
     actions, rewards = chain.followed(np.moveaxis(played, 1, 1 + i), after[0], steps)
     usual_actions, usual_rewards = chain.followed(chain.play(0, first), after[1], steps)
-    later = spec.discounts[i] * (after[0] - after[1]) @ chain.values()
-    gain = float(rewards[0, i] - usual_rewards[0, i] + later)
+    swaps = first_swaps(graph, i)
+    gains = np.take_along_axis(swaps, rule[..., None], 2)[..., 0] - swaps.diagonal(0, 1, 2)
+    gain = float(first @ gains.sum(axis=1))
     return ImpulseResponse(
         game=game,
         player=i,
@@ -154,9 +154,9 @@ def impulse_response(
 class _Chain:
     """Obedient play, as a Markov chain on the policy's nodes."""
 
-    def __init__(self, game: TabularGame, graph: HasMoves, player: int) -> None:
+    def __init__(self, game: TabularGame, graph: HasMoves) -> None:
         self._tables, self._graph, self._spec = game.joint_tables(), graph, graph.spec
-        self._player, self.moves = player, cache(partial(obedient_moves, graph))
+        self.moves = cache(partial(obedient_moves, graph))
 
     def play(self, h: int, chances: Floats) -> Floats:
         """`[S, A_1, ..., A_n]`, given the chances of the nodes."""
@@ -176,29 +176,6 @@ class _Chain:
             rewards.append(self._tables.at(t)[0] @ play.ravel())
         return tuple(map(np.array, zip(*actions, strict=True))), np.array(rewards)
 
-    def values(self) -> Floats:
-        """The player's values at the nodes that follow step 0, net of its reward offset."""
-        spec, period = self._spec, range(self._spec.steps)
-        discount, paid = spec.discounts[self._player], list(map(self._rewards, period))
-        if spec.endless:
-            moves = discount * joined_steps(list(map(self.moves, period)))
-            values = fixed_point(moves, np.concatenate(paid))
-            return np.split(values, np.cumsum(list(map(len, paid))))[1 % spec.steps]
-        values = np.zeros(len(paid[0]))
-        for h in reversed(period[1:]):
-            values = paid[h] + discount * (self.moves(h) @ values)
-        return values
-
-    def _rewards(self, h: int) -> Floats:
-        spec, states = self._spec, self._graph.nodes(h).states
-        table = self._tables.at(h)[0][self._player].reshape(spec.num_states, -1)
-        paid = np.zeros(len(states))
-        for run, joint in joint_runs(self._graph, h, np.flatnonzero(~spec.terminal[states])):
-            paid[run] = (joint * (table[states[run]] - spec.reward_offsets[self._player])).sum(
-                axis=1
-            )
-        return paid
-
 
 def _graph(game: TabularGame, policy: Policy) -> HasMoves:
     graph = graph_of(policy, game)
@@ -214,13 +191,9 @@ def _graph(game: TabularGame, policy: Policy) -> HasMoves:
 
 def _first_chances(graph: HasMoves, start: Any) -> Floats:
     spec, nodes = graph.spec, graph.nodes(0)
-    if start is None and spec.endless:
-        chances = long_run_arrivals(graph) * ~spec.terminal[nodes.states]
-        if not chances.any():
-            raise ValueError("Play always ends, so it has no long run. Give start=, a state.")
-        return chances / chances.sum()
-    states = spec.initial if start is None else initial_distribution(start, spec.labels)
-    chances = nodes.starts * states[nodes.states]
+    if start is None:
+        return usual_arrivals(graph)
+    chances = nodes.starts * initial_distribution(start, spec.labels)[nodes.states]
     if chances.sum() < 1 - 1e-9:
         raise ValueError("This automaton cannot start there. Solve the game with that initial.")
     return chances * ~spec.terminal[nodes.states]
@@ -228,8 +201,11 @@ def _first_chances(graph: HasMoves, start: Any) -> Floats:
 
 def _indices(spec: GameSpec, player: int, action: Hashable) -> Ints:
     """The action's index in each state `[S]`, or −1 where it is not legal."""
-    found = np.full(spec.num_states, -1)
-    for s, a in np.argwhere(spec.legal[player]).tolist():
-        if spec.labels.action(s, player, a) == action:
-            found[s] = a
-    return found
+    labels = spec.labels
+    if labels.state_actions is None:
+        is_it = np.array([label == action for label in labels.actions[player]])
+    else:
+        places = np.ndindex(spec.legal[player].shape)
+        is_it = np.array([labels.action(s, player, a) == action for s, a in places])
+    is_it = spec.legal[player] & is_it.reshape(-1, spec.action_counts[player])
+    return np.where(is_it.any(axis=1), is_it.argmax(axis=1), -1)

@@ -57,11 +57,21 @@ def _shares(graph: PolicyGraph) -> Floats:
     spec = graph.spec
     size = spec.num_states * math.prod(spec.action_counts)
     require_memory(24 * size, "This table of joint actions", "Estimate it by rollouts.")
-    total: Any = sum(step_chances(graph, long_run_arrivals(graph)))
+    total: Any = sum(step_chances(graph, _long_run_arrivals(graph)))
     return total.reshape(spec.num_states, *spec.action_counts) / spec.steps
 
 
-def long_run_arrivals(graph: PolicyGraph) -> Floats:
+def usual_arrivals(graph: PolicyGraph) -> Floats:
+    """The chances of the live nodes of step 0: in the long run, or at a finite game's start."""
+    is_live = ~graph.spec.terminal[graph.nodes(0).states]
+    if not graph.spec.endless:
+        return first_arrivals(graph) * is_live
+    if not (chances := _long_run_arrivals(graph) * is_live).any():
+        raise ValueError("Play always ends, so it has no long run. Give start=, a state.")
+    return chances / chances.sum()
+
+
+def _long_run_arrivals(graph: PolicyGraph) -> Floats:
     """The long-run share of the periods that begin at each node of step 0."""
     arrivals = first_arrivals(graph)
     if not arrivals.any():  # An automaton has no node in a terminal state.

@@ -10,8 +10,7 @@ from markov_ce._support.progress import task_bar
 from markov_ce.envs.parallel import game_of
 from markov_ce.envs.tabular.conversion import tables_of
 from markov_ce.envs.tabular.joint import played_rows
-from markov_ce.evaluation.endless import period_starts
-from markov_ce.evaluation.forward import first_arrivals, joint_chances, step_chances
+from markov_ce.evaluation.forward import joint_chances, period_starts, step_chances
 from markov_ce.policies.graphs.protocol import PolicyGraph, draw_nodes
 from markov_ce.policies.joint import JointPolicy
 from markov_ce.policies.protocol import Policy, graph_of
@@ -45,22 +44,20 @@ def to_markov(game: Any, policy: Policy) -> JointPolicy:
     with task_bar(None, "Finding the Markov policy"):
         played = played_rows(tables_of(game, "to_markov")).reshape(game.spec.num_states, -1)
         graph, spec = graph_of(policy, game), game.spec
-        if spec.endless and np.ptp(spec.discounts):
+        if np.ptp(spec.period_discounts()):
             raise ValueError(
                 f"The players' discounts differ ({spec.discounts.tolist()}), so no stationary "
                 "policy need have the same values for all. Give one discount, or a finite horizon."
             )
         require_memory(16 * spec.steps * played.size, "This policy", "Use a shorter horizon.")
-        if spec.endless:
-            discount = spec.discounts[0]
-            by_step = enumerate(step_chances(graph, period_starts(graph, discount)))
-            total: Any = sum(discount**h * chances for h, chances in by_step)
-            joint = _conditional(graph, 0, total, played)
-        else:
-            by_step = enumerate(step_chances(graph, first_arrivals(graph)))
-            joint = np.array([_conditional(graph, h, chances, played) for h, chances in by_step])
-    joint = joint.reshape(*joint.shape[:-1], *spec.action_counts)
-    return JointPolicy(joint, stationary=spec.endless)
+        joint = np.zeros((spec.steps, *played.shape))
+        # All the steps of a period count toward an endless game's one step.
+        for h, chances in enumerate(step_chances(graph, period_starts(graph, 0))):
+            joint[h % spec.steps] += spec.discounts[0] ** (h - h % spec.steps) * chances
+        for h, chances in enumerate(joint):
+            joint[h] = _conditional(graph, h, chances, played)
+    joint = spec.by_step(joint.reshape(*joint.shape[:2], *spec.action_counts))
+    return JointPolicy(joint, stationary=spec.stationary)
 
 
 def _conditional(graph: PolicyGraph, h: int, chances: Floats, played: Any) -> Floats:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from markov_ce.evaluation.backward import C, D, StepValues, V, W
-from markov_ce.evaluation.endless import gain_of_rule
+from markov_ce.evaluation.endless import gain_alone
 from markov_ce.evaluation.result import Deviation, Evaluation
 from markov_ce.policies.graphs.protocol import HasMemories, PolicyGraph
 
@@ -22,13 +22,12 @@ def report(graph: PolicyGraph, found: Sequence[list[StepValues]], listed: int) -
     rounds = np.bincount(graph.nodes(0).groups).max()
     allowances = np.zeros(spec.num_players) if graph.known else spec.rounding_allowances(rounds)
     gaps = at_start[:, W] + allowances
-    offsets, shown = spec.offset_values(), 0 if spec.stationary else slice(None)
-    noise = spec.rounding_allowances(0)
+    offsets, noise = spec.offset_values(), spec.rounding_allowances(0)
     entries = [e for i, steps in enumerate(found) for e in _gainful(i, steps, listed, noise[i])]
     entries = sorted(entries, key=lambda entry: -entry[0])[:listed]
     largest = np.max([[step.largest_gain for step in steps] for steps in found], axis=1)
     regrets = np.array([[step.regrets for step in steps] for steps in found])
-    rules = (np.array([step.rule for step in steps])[shown] for steps in found)
+    rules = (spec.by_step(np.array([step.rule for step in steps])) for steps in found)
     values = np.nan_to_num(by_state[:, 0, :, V]) @ spec.initial + offsets[:, 0]
     return Evaluation(
         players=spec.labels.players,
@@ -39,10 +38,10 @@ def report(graph: PolicyGraph, found: Sequence[list[StepValues]], listed: int) -
         gaps_lower=gaps if graph.known else np.maximum(at_start[:, D] - allowances, 0.0),
         cce_gaps=np.minimum(at_start[:, C] + allowances, gaps),
         subgame_gaps=np.maximum(largest + allowances, gaps),
-        state_values=(by_state[..., V] + offsets[..., None])[:, shown],
-        state_gaps=(np.maximum(gains[..., W], 0.0) + allowances[:, None, None])[:, shown],
+        state_values=spec.by_step(by_state[..., V] + offsets[..., None], 1),
+        state_gaps=spec.by_step(np.maximum(gains[..., W], 0.0) + allowances[:, None, None], 1),
         deviations=tuple(_deviation(graph, found, entry) for entry in entries),
-        one_step_gains=regrets[:, shown] if markov else None,
+        one_step_gains=spec.by_step(regrets, 1) if markov else None,
         best_responses=tuple(rules) if markov else None,
         nash_conv=float(gaps.sum()) if markov and graph.independent else None,
     )
@@ -62,11 +61,6 @@ def _deviation(graph: PolicyGraph, found: Sequence[list[StepValues]], entry: Ent
     gain, player, h, group, told = entry
     steps = found[player]
     spec, labels, better = graph.spec, graph.spec.labels, int(steps[h].rule[group, told])
-    alone = float(steps[h].gains_alone[group, told])
-    if spec.endless:  # The change also moves how often play comes back to it.
-        rules = [np.indices(step.rule.shape)[1] for step in steps]
-        rules[h][group, told] = better
-        alone = gain_of_rule(graph, player, rules)
     s = int(graph.nodes(h).states[group])
     return Deviation(
         labels.players[player],
@@ -75,6 +69,6 @@ def _deviation(graph: PolicyGraph, found: Sequence[list[StepValues]], entry: Ent
         labels.action(s, player, told),
         labels.action(s, player, better),
         gain,
-        alone,
+        gain_alone(graph, player, steps, h, group, told),
         graph.memory(h, group) if isinstance(graph, HasMemories) else None,
     )

@@ -13,7 +13,7 @@ from markov_ce._support.progress import task_bar
 from markov_ce._support.seeds import stream
 from markov_ce.envs.game_env import GameEnv
 from markov_ce.envs.parallel import game_of, parallel_env
-from markov_ce.envs.periods import cut_errors, default_cycles
+from markov_ce.envs.periods import cut_errors, episode_length
 from markov_ce.envs.protocol import MarkovGame
 from markov_ce.evaluation.episodes import Rollout, Trajectories
 from markov_ce.policies.protocol import PlaysMany, Policy, check_policy, observers
@@ -68,16 +68,12 @@ def rollout(
         )
     is_env = isinstance(getattr(env, "unwrapped", None), GameEnv)
     game = env.unwrapped.game if is_env else game_of(env)
-    spec, steps = game.spec, default_cycles(game.spec)
+    spec, env_limit = game.spec, env.unwrapped.max_cycles if is_env else math.inf
     if max_cycles is not None:
-        max_cycles = whole_number(max_cycles, "max_cycles", least=1)
-    if spec.endless:
-        env_limit: Any = env.unwrapped.max_cycles if is_env else math.inf
-        steps = max_cycles or (steps if env_limit == math.inf else env_limit)
-        if env_limit not in (steps, math.inf):
-            raise ValueError(
-                "An env is cut at its own max_cycles. Give that to parallel_env instead."
-            )
+        whole_number(max_cycles, "max_cycles", least=1)
+    steps = episode_length(spec, max_cycles or env_limit)
+    if env_limit < math.inf and episode_length(spec, env_limit) != steps:
+        raise ValueError("An env is cut at its own max_cycles. Give that to parallel_env instead.")
     episodes = whole_number(episodes, "episodes", least=1)
     seed = whole_number(seed, "seed", least=0)
     check_policy(policy, spec)

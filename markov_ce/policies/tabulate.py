@@ -7,7 +7,7 @@ import numpy as np
 
 from markov_ce._support.arrays import Floats
 from markov_ce._support.checks import real_array
-from markov_ce._support.distributions import policy_table
+from markov_ce._support.distributions import policy_table, uniform_policy
 from markov_ce._support.memory import require_memory
 from markov_ce.envs.showings import Showing, showing_of
 from markov_ce.policies.product import ProductPolicy
@@ -50,7 +50,7 @@ def tabulate(env: Any, fn: Callable[[int, Any, Any], Any]) -> ProductPolicy:
 def _table(showing: Showing, fn: Callable[[int, Any, Any], Any], player: int) -> Floats:
     spec, (cells, masks, places) = showing.spec, showing.choices(player)
     name, legal = f"fn's answer for {spec.labels.players[player]}", spec.legal[player]
-    answers = np.tile(masks / masks.sum(axis=1, keepdims=True), (spec.steps, 1, 1))
+    answers = uniform_policy(masks > 0, spec.steps)
     size = max(_BATCH_BYTES // showing.nbytes, 1)
     for start in range(0, len(cells), size):
         steps, states = cells[start : start + size].T

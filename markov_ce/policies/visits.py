@@ -12,6 +12,7 @@ from typing import Any, Self
 import numpy as np
 
 from markov_ce._support.arrays import Floats, FrozenArrays, Ints
+from markov_ce._support.distributions import uniform_policy
 from markov_ce._support.seeds import stream
 from markov_ce._support.trees import Tree, listed
 from markov_ce.envs.protocol import MarkovGame
@@ -45,7 +46,7 @@ class VisitPolicy(FrozenArrays):
         self._count = len(episodes[0])
         # Each state opens with a visit in episode −1, which plays uniformly.
         everywhere = np.arange(spec.num_states)
-        uniform = [legal / legal.sum(axis=1, keepdims=True) for legal in spec.legal]
+        uniform = [uniform_policy(legal, 1)[0] for legal in spec.legal]
         self._episodes = [np.append(np.full(spec.num_states, -1), step) for step in episodes]
         self._states = [np.append(everywhere, step) for step in states]
         self._played = [list(map(np.vstack, zip(uniform, step, strict=True))) for step in played]

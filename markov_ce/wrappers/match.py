@@ -1,6 +1,5 @@
 """A user's agents at play in a user's env."""
 
-import math
 from collections.abc import Callable, Hashable, Mapping
 from numbers import Integral
 from typing import Any
@@ -15,7 +14,7 @@ from markov_ce._support.checks import unknown_name, whole_number
 from markov_ce.envs.drivers import allowed_by, driver_of, mask_of
 from markov_ce.envs.game_env import GameEnv
 from markov_ce.envs.parallel import parallel_env
-from markov_ce.envs.periods import default_cycles
+from markov_ce.envs.periods import episode_length
 from markov_ce.envs.protocol import MarkovGame
 from markov_ce.wrappers.mediated import MediatedEnv
 
@@ -171,10 +170,9 @@ def match_in(env: Any, agents: Any, max_cycles: int | None, caller: str) -> Matc
     bare = getattr(env, "unwrapped", None)
     if isinstance(bare, GameEnv):
         # The game's own steps are the ones to discount and to count.
-        env, spec = aec_to_parallel(env) if isinstance(env, AECEnv) else env, bare.game.spec
+        env = aec_to_parallel(env) if isinstance(env, AECEnv) else env
         if max_cycles is None:
-            is_cut = spec.endless and bare.max_cycles < math.inf
-            max_cycles = int(bare.max_cycles) if is_cut else default_cycles(spec)
+            max_cycles = episode_length(bare.game.spec, bare.max_cycles)
     if hasattr(agents, "actor"):
         if not isinstance(env, GameEnv):
             raise ValueError(

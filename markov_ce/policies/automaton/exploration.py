@@ -138,7 +138,7 @@ class _Search:
         next_nodes, reactions = columns[2:].astype(np.int64)
         lotteries, names = _ragged(self._lotteries, 2)[0], tuple(self._names)
         return Automaton(
-            names, spec.endless, starts, cells, rows, next_nodes, reactions, answers, lotteries
+            names, spec.stationary, starts, cells, rows, next_nodes, reactions, answers, lotteries
         )
 
 

@@ -30,8 +30,8 @@ class AutomatonGraph:
         self.spec, self._tables, self._automaton = spec, tables, automaton
         steps = [self._read_step(h) for h in range(automaton.shape[0])]
         self._steps = steps * (spec.steps // len(steps))
-        # An endless game is swept many times, so its edges are kept.
-        self._edges = cache(self._read_edges) if spec.endless else self._read_edges
+        # A stationary graph is swept many times, so its edges are kept.
+        self._edges = cache(self._read_edges) if spec.stationary else self._read_edges
 
     def _read_step(self, h: int) -> _Step:
         cells, size = self._automaton.cells_at(h), len(self._automaton.rows.starts)
@@ -50,8 +50,8 @@ class AutomatonGraph:
         marks[0] = (
             self._automaton.first_chances(0) * spec.initial[owners_of(steps[0].cells.starts)] > 0
         )
-        for h in filter(spec.goes_on_after, range(spec.steps)):
-            step, after = steps[h], (h + 1) % spec.steps
+        for h, after in spec.successive_steps():
+            step = steps[h]
             moves: Any = (*self._automaton.links(), *self._tables.at(h)[1].arrays[:2])
             sources: Any = step.nodes.states, step.rows, step.owners, marks[h], after == h
             _mark_next(*sources, *(steps[after].cells, *moves, marks[after]))

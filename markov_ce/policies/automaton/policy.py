@@ -131,9 +131,9 @@ class AutomatonPolicy(FrozenArrays):
     def check(self, spec: GameSpec) -> None:
         """Raise `ValueError` unless this policy can play the game with this `spec`."""
         made_for, automaton = self._game.spec, self._automaton
-        if not automaton.endless:
+        if not automaton.stationary:
             spec.require_finite("An automaton that was made for a finite game")
-        tables.check_shapes(made_for.policy_shapes, spec, stationary=automaton.endless)
+        tables.check_shapes(made_for.policy_shapes, spec, stationary=automaton.stationary)
         copy = "AutomatonPolicy(game, policy.start, policy.recommend, policy.update)"
         tables.check_fingerprint(made_for.fingerprint, spec, copy)
         states = owners_of(automaton.cells_at(0).starts)

@@ -95,7 +95,7 @@ class TabulatedRules:
 
     def _entries(self, h: int, state: Hashable, node: Hashable) -> tuple[int, slice]:
         automaton, s = self._automaton, self._spec.labels.index(state)
-        step = 0 if automaton.endless else whole_number(h, "h", least=0)
+        step = 0 if automaton.stationary else whole_number(h, "h", least=0)
         known = step < automaton.shape[0] and node in self._nodes
         row = automaton.row(step, s, self._nodes[node]) if known else -1
         if row < 0:

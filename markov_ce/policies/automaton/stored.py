@@ -12,8 +12,8 @@ from markov_ce.envs.tabular.conversion import tables_of
 from markov_ce.envs.tabular.joint import played_rows
 from markov_ce.policies.automaton.tables import Automaton, Cells, Ragged
 
-# Files have another name for this field.
-_KEYS = {"next_nodes": "following"}
+# Files have other names for these fields.
+_KEYS = {"next_nodes": "following", "stationary": "endless"}
 
 
 def automaton_tree(automaton: Automaton) -> Tree:

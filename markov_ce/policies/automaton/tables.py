@@ -63,10 +63,10 @@ def find_cell(cells: Cells, place: int | np.int64, node: int) -> int:
 
 @dataclass(frozen=True, eq=False)
 class Automaton(FrozenArrays):
-    """An endless game's automaton has one step, and serves at every step of any game."""
+    """An endless game's automaton is `stationary`: its one step serves at any step of any game."""
 
     names: Sequence[Hashable]  # Of the `N` nodes.
-    endless: bool
+    stationary: bool
     starts: Floats  # [steps, N]: the first node, for play that starts at each step.
     cells: Cells
     rows: Ragged  # Each entry's joint action.

@@ -42,7 +42,7 @@ def automaton_text(graph: AutomatonGraph, automaton: Automaton, *, is_blind: boo
             text += [f"Node {node}{_where(spec, where, others)}:", *(f"  {line}" for line in lines)]
             continue
         for steps, after in _by_steps(spec, where).items():
-            if heading != (heading := f"Node {node}{'' if spec.endless else _when(steps)}:"):
+            if heading != (heading := f"Node {node}{'' if spec.stationary else _when(steps)}:"):
                 text.append(heading)
             is_every = len(after) == np.count_nonzero(~spec.terminal) > 1
             first = f"  after {'any state' if is_every else ' or '.join(after)}"

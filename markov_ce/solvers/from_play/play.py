@@ -12,7 +12,7 @@ from markov_ce._support.kernels import spliced
 from markov_ce._support.memory import require_memory
 from markov_ce._support.seeds import stream
 from markov_ce.envs.game_env import GameEnv
-from markov_ce.envs.periods import default_cycles
+from markov_ce.envs.periods import episode_length
 from markov_ce.envs.spec import GameSpec
 from markov_ce.envs.tabular.game import TabularGame
 from markov_ce.envs.tabular.joint import legal_table
@@ -39,7 +39,7 @@ class Play(NamedTuple):
     legal: Bools  # [S, n, A]
     discounts: Floats
     lengths: Floats  # [n]: the horizon, or 1/(1 − γ).
-    endless: bool
+    next_steps: Ints  # [H]: the step that follows each, or −1.
     max_cycles: int
     patience: int
     cursor: Ints
@@ -71,7 +71,9 @@ class Simulator:
             require_memory(needed, "Playing this game", "Use a smaller game.")
             paid = [r.repeat(np.diff(move.starts).astype(int), axis=1) for r, move in steps]
         firsts = np.cumsum([0, *(len(move.states) for move in moves)])
-        cumulative = spec.initial.cumsum()
+        cumulative, next_steps = spec.initial.cumsum(), np.full(spec.steps, -1)
+        for h, after in spec.successive_steps():
+            next_steps[h] = after
         self.play = Play(
             np.array([move.starts for move in moves], np.int64) + firsts[:-1, None],
             np.concatenate([move.states for move in moves]),
@@ -83,12 +85,8 @@ class Simulator:
             legal_table(spec),
             spec.discounts,
             spec.lengths(),
-            spec.endless,
-            int(
-                env.max_cycles
-                if spec.endless and isinstance(env, GameEnv)
-                else default_cycles(spec)
-            ),
+            next_steps,
+            episode_length(spec, env.max_cycles if isinstance(env, GameEnv) else None),
             2**62 if patience is None else whole_number(patience, "patience", least=1),
             np.array([0, 0, -1, 0, 0]),
             np.full(BLOCK, np.nan),
@@ -106,8 +104,7 @@ class Simulator:
         """A learner's `q[H, S, n, ·]` as users get it."""
         spec = self.game.spec
         q = np.where(is_legal & ~spec.terminal[:, None, None], q, np.nan)
-        by_step = q.transpose(2, 0, 1, 3) + spec.offset_values()[..., None, None]
-        return by_step[:, 0] if spec.endless else by_step
+        return spec.by_step(q.transpose(2, 0, 1, 3) + spec.offset_values()[..., None, None], 1)
 
     def scheduled(self) -> Play:
         """`play`, once its schedules cover the present step."""
@@ -199,10 +196,9 @@ def take_step(play: Play, joint: int, width: int, uniform: float) -> tuple[int, 
     while left >= 0.0 and outcome < last:
         outcome += 1
         left -= play.chances[outcome]
+    later = play.next_steps[min(cursor[STEP], len(play.next_steps) - 1)]
     cursor[STEP], cursor[STATE] = cursor[STEP] + 1, play.successors[outcome]
     is_last, is_terminal = cursor[STEP] == play.max_cycles, play.terminal[cursor[STATE]]
     if is_last or is_terminal:
         cursor[EPISODE], cursor[STATE] = cursor[EPISODE] + 1, -1
-    if is_terminal or (is_last and not play.endless):
-        return outcome, -1
-    return outcome, 0 if play.endless else cursor[STEP]
+    return outcome, -1 if is_terminal else later

@@ -8,6 +8,7 @@ import numpy as np
 from markov_ce._support.arrays import Floats
 from markov_ce._support.memory import require_memory
 from markov_ce._support.threads import HaltedError
+from markov_ce.envs.periods import default_targets
 from markov_ce.envs.protocol import MarkovGame
 from markov_ce.envs.spec import GameSpec
 from markov_ce.envs.tabular.game import TabularGame
@@ -22,10 +23,23 @@ from markov_ce.solvers.run import Run, Step
 from markov_ce.solvers.solution import Certified, StopReason, judged_gaps
 
 
-def require_joint_room(spec: GameSpec, steps: int, beside: int) -> None:
+def require_joint_room(spec: GameSpec, *, may_repeat: bool, beside: int = 0) -> None:
+    """An endless game's policy is stationary, or if it `may_repeat`, perhaps a whole period."""
+    steps, advice = spec.steps * (1 + may_repeat), "Use a shorter horizon, or solve."
+    if spec.endless:
+        steps, advice = steps if may_repeat else 2, "Raise target_gap."
     needed = 8 * steps * spec.num_states * (math.prod(spec.action_counts) + 3 * spec.num_players)
-    advice = "Raise target_gap." if spec.endless else "Use a shorter horizon, or solve."
     require_memory(needed + beside, "This game's joint policy", advice)
+
+
+def exact_targets(spec: GameSpec) -> Floats:
+    """The default for exact stages. Value iteration goes on until it has six digits."""
+    return 1e-6 * spec.reward_scales if spec.endless else default_targets(spec)
+
+
+def stage_targets(spec: GameSpec, targets: Floats) -> Floats:
+    """The gap is at most the discounted sum of the stages' gaps, and any tail, which gets half."""
+    return targets / spec.discounted_steps()[:, 0] / (1 + spec.endless)
 
 
 def backward_pass(

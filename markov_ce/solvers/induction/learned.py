@@ -9,7 +9,6 @@ import numpy as np
 from markov_ce._support.arrays import Floats, Ints
 from markov_ce._support.lanes import LANES
 from markov_ce._support.threads import check_halt
-from markov_ce._support.units import discounted_steps
 from markov_ce.agents.batch import AgentBatch, require_independent
 from markov_ce.agents.learners.protocol import DropsStates, Learner, VariesByState
 from markov_ce.envs.spec import GameSpec
@@ -49,7 +48,7 @@ class LearnedStages:
     ) -> None:
         self._spec, self._learners, self._seed = spec, learners, seed
         self._allowed, self._rounds = allowed.clip(1e-100 * spec.reward_scales)[:, None], rounds
-        self._seats = [_stage_seat(seat_of(spec, i)) for i in range(spec.num_players)]
+        self._seats = [_stage_seat(spec, i) for i in range(spec.num_players)]
         self.batch = max(_BATCH_BYTES // stage_bytes(spec), LANES)
 
     def solve(self, stages: Stages, joint: Floats) -> None:
@@ -146,9 +145,9 @@ class _StageOracle:
         return self.paid[..., None]
 
 
-def _stage_seat(seat: Seat) -> Seat:
+def _stage_seat(spec: GameSpec, player: int) -> Seat:
     """A stage pays for all the steps that are left, net of the reward offset."""
-    steps = discounted_steps(seat.discount, seat.horizon, seat.endless)[0]
+    seat, steps = seat_of(spec, player), spec.discounted_steps()[player, 0]
     low, high = (steps * (bound - seat.reward_offset) for bound in seat.reward_bounds)
     return dataclasses.replace(
         seat,

@@ -17,6 +17,7 @@ from markov_ce.solvers.induction.backward_pass import (
     backward_pass,
     follow_passes,
     require_joint_room,
+    stage_targets,
 )
 from markov_ce.solvers.induction.learned import LearnedStages, stage_bytes
 from markov_ce.solvers.run import Callback, Run
@@ -82,9 +83,8 @@ def solve_backward(
     targets, most = targets_of(spec, target_gap), whole_number(max_rounds, "max_rounds", least=1)
     spec, threads = periodic(spec, targets), threads_for(spec.query_size, threads)
     learners, beside = one_each(learner, spec.num_players), min(spec.num_states, LANES) * threads
-    require_joint_room(spec, 2 * spec.steps, beside * stage_bytes(spec))
-    # The gap is at most the discounted sum of the stages' gaps, and of the tail if there is one.
-    allowed = targets / spec.discounted_steps()[:, 0] / (1 + spec.endless)
+    require_joint_room(spec, may_repeat=True, beside=beside * stage_bytes(spec))
+    allowed = stage_targets(spec, targets)
 
     def passes() -> Iterator[Iterator[Certified[JointPolicy]]]:
         for done in itertools.count():

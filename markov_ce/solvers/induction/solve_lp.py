@@ -8,12 +8,13 @@ import numpy as np
 from markov_ce._support.arrays import Floats
 from markov_ce._support.threads import threads_for
 from markov_ce.envs.parallel import game_of
-from markov_ce.envs.periods import default_targets, periodic
+from markov_ce.envs.periods import periodic
 from markov_ce.envs.tabular.conversion import as_tabular
 from markov_ce.envs.tabular.marginals import joint_table
 from markov_ce.policies.joint import JointPolicy
 from markov_ce.solvers.induction.backward_pass import (
     backward_pass,
+    exact_targets,
     follow_passes,
     require_joint_room,
 )
@@ -86,14 +87,14 @@ def solve_lp(
     if coarse not in (True, False):
         raise ValueError(f"coarse must be True or False, not {coarse!r}.")
     spec = tabular.spec
-    default = 1e-6 * spec.reward_scales if spec.endless else default_targets(spec)
+    default = exact_targets(spec)
     targets, coarse = targets_of(spec, target_gap, default), bool(coarse)
     aims = np.where(targets, targets, default)
     spec, chosen = periodic(spec, aims), "welfare" if objective is None else objective
     threads = threads_for(0 if callable(chosen) else spec.query_size, threads)
     scores = chosen if callable(chosen) else objective_weights(chosen, spec.num_players)
     solver = ExactStages(spec, scores, coarse, threads)
-    require_joint_room(spec, 2 if spec.endless else spec.steps, 0)
+    require_joint_room(spec, may_repeat=False)
     reasons: list[StopReason] = ["solved"]
 
     def rescue() -> Iterator[Floats]:

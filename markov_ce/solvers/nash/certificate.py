@@ -38,7 +38,7 @@ def certified(
         losses = (_ROUNDING * sizes - excess)[..., -1]
         most = sum(model.expanded(part).max(axis=0).clip(0) for part in (gains, losses))
         gaps[h] = most + spec.discounts * gaps[h + 1]
-    gaps = gaps[:-1] / model.factors * (spec.lengths() if spec.endless else 1)
+    gaps = gaps[:-1] / model.factors / (1 - spec.period_discounts())
     state_gaps = gaps.T[..., None] * ~spec.terminal
     by_step = np.array([model.expanded(step) for step in values]).transpose(2, 0, 1)
     state_values = by_step / model.factors[:, None, None] + spec.offset_values()[..., None]
@@ -50,6 +50,5 @@ def certified(
         exact = evaluate(game, policy, deviations=0).state_gaps.reshape(state_gaps.shape)
         state_gaps = np.minimum(state_gaps, exact + spec.rounding_allowances(0)[:, None, None])
     at_start = state_values[:, 0] @ spec.initial, state_gaps[:, 0] @ spec.initial
-    shown = 0 if spec.endless else slice(None)
-    by_state = state_values[:, shown], state_gaps[:, shown]
+    by_state = spec.by_step(state_values, 1), spec.by_step(state_gaps, 1)
     return Certified(policy, *at_start, *by_state, worst_gaps=state_gaps.max(axis=(1, 2)))

@@ -68,12 +68,13 @@ def automaton_of(
     ]
     # These labels are nodes in every state. Nobody can be punished at the first of several steps.
     threatened = 0 if spec.hides_actions else spec.num_players
-    whole = [count + threatened * (h > 0 or spec.endless) for h in range(spec.steps)]
+    earlier = {after: h for h, after in spec.successive_steps()}
+    whole = [count + threatened * (h in earlier) for h in range(spec.steps)]
     reached = _reached(spec, steps, [table[:k] for table, k in zip(labels, whole, strict=True)])
     kept, nodes, signals = _merged(spec, steps, reached), [], signals_of(spec, classes)
     firsts = np.unique(signals, return_index=True)[1]
     for h, step in enumerate(kept):
-        before = kept[h - 1].plays if h or spec.endless else no_plays(0)
+        before = kept[h - 1].plays if h in earlier else no_plays(0)
         table = np.append(step.rows, -1)[labels[h][:, classes[firsts]]]
         table[:, spec.terminal[firsts]] = -1
         promised, named, cells = _nodes(before, step.rows, table, whole[h])
@@ -110,10 +111,10 @@ def _assembled(spec: GameSpec, plays: list[Plays], nodes: list[_Nodes]) -> Autom
     places, owners, rows = np.hstack(
         [step.cells + shift for step, shift in zip(nodes, shifts, strict=False)]
     )
-    after = nodes
-    if not spec.endless:  # Nothing follows the last step.
-        nowhere = np.zeros(spec.num_players, np.int64)
-        after = [*nodes[1:], nodes[0]._replace(threats=nowhere, promised=0 * plays[-1].joints)]
+    nowhere = np.zeros(spec.num_players, np.int64)
+    after = [nodes[0]._replace(threats=nowhere, promised=0 * plays[-1].joints)] * spec.steps
+    for h, later in spec.successive_steps():
+        after[h] = nodes[later]
     promised = np.concatenate([step.promised for step in after])
     if spec.hides_actions:  # Whatever is played, the promised node follows.
         width = math.prod(spec.action_counts)
@@ -122,7 +123,7 @@ def _assembled(spec: GameSpec, plays: list[Plays], nodes: list[_Nodes]) -> Autom
         reactions = _reactions(spec, [step.joints for step in plays], [s.threats for s in after])
     return Automaton(
         range(size),
-        spec.endless,
+        spec.stationary,
         np.array([np.pad(step.first, (0, size - len(step.first))) for step in nodes]),
         Cells.of(places, owners, rows, spec.steps * spec.num_states),
         Ragged(*joined(plays)[:3]).frozen(),
@@ -147,12 +148,12 @@ def _reached(spec: GameSpec, steps: list[Strategies], roots: list[Ints]) -> list
     marks = [np.zeros(len(step.states), bool) for step in steps]
     for mark, points in zip(marks, roots, strict=True):
         mark[points[points >= 0]] = True
-    for h in filter(spec.goes_on_after, range(len(steps))):
-        plays, later, new = steps[h].plays, marks[(h + 1) % len(steps)], np.flatnonzero(marks[h])
+    for h, after in spec.successive_steps():
+        plays, later, new = steps[h].plays, marks[after], np.flatnonzero(marks[h])
         promises = plays.promises[plays.starts]
         while len(new):
             promised = plays.promised[spans(promises, new)[1]]
-            new = np.unique(promised[~later[promised] & spec.endless])
+            new = np.unique(promised[~later[promised] & (after == h)])
             later[promised] = True
     return marks
 
@@ -175,7 +176,7 @@ def _merged(spec: GameSpec, steps: list[Strategies], reached: list[Bools]) -> li
                 return_inverse=True,
             )
             later = rows.copy()
-            if len(firsts) == count or not spec.endless:
+            if len(firsts) == count or not spec.stationary:  # Only then do they promise each other.
                 break
             count = len(firsts)
         found.append(_Step(rows, distinct.only(firsts), step.states[points[firsts]]))

@@ -117,10 +117,11 @@ def _best_of_any_play(game: TabularGame, weights: Floats) -> float:
     leaving = sparse.eye_array(states, format="csr")[live][:, owners]
     steps = [tables.at(h) for h in range(spec.steps)]
     arriving = sparse.block_diag([moves.matrix(states)[rows][:, live].T for _, moves in steps])
-    shift = sparse.kron(
-        sparse.eye_array(spec.steps, k=spec.endless - 1), sparse.eye_array(len(live))
-    )
-    flows = sparse.block_diag([leaving] * spec.steps) - spec.discounts[0] * shift @ arriving
+    onward = sparse.dok_array((spec.steps, spec.steps))
+    for h, after in spec.successive_steps():
+        onward[after, h] = spec.discounts[0]
+    shift = sparse.kron(onward.tocsr(), sparse.eye_array(len(live)))
+    flows = sparse.block_diag([leaving] * spec.steps) - shift @ arriving
     flows = sparse.hstack([flows, sparse.csr_array((flows.shape[0], 1))])
     starts = np.pad(spec.initial[live], (0, flows.shape[0] - len(live)))
     paid = np.hstack([rewards[:, rows] for rewards, _ in steps]) - spec.reward_offsets[:, None]

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from markov_ce._support.arrays import Floats
-from markov_ce.envs.periods import default_cycles
+from markov_ce.envs.periods import episode_length
 from markov_ce.solvers.whole_game.model import Model
 
 # How many Q-values to hold at once.
@@ -22,7 +22,7 @@ def feasible_points(model: Model, start: Floats, players: list[int], directions:
     played, states, found = model.played.reshape(model.states, -1, 1), model.states, []
     for batch in np.array_split(directions, math.ceil(played.size * directions.size / _BATCH)):
         values = np.zeros((states, len(batch), len(players)))
-        for h in reversed(range(default_cycles(model.spec) if len(batch) else 0)):
+        for h in reversed(range(episode_length(model.spec) if len(batch) else 0)):
             stage = model.stage(h)
             # Discounts may differ, so each reward is counted at what it is worth at the start.
             paid = stage.rewards[players].T * stage.discounts[players] ** h

@@ -8,7 +8,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterator
 from itertools import islice
-from typing import NamedTuple, Protocol
+from typing import ClassVar, NamedTuple, Protocol
 
 import numpy as np
 
@@ -40,7 +40,12 @@ class Minmax(NamedTuple):
 
 
 class Passes(Protocol):
+    # Whether its sets come from repeated passes, which can be more precise, or be hurried.
+    iterates: ClassVar[bool]
     minmax: list[Minmax]  # By step, unless threats must be credible.
+
+    def __init__(self, model: Model, taste: float, hurry: Callable[[], bool]) -> None:
+        """`taste` is the weight that breaks ties."""
 
     def bounded(self, directions: list[Directions], precision: float) -> list[Bounded]:
         """Outer sets that are within about `precision` of the best that the directions allow."""
@@ -57,20 +62,19 @@ class Passes(Protocol):
         """Inner sets, each with the multipliers of programs that were solved on them."""
 
 
-def passes_for(model: Model, taste: float, hurry: Callable[[], bool]) -> Passes:
-    """`taste` is the weight that breaks ties."""
+def passes_for(model: Model) -> type[Passes]:
+    return _Endless if model.spec.endless else _Finite
+
+
+def _minmax(model: Model, taste: float, hurry: Callable[[], bool]) -> list[Minmax]:
     alone = []
     for i in range(0 if model.credible else model.players):
-        passes, precision = (
-            passes_for(model.alone(i), taste, hurry),
-            _MINMAX_PRECISION * model.length,
-        )
-        bounded = passes.bounded(
-            [Directions.shared(axes(1), model.states)] * model.spec.steps, precision
-        )
+        passes = passes_for(model)(model.alone(i), taste, hurry)
+        directions = [Directions.shared(axes(1), model.states)] * model.spec.steps
+        bounded = passes.bounded(directions, _MINMAX_PRECISION * model.length)
         attained = passes.attained(bounded, passes.sketched(bounded), lambda _: 0.0)
         alone.append(zip(bounded, attained, strict=True))
-    minmax = [
+    return [
         Minmax(
             np.hstack([inner.sets.least for _, inner in step]),
             np.hstack([bounded.outer.sets.least for bounded, _ in step]),
@@ -78,42 +82,27 @@ def passes_for(model: Model, taste: float, hurry: Callable[[], bool]) -> Passes:
         )
         for step in zip(*alone, strict=True)
     ]
-    return (
-        _Endless(model, minmax, taste, hurry)
-        if model.spec.endless
-        else _Finite(model, minmax, taste)
-    )
 
 
 class _Finite:
-    def __init__(self, model: Model, minmax: list[Minmax], taste: float) -> None:
-        self._model, self.minmax, self._taste = model, minmax, taste
-        directions, nothing = (
-            Directions.shared(axes(model.players), model.states),
-            np.zeros((model.states, model.players)),
-        )
+    iterates: ClassVar = False
+
+    def __init__(self, model: Model, taste: float, hurry: Callable[[], bool]) -> None:
+        self._model, self.minmax, self._taste = model, _minmax(model, taste, hurry), taste
+        directions = Directions.shared(axes(model.players), model.states)
         self._ends = hulls(directions, 0.0 * directions.vectors)
-        self._next = (
-            [*minmax[1:], Minmax(nothing, nothing, [])] if minmax else [None] * model.spec.steps
-        )
+        last = Minmax(self._ends.least, self._ends.least, [])
+        self._next = [*self.minmax[1:], last] if self.minmax else [None] * model.spec.steps
         self._bounded, self._attained = dict[int, Bounded](), dict[int, tuple[Bounded, Attained]]()
 
     def bounded(self, directions: list[Directions], precision: float) -> list[Bounded]:
         model, sets, found, is_same = self._model, self._ends, [], True
         for h, minmax in reversed(list(enumerate(self._next))):
-            is_same = (
-                is_same
-                and h in self._bounded
-                and self._bounded[h].outer.directions is directions[h]
-            )
+            is_same &= h in self._bounded and self._bounded[h].outer.directions is directions[h]
             if not is_same:
+                stage, lower, slack = model.stage(h), minmax and minmax.lower, 5 * self._taste
                 self._bounded[h] = bound_step(
-                    model.stage(h),
-                    sets,
-                    minmax and minmax.lower,
-                    model.played,
-                    directions[h],
-                    5 * self._taste,
+                    stage, sets, lower, model.played, directions[h], slack
                 )
             found.append(self._bounded[h])
             sets = found[-1].outer.sets
@@ -141,10 +130,11 @@ class _Finite:
 
 
 class _Endless:
-    def __init__(
-        self, model: Model, minmax: list[Minmax], taste: float, hurry: Callable[[], bool]
-    ) -> None:
-        self._model, self.minmax, self._taste, self._hurry = model, minmax, taste, hurry
+    iterates: ClassVar = True
+
+    def __init__(self, model: Model, taste: float, hurry: Callable[[], bool]) -> None:
+        self._model, self._taste, self._hurry = model, taste, hurry
+        self.minmax = minmax = _minmax(model, taste, hurry)
         self._values = minmax[0].values if minmax else None
         self._lower = minmax[0].lower if minmax else None
         directions = Directions.shared(axes(model.players), model.states)

@@ -68,7 +68,7 @@ class Refinement:
         model = self.model
         self._directions = [Directions.shared(first, model.states)] * model.spec.steps
         with self._abandonable():
-            self.passes = passes_for(model, self.taste, lambda: bool(self._run.cut_short()))
+            self.passes = passes_for(model)(model, self.taste, lambda: bool(self._run.cut_short()))
         for count in range(_MOST_ROUNDS):
             with self._abandonable():
                 bounded = self.passes.bounded(self._directions, self.precision)
@@ -83,12 +83,9 @@ class Refinement:
             return self.passes.attained(bounded, sketch, shortfall) if self.is_slow else sketch
 
     def _abandonable(self) -> AbstractContextManager[None]:
-        """A run that is cut short drops its round. An endless game's first is hurried instead."""
-        return (
-            nullcontext()
-            if self.model.spec.endless and not self._errors
-            else self._run.abandonable()
-        )
+        """A run that is cut short drops its round, unless it is the first and can be hurried."""
+        is_hurried = passes_for(self.model).iterates and not self._errors
+        return nullcontext() if is_hurried else self._run.abandonable()
 
     def refine(self, error: float, found: list[list[Gaps]]) -> None:
         """Add directions for the gaps that were `found`, each list of which goes by step."""
@@ -100,15 +97,12 @@ class Refinement:
             for directions, *gaps in zip(before, *found, strict=True)
         ]
         is_same = all(old is new for old, new in zip(before, self._directions, strict=True))
-        if error <= 10 * finest * self.slope or (
-            is_same and (self.precision <= finest or not self.model.spec.endless)
-        ):
+        is_stuck = is_same and (self.precision <= finest or not self.passes.iterates)
+        if is_stuck or error <= 10 * finest * self.slope:
             return
         wanted = max(error / self.slope / 20, self.needed / 8)
         self.precision = min(self.precision / (10 if is_same else 3 if self.is_slow else 1), wanted)
-        if not has_room(
-            self._bytes(sum(len(directions.states) for directions in self._directions))
-        ):
+        if not has_room(self._bytes(self._points)):
             self.reason = "memory_limit"
             return
         self._errors.append(error)
@@ -120,9 +114,12 @@ class Refinement:
 
     def show(self, error: float) -> None:
         """The error falls about as the square of the directions."""
-        count = sum(len(directions.states) for directions in self._directions)
         share = math.sqrt(self.tolerance / error) if error > self.tolerance else 1.0
-        self._run.show(share, f"{count:,} directions  error {bound(error)}")
+        self._run.show(share, f"{self._points:,} directions  error {bound(error)}")
+
+    @property
+    def _points(self) -> int:
+        return sum(len(directions.states) for directions in self._directions)
 
     def _bytes(self, points: int) -> int:
         """About what the sets of all steps, their plays and the automaton take."""

@@ -85,19 +85,18 @@ def certified(model: Model, steps: list[Strategies]) -> tuple[Floats, Floats]:
     """
     values, gaps = np.zeros((1, model.players)), np.zeros(model.players)
     for h, step in reversed(list(enumerate(steps))):
-        stage, threats = model.stage(h), steps[(h + 1) % len(steps)].threats
+        stage, later = model.stage(h), steps[(h + 1) % len(steps)]
+        threats, is_cycle = later.threats, later is step and model.spec.goes_on_after(h)
         if not model.spec.goes_on_after(h):  # One point, which is worth 0, follows the last step.
             step = step._replace(plays=step.plays._replace(promised=0 * step.plays.promised))
             threats = 0 * threats
-        paid, onward = _obeying(
-            stage, step, len(step.states) if model.spec.endless else len(values)
-        )
-        if model.spec.endless:
+        paid, onward = _obeying(stage, step, len(step.states if is_cycle else values))
+        if is_cycle:
             pairs = zip(stage.discounts, paid.T, strict=True)
             values = np.transpose([refined_fixed_point(gamma * onward, r) for gamma, r in pairs])
         gaps = _largest_gains(stage, step, values, threats) + stage.discounts * gaps
         values = paid + stage.discounts * (onward @ values)
-    return values, gaps / (1 - stage.discounts) if model.spec.endless else gaps
+    return values, gaps / (1 - model.spec.period_discounts())
 
 
 def _obeying(stage: Stage, step: Strategies, later: int) -> tuple[Floats, sparse.csr_array]:

@@ -31,8 +31,8 @@ def traced(
     gaps, cuts, weights = _split(bounded[0], attained[0], np.tile(starting, len(aims)), first)
     found = [[gaps], *([] for _ in range(steps - 1))]
     masses = totals(cuts.ravel(), weights.ravel(), len(bounded[0].outer.bounds))
-    for h in filter(model.spec.goes_on_after, range(steps)):
-        stage, after, (outer, solved, _) = model.stage(h), (h + 1) % steps, bounded[h]
+    for h, after in model.spec.successive_steps():
+        stage, (outer, solved, _) = model.stage(h), bounded[h]
         directions, later = outer.directions, bounded[after].outer.directions
         # An inner set that is empty may owe that to any of its directions.
         masses = masses + (attained[h].sets.empty > outer.sets.empty)[directions.states]
