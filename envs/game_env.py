@@ -16,6 +16,7 @@ from markov_ce._support.seeds import stream
 from markov_ce.envs.observations import OBSERVERS
 from markov_ce.envs.protocol import MarkovGame
 from markov_ce.envs.spec import GameSpec
+from markov_ce.envs.tabular.joint import legal_table
 
 ByAgent = dict[Any, Any]
 StepResult = tuple[ByAgent, ByAgent, ByAgent, ByAgent, ByAgent]
@@ -56,10 +57,7 @@ def masked_action(agent: object, action: int, state: object, mask: NDArray[np.in
 
 def action_masks(spec: GameSpec) -> NDArray[np.int8]:
     """Each player's legal actions by state, `[n, S, max A]`."""
-    masks = np.zeros((spec.num_players, spec.num_states, spec.max_actions), np.int8)
-    for mask, legal in zip(masks, spec.legal, strict=True):
-        mask[:, : legal.shape[1]] = legal
-    return masks
+    return legal_table(spec).swapaxes(0, 1).astype(np.int8, order="C")
 
 
 class GameEnv(ParallelEnv[Any, Any, Any], ABC):

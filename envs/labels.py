@@ -35,14 +35,11 @@ class Labels:
         if players is None:
             players = [f"player_{i}" for i in range(count)]
         by_player = (None,) * count if actions is None else _exactly(count, actions, "action_names")
-        return cls(
-            tuple(map(str, _names(count, players, "player_names"))),
-            _names(num_states, states, "state_names"),
-            tuple(
-                _names(size, by_player[i], f"action_names[{i}]")
-                for i, size in enumerate(action_counts)
-            ),
-        )
+        names = tuple(map(str, _names(count, players, "player_names")))
+        labels = [
+            _names(n, by_player[i], f"action_names[{i}]") for i, n in enumerate(action_counts)
+        ]
+        return cls(names, _names(num_states, states, "state_names"), tuple(labels))
 
     def find(self, state: Any) -> int | None:
         """The index of a state's label, or None. An index serves too, unless labels are numbers."""

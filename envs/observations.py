@@ -42,11 +42,8 @@ class OneHot:
         self._players, self._size = players, self._steps + spec.num_states + players
         self._actions = spec.max_actions
         self.nbytes = 4 * self._size
-        require_memory(
-            4 * self.nbytes * (spec.num_players + 1),
-            "This game's observations",
-            "Shorten the horizon.",
-        )
+        needed = 4 * self.nbytes * (spec.num_players + 1)
+        require_memory(needed, "This game's observations", "Shorten the horizon.")
 
     def space(self, *, recommending: bool = False) -> spaces.Box:
         return spaces.Box(0.0, 1.0, (self._size + recommending * self._actions,), np.float32)

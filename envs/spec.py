@@ -314,9 +314,8 @@ def initial_distribution(initial: Any, labels: Labels) -> Floats:
 def player_discounts(discount: object, num_players: int) -> Floats:
     """Read `discount`: one number, or one a player."""
     discounts = real_array(discount, "discount").astype(np.float64)
-    if discounts.shape not in ((), (num_players,)) or not np.all(
-        (discounts >= 0) & (discounts <= 1)
-    ):
+    is_within = (discounts >= 0) & (discounts <= 1)
+    if discounts.shape not in ((), (num_players,)) or not is_within.all():
         raise ValueError(
             f"discount must be a number from 0 to 1, or one for each of the {num_players} "
             f"players, not {discount!r}."

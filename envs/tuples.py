@@ -43,12 +43,8 @@ class TupleEnv(ParallelEnv[Any, Any, Any]):
         cut = not ended and bool(np.all(np.logical_or(terminated, truncated)))
         self.agents = [] if ended or cut else self.agents
         paid = self._by_agent(rewards) if np.ndim(rewards) else self._for_all(rewards)
-        return (
-            self._by_agent(observations),
-            paid,
-            *map(self._for_all, (ended, cut)),
-            self._infos(info),
-        )
+        ends = map(self._for_all, (ended, cut))
+        return self._by_agent(observations), paid, *ends, self._infos(info)
 
     def _infos(self, info: Any) -> dict[Any, Any]:
         """All share the one info, but for its masks, which have a row a player."""

@@ -200,9 +200,5 @@ class MarkovVectorEnv(vector.VectorEnv[Any, Any, Any]):
         if isinstance(seen, dict):
             seen = [dict(zip(seen, row, strict=True)) for row in zip(*seen.values(), strict=True)]
         last[rows] = np.fromiter(seen, object, len(rows))
-        return {
-            "final_obs": last,
-            "_final_obs": ended,
-            "final_info": info,
-            "_final_info": ended.copy(),
-        }
+        final = {"final_obs": last, "final_info": info}
+        return final | {f"_{name}": ended.copy() for name in final}

@@ -271,20 +271,15 @@ def _run(row: Row, method: Callable[..., Any], game: Any, curves: bool) -> list[
     players, history, rows = spec.labels.players, result.history, []
     steps = result.env_steps
     for k in range(0 if curves else len(history) - 1, len(history)):
-        is_last = k == len(history) - 1
         point = row._replace(
-            converged=result.converged
-            if is_last
-            else result.worst_gaps is None and bool((history[k].gaps <= result.targets).all()),
+            converged=result.worst_gaps is None and bool((history[k].gaps <= result.targets).all()),
             iterations=int(history["iteration"][k]),
             seconds=float(history["seconds"][k]),
             env_steps=None if steps is None else int(steps[k]),
         )
-        if is_last:
-            bounds = {
-                name: getattr(result, name) for name in ("objective_value", "objective_bound")
-            }
-            point = point._replace(**bounds)
+        if is_last := k == len(history) - 1:
+            names = "converged", "objective_value", "objective_bound"
+            point = point._replace(**{name: getattr(result, name) for name in names})
         rows += _by_player(point, players, result if is_last else history[k])
     return rows
 

@@ -36,11 +36,8 @@ class Rounds(Generic[_Model]):
     def __init__(
         self, seats: Sequence[Seat | Seats], model_of: Callable[[Sequence[Floats]], _Model]
     ) -> None:
-        require_memory(
-            8 * sum(math.prod(seat.shape) for seat in seats),
-            "One policy for each player",
-            "Shorten the horizon, or use fewer states.",
-        )
+        needed = 8 * sum(math.prod(seat.shape) for seat in seats)
+        require_memory(needed, "One policy for each player", "Use fewer steps or states.")
         self._seats, self._model_of = seats, model_of
         self._policies = [freeze(seat.uniform()) for seat in self._seats]
         self._rounds = [0] * len(seats)

@@ -76,9 +76,7 @@ class _Estimates:
         for start in range(0, plays, size):
             states = live[np.arange(start, min(start + size, plays)) // self._draws]
             # The player's own actions all meet the same draws of the others'.
-            joint = np.stack(
-                [draw_each(policy[h, states], rng) for policy in self._policies], axis=1
-            )
+            joint = np.column_stack([draw_each(x[h, states], rng) for x in self._policies])
             for action in range(legal.shape[1]):
                 joint[:, player], able = action, legal[states, action]
                 successors, paid = self._game.sample(h, states[able], joint[able], rng)

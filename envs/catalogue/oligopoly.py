@@ -39,9 +39,8 @@ def cournot(
     demand, cost
         The price at which nothing is sold, and what it costs to make one unit.
     """
-    counts = [whole_number(quantities, "quantities", least=1)] * whole_number(
-        firms, "firms", least=1
-    )
+    count = whole_number(quantities, "quantities", least=1)
+    counts = [count] * whole_number(firms, "firms", least=1)
     require_table_room(1, counts)
     made = np.moveaxis(np.indices(counts), 0, -1)
     price = (real_number(demand, "demand", least=0) - made.sum(axis=-1, keepdims=True)).clip(0)
@@ -82,11 +81,7 @@ def bertrand(
         The market's sizes, which are equally likely. One number gives a market with no shocks.
     """
     markets = np.atleast_1d(real_array(sizes, "sizes"))
-    if (
-        markets.ndim > 1
-        or not (markets > 0).all()
-        or not 0 < len(np.unique(markets)) == len(markets)
-    ):
+    if markets.ndim > 1 or not 0 < len(np.unique(markets[markets > 0])) == len(markets):
         raise ValueError(f"sizes must be positive numbers that all differ, not {sizes!r}.")
     counts = [whole_number(prices, "prices", least=2)] * whole_number(firms, "firms", least=1)
     require_table_room(len(markets), counts, len(markets))

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from markov_ce._support.arrays import Bools, Floats, Ints
+from markov_ce._support.arrays import Bools, Floats, Ints, distinct
 from markov_ce.envs.importers.log import END, RESET, Log
 
 # There are at most 36 comparisons, so an honest env fails one with a chance of at most 0.45%.
@@ -37,7 +37,7 @@ def find_dependence(
     units = 1e-9 * abs(rewards).max(axis=0, initial=1e-290)
     rewards = (rewards / units).round()  # What is left out is rounding.
     counted = np.bincount(rows)[rows] >= _FEW_PLAYS
-    counted[np.unique(np.cumsum(steps == 0) * len(log.joints) + rows, return_index=True)[1]] = True
+    counted[distinct(np.cumsum(steps == 0) * len(log.joints) + rows)[0]] = True
 
     codes: dict[object, int] = {}
     joints = np.array([codes.setdefault(joint, len(codes)) for joint in log.joints])[rows]
@@ -86,10 +86,8 @@ class _Test:
 
     def __init__(self, rows: Ints, groups: Ints, outcomes: Floats) -> None:
         self._rows, self._residuals = rows, _residuals(rows, outcomes)
-        groups = np.unique(groups, return_inverse=True)[1]
-        _, firsts, self._cells = np.unique(
-            rows * (groups.max() + 1) + groups, return_index=True, return_inverse=True
-        )
+        groups = distinct(groups)[1]
+        firsts, self._cells = distinct(rows * (groups.max() + 1) + groups)
         self._by_cell, self._by_group = _adder(self._cells), _adder(groups[firsts])
         sizes, totals = np.bincount(self._cells), np.bincount(rows)[rows[firsts]]
         # These are the variances of a cell's sum over all shuffles.

@@ -95,9 +95,9 @@ class Episodes:
         found, log = self._findings(), self._log
         # Past a time limit the game may rely on where blind plays led. Then those are tested too.
         is_blind_used = found.goes_past_limit and found.ends_blind
-        if not self._is_exact and (
-            hit := find_dependence(log, first_fresh, is_blind_used, self._rng)
-        ):
+        if self._is_exact:
+            return found
+        if hit := find_dependence(log, first_fresh, is_blind_used, self._rng):
             raise self._evidence.dependence(hit)
         return found
 
@@ -203,9 +203,8 @@ class Episodes:
         if row == RESET:
             self._starts[log.afters[play]] += 1
         if not (log.blind[play] and log.origins[row] in self._early):
-            self._steering.count(
-                log.origins[row], row, END if log.blind[play] else log.afters[play]
-            )
+            after = END if log.blind[play] else log.afters[play]
+            self._steering.count(log.origins[row], row, after)
 
     def _state_now(self) -> int:
         driver = self._driver
@@ -273,9 +272,8 @@ class Episodes:
         """The fewest steps to each state that play can be in before the horizon."""
         depths = dict.fromkeys(pending := list(self._starts), 0)
         for state in pending:  # The list grows as states are found.
-            for row in (
-                self._steering.rows(state) if depths[state] + 1 < self._request.horizon else ()
-            ):
+            goes_on = depths[state] + 1 < self._request.horizon
+            for row in self._steering.rows(state) if goes_on else ():
                 for after in {self._log.afters[k] for k in self._usable(row)} - depths.keys():
                     if after >= 0:
                         depths[after] = depths[state] + 1

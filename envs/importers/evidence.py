@@ -1,7 +1,9 @@
 """The refusals of an env's import. Each shows what was played, and says what would work."""
 
 import math
+import operator
 from collections.abc import Hashable, Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -38,10 +40,7 @@ class Evidence:
 
     @staticmethod
     def pay_alike(one: Sequence[float], other: Sequence[float]) -> bool:
-        pairs = zip(one, other, strict=True)
-        return one == other or all(
-            math.isclose(*pair, rel_tol=1e-9, abs_tol=1e-12) for pair in pairs
-        )
+        return one == other or all(map(partial(math.isclose, abs_tol=1e-12), one, other))
 
     def two_results(self, first: int, second: int) -> ValueError:
         """One row has had two results. Playing its histories again tells chance from a poor key."""
@@ -117,13 +116,10 @@ class Evidence:
     def _limit_advice(self, *plays: int) -> str:
         """If one of the plays ended at a step that no episode has outlived, that may be a clock."""
         log, last = self._log, max(self._log.steps)
-        outlived = any(
-            s == last and after != END for s, after in zip(log.steps, log.afters, strict=True)
-        )
+        outlived = any(after != END for k, after in enumerate(log.afters) if log.steps[k] == last)
         is_last = any(log.steps[k] == last and log.afters[k] == END for k in plays)
-        return _TIME_LIMIT.format(last, last) * (
-            is_last and not outlived and last != self._max_cycles
-        )
+        may_be_clock = is_last and not outlived and last != self._max_cycles
+        return _TIME_LIMIT.format(last, last) if may_be_clock else ""
 
     def _told(self, play: int) -> str:
         log, after = self._log, self._log.afters[play]
@@ -142,9 +138,7 @@ class Evidence:
         driver, paid = self._driver, (0.0,) * len(self._driver.agents)
         driver.reset(int(self._rng.integers(2**31)))
         for joint in self._log.history(play):
-            if driver.over or any(
-                a not in legal for a, legal in zip(joint, driver.actions(), strict=True)
-            ):
+            if driver.over or not all(map(operator.contains, driver.actions(), joint)):
                 return None, None
             paid = driver.play(joint)
         return None if driver.over else self._namer.label(), paid

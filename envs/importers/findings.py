@@ -118,15 +118,14 @@ def game_from(found: Findings, request: Request, players: Any = None) -> Tabular
     longer = replace(spec, steps=min(spec.steps, spec.num_states) + 1)
     goes_on = spec.endless or bool(reachable_states(game, longer)[-1].any())
     is_cut = not spec.endless and bool(unexplored or (goes_on and found.ends_blind))
-    return game.with_provenance(
-        Provenance(
-            imported=True,
-            estimate=_estimate(found, game),
-            revealed=request.reveal_state,
-            longest_horizon=spec.steps if is_cut else None,
-            checked_horizon=request.length if goes_on and not found.goes_past_limit else None,
-        )
+    provenance = Provenance(
+        imported=True,
+        estimate=_estimate(found, game),
+        revealed=request.reveal_state,
+        longest_horizon=spec.steps if is_cut else None,
+        checked_horizon=request.length if goes_on and not found.goes_past_limit else None,
     )
+    return game.with_provenance(provenance)
 
 
 def _arranged(labels: Iterable[Any]) -> list[Hashable]:

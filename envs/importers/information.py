@@ -72,9 +72,8 @@ def _beliefs(game: TabularGame, views: Views, player: int) -> Iterator[tuple[int
             by_action: dict[int, list[_Path]] = {}
             for path in belief if step + 1 < spec.horizon else ():
                 for joint, row in enumerate(range(path.state * width, (path.state + 1) * width)):
-                    if afters := [
-                        s for s in successors[starts[row] : starts[row + 1]] if is_live[s]
-                    ]:
+                    afters = successors[starts[row] : starts[row + 1]]
+                    if afters := [s for s in afters if is_live[s]]:
                         labels = spec.labels.joint_action(path.state, joint)
                         onward = [_Path(after, labels, path) for after in afters]
                         by_action.setdefault(own_actions[joint], []).extend(onward)

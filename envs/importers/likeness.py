@@ -45,9 +45,8 @@ class Likeness:
         columns = np.vstack([paid / abs(paid).max(axis=1, keepdims=True, initial=1e-300), marks])
 
         def by_row(entries: Floats) -> Floats:
-            return np.array(
-                [np.bincount(rows, seen.probabilities * x, len(rewards.T)) for x in entries]
-            )
+            weighted = seen.probabilities * entries
+            return np.array([np.bincount(rows, x, len(rewards.T)) for x in weighted])
 
         means = by_row(columns)
         variances = by_row((columns - means[:, rows]) ** 2) * (game.estimate is not None)

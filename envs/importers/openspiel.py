@@ -72,10 +72,8 @@ def from_openspiel(
     if kind.chance_mode == kind.ChanceMode.SAMPLED_STOCHASTIC:
         raise ValueError(f"{kind.short_name} does not list its chances. Write it with from_rule.")
     if monitoring is None:
-        is_seen = (
-            kind.dynamics.name == "SEQUENTIAL" or kind.information.name == "PERFECT_INFORMATION"
-        )
-        monitoring = "actions" if is_seen else "states"
+        is_perfect = kind.information.name == "PERFECT_INFORMATION"
+        monitoring = "actions" if is_perfect or kind.dynamics.name == "SEQUENTIAL" else "states"
     request = Request.checked(
         game.num_players(), horizon, discount, max_states, reveal_state, monitoring
     )

@@ -85,9 +85,7 @@ def from_pettingzoo(
     """
     driver, seed = driver_of(env, "from_pettingzoo"), whole_number(seed, "seed", least=0)
     counts = {"samples": samples, "max_cycles": max_cycles, "max_steps": max_steps}
-    counts = {
-        name: n if n is None else whole_number(n, name, least=1) for name, n in counts.items()
-    }
+    counts |= {name: whole_number(n, name, least=1) for name, n in counts.items() if n is not None}
     if horizon is None:
         horizon = max_cycles or _time_limit(driver, seed)
     if monitoring is None:
@@ -102,10 +100,8 @@ def from_pettingzoo(
         views = episodes.views_of(game)
         if not reveal_state:
             refuse_hidden_information(game, views)
-    known = replace(
-        game.provenance, max_cycles=counts["max_cycles"], origin=Origin(env, key, views)
-    )
-    return game.with_provenance(known)
+    known = replace(game.provenance, max_cycles=counts["max_cycles"])
+    return game.with_provenance(replace(known, origin=Origin(env, key, views)))
 
 
 def _time_limit(driver: Driver, seed: int) -> int:

@@ -54,9 +54,8 @@ def required_probes(
     """Each constant joint action, and a few episodes that put off their end."""
     joints: Any = itertools.product(*all_actions)
     if math.prod(map(len, all_actions)) > _MOST_CONSTANT:
-        joints = zip(
-            *(rng.choice(legal, _MOST_CONSTANT).tolist() for legal in all_actions), strict=True
-        )
+        drawn = (rng.choice(legal, _MOST_CONSTANT).tolist() for legal in all_actions)
+        joints = zip(*drawn, strict=True)
     constant = [Probe(request.usual_length, joint, 0.0) for joint in joints]
     return [*constant, *[Probe(request.length, None, 1.0, lasts=True)] * _LONG_EPISODES]
 

@@ -69,10 +69,8 @@ class Search:
         for node in self._latest.values():
             for joint in itertools.product(*found.actions[node.key]):
                 self._compare(node, joint)
-        by_player = zip(*found.actions.values(), strict=True)
-        every = [
-            sorted({a for legal in lists for a in legal} - {None}) or [0] for lists in by_player
-        ]
+        met = (set().union(*lists) for lists in zip(*found.actions.values(), strict=True))
+        every = [sorted(actions - {None}) or [0] for actions in met]
         for probe in required_probes(every, request, self._rng):
             self._probe(probe)
         probes, steps = further_probes(request.usual_length), 0
@@ -148,14 +146,11 @@ class Search:
             moved.apply_actions(joint)
         else:
             moved.apply_action(joint[moved.current_player()])
-        return [
-            (
-                chance,
-                None if state.is_terminal() else self._node(state, joints),
-                list(map(operator.sub, state.returns(), before)),
-            )
-            for chance, state in self._past_chance(moved)
-        ]
+        branches: list[Branch] = []
+        for chance, state in self._past_chance(moved):
+            after = None if state.is_terminal() else self._node(state, joints)
+            branches.append((chance, after, list(map(operator.sub, state.returns(), before))))
+        return branches
 
     def _node(self, state: Any, joints: tuple[Joint, ...]) -> Node:
         # A player may move twice running, and a state's text need not say whose turn it is.

@@ -89,10 +89,9 @@ def digest(value: Any) -> int:
     """A hash of text or bytes, because that of numbers confuses −1 with −2."""
     if isinstance(value, np.ndarray | np.generic | Real):
         array = np.asarray(value)  # Equal numbers are one observation, whatever their types.
-        is_numeric = array.dtype.kind in "biuf"
-        return hash(
-            np.add(array, 0.0, dtype=float).tobytes() if is_numeric else repr(array.tolist())
-        )
+        if array.dtype.kind in "biuf":
+            return hash(np.add(array, 0.0, dtype=float).tobytes())
+        return hash(repr(array.tolist()))
     if isinstance(value, Mapping):
         value = [(name, value[name]) for name in sorted(value, key=str)]
     return hash(tuple(map(digest, value)) if isinstance(value, list | tuple) else repr(value))

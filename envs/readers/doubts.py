@@ -51,9 +51,7 @@ def refuse_stray_cells(rows: Sequence[Row], profiles: Sequence[Row], columns: Co
         if len(profiles) > 1 and all(is_number(row.cells[column]) for row in profiles)
     }
     for row in rows:
-        for column in (
-            [*unused, *range(width, len(row.cells))] if unused or row.cells[width:] else ()
-        ):
+        for column in [*unused, *range(width, len(row.cells))]:
             cell = row.cells[column]
             if (is_number(cell) and column not in counters) or reads_as_transition(str(cell)):
                 name = "".join(f" ({name})" for name in columns.names[column : column + 1] if name)

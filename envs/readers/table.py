@@ -166,9 +166,8 @@ class _Table:
         payoffs = np.transpose([self._payoffs(rows, column) for column in self.columns.payoffs])
         moves = list(map(self._moves_of, rows))
         owners = np.repeat(range(len(rows)), list(map(len, moves)))
-        chances, successors = (
-            np.fromiter(chain.from_iterable(chain(*moves)), float).reshape(-1, 2).T
-        )
+        outcomes = np.fromiter(chain.from_iterable(chain(*moves)), float)
+        chances, successors = outcomes.reshape(-1, 2).T
         origins = np.transpose(places)[owners]
         return Listing(
             list(self.rows), options, origins, successors.astype(int), chances, payoffs[owners]

@@ -56,19 +56,15 @@ class AggregativeGame(base.StructuredGame):
         **options: Any,
     ) -> None:
         given, moves = real_array(loads, "loads"), real_array(transitions, "transitions")
-        if (
-            given.ndim != 2
-            or not given.size
-            or not np.isin(given, given.clip(0, 1e9).round()).all()
-        ):
+        are_whole = np.isin(given, given.clip(0, 1e9).round()).all()
+        if given.ndim != 2 or not given.size or not are_whole:
             raise ValueError("loads must be whole numbers from 0 to 1e9, with one row a player.")
         self._loads = given.astype(np.int64, order="C")
         (players, actions), totals = given.shape, int(self._loads.max(axis=1).sum()) + 1
         states = max(len(np.atleast_1d(moves)), 1)
         moves = base.shaped(moves, "transitions", "S, L + 1, S", (states, totals, states), 3)
-        paid = base.shaped(
-            rewards, "rewards", "n, S, A, L + 1", (players, states, actions, totals), 2
-        )
+        shape = players, states, actions, totals
+        paid = base.shaped(rewards, "rewards", "n, S, A, L + 1", shape, 2)
         spec = game_spec(states, [actions] * players, (0, 0), horizon=horizon, **options)
         self._played = base.played_actions(spec)
 
@@ -77,9 +73,7 @@ class AggregativeGame(base.StructuredGame):
         most = (self._played * self._loads[:, None]).max(axis=2)
         live = _within(least.sum(axis=0), most.sum(axis=0), totals) & ~spec.terminal[:, None]
         self._moves = base.distributions(moves, live, "transitions", "state, total")
-        self._paid = np.ascontiguousarray(
-            np.broadcast_to(paid, (len(paid), states, actions, totals))
-        )
+        self._paid = np.ascontiguousarray(np.broadcast_to(paid, (len(paid), *shape[1:])))
         # Players with the same loads, actions and rewards have the same bounds.
         traits = self._loads, self._played.reshape(players, -1), np.arange(players) % len(paid)
         _, examples, kinds = np.unique(
@@ -98,11 +92,8 @@ class AggregativeGame(base.StructuredGame):
         self._spec = with_rewards(spec, bounds[alike], caps[alike], base.fingerprint(*arrays))
         method = LoadTree if LoadTree.suits(self._spec, self._paid, self._moves) else LoadChain
         self._method = method(*arrays)
-        require_memory(
-            8 * (spec.steps + 1) * players * states * self._method.width,
-            "This game",
-            "Use smaller loads.",
-        )
+        needed = 8 * (spec.steps + 1) * players * states * self._method.width
+        require_memory(needed, "This game", "Use smaller loads.")
         self.__post_init__()
 
     def _of(self, player: Any) -> Floats:

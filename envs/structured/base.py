@@ -148,9 +148,7 @@ def shaped(value: Any, name: str, axes: str, shape: tuple[int, ...], least: int)
             + (", or that without its leading axes." if least < len(shape) else ".")
         )
     require_memory(32 * array.size, f"This game's {name}", "Use fewer states or players.")
-    return array.astype(np.float64, order="C").reshape(
-        (1,) * (len(shape) - array.ndim) + array.shape
-    )
+    return np.array(array, np.float64, order="C", ndmin=len(shape))
 
 
 def require_finite(rewards: Floats, name: str, axes: str) -> None:

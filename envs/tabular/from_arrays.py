@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -61,12 +62,9 @@ def read_arrays(
     terminal = boolean_mask(terminal, "terminal", (states,), default=False)
     legal = legal_actions(legal, terminal, labels)
     played = playable(legal, terminal).ravel()
-    tables = Tables(
-        _each_step(reward_steps, lambda step, h: _rewards(step, played, labels, h), np.array_equal),
-        _each_step(
-            transition_steps, lambda step, h: _successors(step, played, labels, h), _same_successors
-        ),
-    )
+    paid = _each_step(reward_steps, partial(_rewards, played, labels), np.array_equal)
+    moves = _each_step(transition_steps, partial(_successors, played, labels), _same_successors)
+    tables = Tables(paid, moves)
     if length["endless"] and not tables.stationary:
         raise ValueError(
             "An endless game must be the same at every step, and these tables vary by step. "
@@ -100,7 +98,7 @@ def with_rewards(
             f"rewards has shape {np.shape(rewards)}. For this game it must be {shape}, with an "
             f"optional leading axis of length {spec.steps}."
         )
-    new = _each_step(steps, lambda step, h: _rewards(step, played, spec.labels, h), np.array_equal)
+    new = _each_step(steps, partial(_rewards, played, spec.labels), np.array_equal)
     if keeps_noise and len(new) > 1:
         raise ValueError("An estimated game's rewards must be the same at every step.")
     outcomes = tables.outcomes if len(new) == 1 else None
@@ -209,7 +207,7 @@ def _each_step(
     return tuple(tables[:1] if tables[-1] is tables[0] else tables)
 
 
-def _rewards(step: NDArray[Any], played: Bools, labels: Labels, h: int | None) -> Floats:
+def _rewards(played: Bools, labels: Labels, step: NDArray[Any], h: int | None) -> Floats:
     table = step.reshape(len(played), -1).T.astype(np.float64, order="C")
     table[:, ~played] = 0.0
     faulty = ~(abs(table) <= LARGEST_REWARD)
@@ -223,7 +221,7 @@ def _rewards(step: NDArray[Any], played: Bools, labels: Labels, h: int | None) -
     return table
 
 
-def _successors(step: Any, played: Bools, labels: Labels, h: int | None) -> Successors:
+def _successors(played: Bools, labels: Labels, step: Any, h: int | None) -> Successors:
     if sparse.issparse(step):
         entries = step.tocoo()
         rows, states, chances = entries.row, entries.col, entries.data

@@ -99,20 +99,19 @@ class TabularGame(Game):
             If the shapes disagree, a reward is not within ±1e150, a row of transitions is no
             distribution, or the game cannot fit in memory. The message names the entry.
         """
-        return cls(
-            *read_arrays(
-                rewards,
-                transitions,
-                horizon=horizon,
-                initial=initial,
-                legal=legal,
-                terminal=terminal,
-                discount=discount,
-                player_names=player_names,
-                state_names=state_names,
-                action_names=action_names,
-            )
-        ).with_spec(monitoring=read_monitoring(monitoring))
+        spec, tables = read_arrays(
+            rewards,
+            transitions,
+            horizon=horizon,
+            initial=initial,
+            legal=legal,
+            terminal=terminal,
+            discount=discount,
+            player_names=player_names,
+            state_names=state_names,
+            action_names=action_names,
+        )
+        return cls(replace(spec, monitoring=read_monitoring(monitoring)), tables)
 
     @classmethod
     def from_rule(

@@ -34,15 +34,13 @@ def resampled_games(
     while True:
         draws = rng.standard_gamma(weights)
         chances = draws / np.bincount(rows, draws)[rows]
-        afters = np.append(
-            seen.states, seen.states[rng.integers(starts[firsts], starts[firsts + width])]
-        )
+        elsewhere = rng.integers(starts[firsts], starts[firsts + width])
+        afters = np.append(seen.states, seen.states[elsewhere])
         moves = sparse.csr_array((chances, (rows, afters)), (len(counts), spec.num_states))
         surprises = np.array([rng.choice(bounds, len(played)) for bounds in spec.payoff_bounds])
         spreads = np.hstack([paid, surprises]) - rewards[:, rows]
         means = rewards + [np.bincount(rows, chances * spread, len(counts)) for spread in spreads]
-        start = (
-            rng.standard_gamma(spec.initial * estimate.resets) if estimate.resets else spec.initial
-        )
+        resets = estimate.resets
+        start = rng.standard_gamma(spec.initial * resets) if resets else spec.initial
         redrawn = Tables((means,), (Successors.of(moves.indptr, moves.indices, moves.data),))
         yield TabularGame(replace(spec, initial=start / start.sum()), redrawn)

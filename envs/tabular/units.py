@@ -31,9 +31,8 @@ def reward_units(
         rewards = np.concatenate([step[i, played] for step in steps])
         bounds[i] = _extremes(rewards, has_terminal)
         by_state = met[i].reshape(-1, np.count_nonzero(legal.any(axis=1)))
-        scales[i] = _scale(
-            rewards, by_state[:, ~_pits(tables, legal, by_state)].ravel(), has_terminal
-        )
+        outside_pits = by_state[:, ~_pits(tables, legal, by_state)].ravel()
+        scales[i] = _scale(rewards, outside_pits, has_terminal)
     return {
         "reward_bounds": bounds,
         "payoff_bounds": bounds,

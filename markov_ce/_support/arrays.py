@@ -58,9 +58,19 @@ def spans(starts: Ints, chosen: Ints) -> tuple[Ints, Ints]:
     return owners, np.arange(len(owners)) + (starts[chosen] - lengths.cumsum() + lengths)[owners]
 
 
+def distinct(codes: Any) -> tuple[Ints, Ints]:
+    """Where each distinct code first comes, in the codes' order, and each code's place in that."""
+    return np.unique(codes, return_index=True, return_inverse=True)[1:]
+
+
 def totals(places: Ints, amounts: Any, count: int = 0) -> Floats:
     """The sum of the amounts at each place, for at least `count` places. None counts them."""
     return np.bincount(places, amounts, count).astype(np.float64, copy=False)
+
+
+def run_sums(codes: Any, starts: Ints) -> Any:
+    """The sum of each run of unsigned 64-bit numbers, which may be empty."""
+    return np.diff(np.append(np.uint64(0), codes.cumsum())[starts])
 
 
 def mixed(codes: Any) -> Any:

@@ -25,13 +25,10 @@ def whole_number(value: object, name: str, *, least: int) -> int:
 
 
 def real_number(value: object, name: str, *, least: float) -> float:
-    if (
-        isinstance(value, bool)
-        or not isinstance(value, Real)
-        or not least <= float(value) < math.inf
-    ):
+    number = float(value) if isinstance(value, Real) and not isinstance(value, bool) else math.nan
+    if not least <= number < math.inf:
         raise ValueError(f"{name} must be a finite number of at least {least}, not {value!r}.")
-    return float(value)
+    return number
 
 
 def seconds_of(time_limit: float | None) -> float:

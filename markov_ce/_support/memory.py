@@ -49,9 +49,8 @@ def _in_cgroups() -> Iterator[int]:
             most, used = (_text(Path(f"{root}{folder}", name)).strip() for name in (limit, usage))
             if most.isdigit() and used.isdigit():
                 # Cached files that are not in use count as used, but they are given up on demand.
-                idle = re.search(
-                    rf"^{cache} (\d+)", _text(Path(f"{root}{folder}", "memory.stat")), re.M
-                )
+                figures = _text(Path(f"{root}{folder}", "memory.stat"))
+                idle = re.search(rf"^{cache} (\d+)", figures, re.M)
                 yield int(most) - int(used) + (int(idle[1]) if idle else 0)
 
 

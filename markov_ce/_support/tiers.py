@@ -3,7 +3,7 @@
 import atexit
 import pickle
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cache, cached_property, partial
 from pathlib import Path
@@ -102,16 +102,11 @@ class _Tiers:
 def _interpreted(function: Any) -> tuple[Callable[..., Any], int]:
     """The kernel as a function that calls nothing compiled, and the size of all its bytecode."""
     names = dict(function.__globals__)
-    callees = {name: _interpreted(names[name].py_func) for name in _callees(function)}
+    called = (name for name in function.__code__.co_names if is_jitted(names.get(name)))
+    callees = {name: _interpreted(names[name].py_func) for name in called}
     names |= {name: plain for name, (plain, _) in callees.items()}
     size = len(function.__code__.co_code) + sum(size for _, size in callees.values())
     return _PLAIN_FORMS.get(function) or FunctionType(function.__code__, names), size
-
-
-def _callees(function: Any) -> Iterator[str]:
-    return (
-        name for name in function.__code__.co_names if is_jitted(function.__globals__.get(name))
-    )
 
 
 def _count(value: Any) -> int:

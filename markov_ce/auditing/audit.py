@@ -108,10 +108,8 @@ def audit(
         If the time limit comes before two episodes are played.
     """
     deadline = work_clock() + seconds_of(time_limit)
-    steps, episodes = (
-        whole_number(steps, "steps", least=1),
-        whole_number(episodes, "episodes", least=2),
-    )
+    steps = whole_number(steps, "steps", least=1)
+    episodes = whole_number(episodes, "episodes", least=2)
     if not 0 < real_number(confidence, "confidence", least=0) < 1:
         raise ValueError(f"confidence must be between 0 and 1, such as 0.95, not {confidence!r}.")
     if not (responder is None or callable(responder)):
@@ -119,9 +117,8 @@ def audit(
     match = match_in(env, agents, max_cycles, "audit")
     match.require_agents()
     names, (discounts, tail) = _audited(match, players), _discounting(match, discount, max_cycles)
-    seeds = stream(whole_number(seed, "seed", least=0), "fresh episodes").integers(
-        2**31, size=episodes
-    )
+    rng = stream(whole_number(seed, "seed", least=0), "fresh episodes")
+    seeds = rng.integers(2**31, size=episodes)
     measure = Measure(match, discounts, seeds.tolist(), _ranges(return_range, len(match.names)))
 
     with task_bar(progress, "Auditing") as show:
@@ -200,11 +197,8 @@ def _ranges(return_range: Any, players: int) -> Floats | None:
     if return_range is None:
         return None
     given = real_array(return_range, "return_range").astype(np.float64)
-    if (
-        given.shape not in ((2,), (players, 2))
-        or not np.isfinite(given).all()
-        or (np.diff(given) < 0).any()
-    ):
+    is_shaped = given.shape in ((2,), (players, 2))
+    if not (is_shaped and np.isfinite(given).all() and (np.diff(given) >= 0).all()):
         raise ValueError(
             f"return_range is {return_range!r}. It must be the least and the greatest return, both "
             f"finite: one pair, or one for each of the {players} players."
@@ -217,9 +211,8 @@ def _learner(
 ) -> Callable[[Practice], Player]:
     if responder is not None:
         return partial(_by_responder, responder)
-    if views_repeat(
-        match, name, stream(seed, "probe", match.names.index(name)), work_clock() + seconds
-    ):
+    rng = stream(seed, "probe", match.names.index(name))
+    if views_repeat(match, name, rng, work_clock() + seconds):
         return table_response
     why = "observations hardly repeat" if match.actions_of(name) else "actions are not Discrete"
     import_extra("stable_baselines3", "trainers", f"Since its {why}, auditing {name}")

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from markov_ce._support.arrays import Bools, Floats, Ints, mixed, totals
+from markov_ce._support.arrays import Bools, Floats, Ints, distinct, mixed, totals
 from markov_ce.auditing.response import Memory
 
 FOLLOW = 0
@@ -39,7 +39,7 @@ def memories(moves: Moves) -> Iterator[tuple[Memory, Ints, Ints]]:
         if depth:
             codes = np.where(places >= depth, mixed(codes) + np.roll(pairs, depth), codes)
         if depth in _DEPTHS or depth == places.max():
-            _, firsts, keys = np.unique(codes, return_index=True, return_inverse=True)
+            firsts, keys = distinct(codes)
             if depth and len(firsts) > len(keys) / 4:  # They hardly repeat.
                 return
             if len(firsts) > count:
@@ -48,7 +48,7 @@ def memories(moves: Moves) -> Iterator[tuple[Memory, Ints, Ints]]:
         timed, most = mixed(views + places.astype(np.uint64)), count
         for memory in () if depth else (Memory(0, clock=True), Memory(0, clock=True, first=True)):
             timed = mixed(timed) + views[np.arange(len(views)) - places] if memory.first else timed
-            _, firsts, keys = np.unique(timed, return_index=True, return_inverse=True)
+            firsts, keys = distinct(timed)
             if most < len(firsts) <= len(keys) / 4:
                 yield memory, firsts, keys
             most = len(firsts)
@@ -99,4 +99,4 @@ def best_arms(moves: Moves, keys: Ints, cautions: Sequence[float]) -> Iterator[I
                 if np.ptp(values - before) <= 1e-4 * spread and sweeps > 16:
                     break
         best = np.flatnonzero(scores >= values[owners])
-        yield codes[best[np.unique(owners[best], return_index=True)[1]]] % width
+        yield codes[best[distinct(owners[best])[0]]] % width

@@ -90,22 +90,17 @@ class Audit(FrozenArrays):
             )
         if self.stop_reason == "time_limit":
             notes.append("The time limit shortened the audit.")
-        lines = [
-            printable(
-                f"{name}, {c.history}: play {c.better}, not {c.usual} ({counted(c.times, 'time')})."
-            )
-            for name, changes in self.changes.items()
-            for c in changes
+        changes = [
+            f"{name}, {c.history}: play {c.better}, not {c.usual} ({counted(c.times, 'time')})."
+            for name, commonest in self.changes.items()
+            for c in commonest
         ]
-        return "\n".join(
-            [
-                f"Audit on {counted(self.episodes, 'fresh episode')}, with standard errors",
-                player_table(columns, self.values, self.gaps_lower),
-                textwrap.fill(printable(" ".join(notes)), 100),
-                *["The responses differ most often here:"] * bool(lines),
-                *(f"  {line}" for line in lines[:12]),
-            ]
-        )
+        lines = [f"Audit on {counted(self.episodes, 'fresh episode')}, with standard errors"]
+        lines.append(player_table(columns, self.values, self.gaps_lower))
+        lines.append(textwrap.fill(printable(" ".join(notes)), 100))
+        if changes:
+            lines.append("The responses differ most often here:")
+        return "\n".join([*lines, *(f"  {printable(change)}" for change in changes[:12])])
 
 
 def _estimate(mean: float, error: float) -> str:

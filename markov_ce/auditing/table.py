@@ -112,13 +112,8 @@ class _Explorer:
         moves = self._moves(discount)
         for memory, firsts, keys in memories(moves):
             for arms in best_arms(moves, keys, cautions):
-                changed, table = firsts[arms != FOLLOW], dict[Hashable, int]()
-                for move, place, arm in zip(
-                    changed.tolist(),
-                    moves.places[changed].tolist(),
-                    arms[arms != FOLLOW].tolist(),
-                    strict=True,
-                ):
+                changed, table = np.c_[firsts, moves.places[firsts], arms], dict[Hashable, int]()
+                for move, place, arm in changed[arms != FOLLOW].tolist():
                     history = self._past[2 * (move - place) : 2 * move + 1]
                     table[memory.key(history)] = start + arm - 1
                 if table and not (found and (found[-1].memory, found[-1].table) == (memory, table)):

@@ -65,6 +65,8 @@ TimeLimit = Annotated[
     float | None, typer.Option(help="Stop with the best so far after this many seconds.")
 ]
 Step = Annotated[int, typer.Option(help="The step of that state, from 0.")]
+# The other options of `solve` go to its method.
+_NOT_METHODS = "game", "horizon", "monitoring", "method", "seed", "episodes", "output", "json"
 _WITH_GAME_OPTIONS = {"allow_extra_args": True, "ignore_unknown_options": True}
 
 
@@ -171,30 +173,14 @@ def solve(
     from markov_ce.cli.methods import solver_of
     from markov_ce.cli.solve import run, run_folder
 
+    given = ((k, v) for k, v in context.params.items() if v is not None and v is not False)
+    flags = {name: value for name, value in given if name not in _NOT_METHODS}
     if checkpoint is None and output and method == "self-play":
-        checkpoint = run_folder(output)
+        flags["checkpoint"] = run_folder(output)
     with user_messages():
-        solver = solver_of(
-            method,
-            seed,
-            target_gap=target_gap,
-            max_iterations=max_iterations,
-            learner=learner,
-            step_size=step_size,
-            objective=objective,
-            coarse=coarse or None,
-            threats=threats,
-            recommendations=recommendations,
-            tolerance=tolerance,
-            threads=threads,
-            time_limit=time_limit,
-            checkpoint=checkpoint,
-            resume=resume or None,
-        )
+        solver = solver_of(method, seed, flags)
         made = game_from_words([game, *context.args], horizon, monitoring, _solve_flags())
-        status = run(
-            game, made, solver, episodes=episodes, seed=seed or 0, as_json=json, output=output
-        )
+        status = run(game, made, solver, episodes, seed or 0, output, as_json=json)
     raise typer.Exit(status)
 
 
@@ -227,23 +213,12 @@ def payoffs(
     from markov_ce.cli.messages import user_messages
     from markov_ce.cli.payoffs import run
 
+    options = {"threats": threats or "credible", "recommendations": recommendations or "private"}
+    limits = {"tolerance": tolerance, "threads": threads, "time_limit": time_limit}
     with user_messages():
-        made = game_from_words(
-            [game, *context.args], horizon, monitoring, [*_solve_flags(), "--pair", "--save"]
-        )
-        status = run(
-            game,
-            made,
-            output=output,
-            save=save,
-            pair=pair,
-            as_json=json,
-            threats=threats or "credible",
-            recommendations=recommendations or "private",
-            tolerance=tolerance,
-            threads=threads,
-            time_limit=time_limit,
-        )
+        taken = [*_solve_flags(), "--pair", "--save"]
+        made = game_from_words([game, *context.args], horizon, monitoring, taken)
+        status = run(game, made, output, save, pair, as_json=json, **options, **limits)
     raise typer.Exit(status)
 
 

@@ -32,8 +32,8 @@ _LEARNERS = {
 _EPISODES = 100_000
 
 
-def solver_of(method: str, seed: int | None, **flags: Any) -> Solver:
-    """Flags that are None were not given. Any other must be one of the method's."""
+def solver_of(method: str, seed: int | None, flags: dict[str, Any]) -> Solver:
+    """Each of the flags that were given must be one of the method's."""
     if method not in _METHODS:
         raise unknown_name("method", method, _METHODS)
     function, limit = getattr(markov_ce, _METHODS[method][0]), _METHODS[method][1]
@@ -41,19 +41,17 @@ def solver_of(method: str, seed: int | None, **flags: Any) -> Solver:
     options: dict[str, Any] = {"episodes": _EPISODES} if "episodes" in taken else {}
     for flag, value in flags.items():
         name = {"max_iterations": limit, "step_size": "learner"}.get(flag, flag)
-        if value is not None and name not in taken:
+        if name not in taken:
             raise ValueError(f"--{flag.replace('_', '-')} does not apply to --method {method}.")
-        if value is not None:
-            options[name] = value
+        options[name] = value
     if "seed" in taken:
         options["seed"] = seed
     if "learner" in options:
-        options["learner"] = _learner(
-            flags["learner"], flags["step_size"], taken["learner"].default
-        )
+        default = taken["learner"].default
+        options["learner"] = _learner(flags.get("learner"), flags.get("step_size"), default)
     if "objective" in options:
         options["objective"] = None if flags["objective"] == "none" else literal(flags["objective"])
-    if flags["resume"] and flags["checkpoint"] is None:
+    if "resume" in flags and "checkpoint" not in flags:
         raise ValueError("--resume needs the run's own --output or --checkpoint.")
     return partial(function, **options)
 

@@ -17,10 +17,10 @@ from markov_ce.solvers.whole_game.result import PayoffSet
 def run(
     name: str,
     game: MarkovGame,
-    *,
     output: str | None,
     save: str | None,
     pair: str | None,
+    *,
     as_json: bool,
     **options: Any,
 ) -> int:
@@ -31,9 +31,8 @@ def run(
     file = None if save is None else result_file(save, "--save", name)
     with interruptible():
         found = payoff_set(game, **options)
-    print(
-        _as_json(name, found) if as_json else f"{game_title(name, game.spec)}\n{found}", flush=True
-    )
+    text = _as_json(name, found) if as_json else f"{game_title(name, game.spec)}\n{found}"
+    print(text, flush=True)
     if file is not None:
         found.save(file)
     if drawing:

@@ -25,11 +25,11 @@ def run(
     name: str,
     game: MarkovGame,
     solver: Solver,
-    *,
     episodes: int,
     seed: int,
-    as_json: bool,
     output: str | None,
+    *,
+    as_json: bool,
 ) -> int:
     """Solve, save, roll out and print. Return the exit status."""
     whole_number(episodes, "episodes", least=0)

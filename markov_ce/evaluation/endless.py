@@ -29,10 +29,8 @@ def settled_values(
 ) -> list[list[StepValues]]:
     """The results of players with one period's discount, to within their rounding allowances."""
     spec, later = graph.spec, [np.zeros((len(drawn[0]), 4))] * len(team)
-    noise, errors = (
-        spec.rounding_allowances(0)[team],
-        (spec.largest_rewards() * spec.lengths())[team],
-    )
+    noise = spec.rounding_allowances(0)[team]
+    errors = (spec.largest_rewards() * spec.lengths())[team]
     if cycle := _cycle_of(graph, team[0]):
         for k, player in enumerate(team):
             later[k], errors[k] = cycle.settle(player, noise[k])
@@ -63,9 +61,8 @@ def gain_alone(
     rules = [np.indices(step.rule.shape)[1] for step in steps]
     rules[h][group, told] = steps[h].rule[group, told]
     if cycle := _cycle_of(graph, player):
-        return gain * cycle.revisits(
-            player, np.concatenate(rules), sum(map(len, rules[:h])) + group
-        )
+        node = sum(map(len, rules[:h])) + group
+        return gain * cycle.revisits(player, np.concatenate(rules), node)
     first, error = first_arrivals(graph), spec.largest_rewards()[player]
     later, drawn = [np.zeros((len(first), 4))], list(drawn_nodes(graph, first))
     while error > _SHOWN * spec.reward_scales[player]:
@@ -171,6 +168,5 @@ class _Cycle:
     def _swaps(self, player: int, values: Floats) -> Floats:
         """`G[node, told, played]`, with these values of the nodes."""
         first, *rest = np.split(values, self._ends[:-1])
-        return np.concatenate(
-            [_swaps(self._graph, player, *step) for step in enumerate([*rest, first])]
-        )
+        steps = enumerate([*rest, first])
+        return np.concatenate([_swaps(self._graph, player, h, later) for h, later in steps])

@@ -47,11 +47,8 @@ def plot_impulse_response(response: ImpulseResponse, *, ax: Any = None) -> Any:
             for x in (response.actions, response.actions_before)
         )
         label = plain_text(f"{name}, who deviates" if i == response.player else name)
-        look = {
-            "marker": "os^vD"[i % 5],
-            "markersize": 4,
-            "linestyle": "--" if i != response.player else "-",
-        }
+        style = "-" if i == response.player else "--"
+        look = {"marker": "os^vD"[i % 5], "markersize": 4, "linestyle": style}
         [line] = ax.plot(steps, np.append(usual[0], after), label=label, **look)
         ax.plot(steps, np.append(usual[0], usual), ":", color=line.get_color(), linewidth=1)
     meaning = "Mean action" if are_numbers else f"Chance of {plain_text(response.action)}"

@@ -45,11 +45,9 @@ def plot_convergence(solution: Solution[Any], *, ax: Any = None, label: str | No
     ValueError
         If this is no solution, or matplotlib is not installed.
     """
-    ax, history, names = (
-        axes_for(solution, Solution, ax),
-        solution.history,
-        solution.game.spec.labels.players,
-    )
+    ax = axes_for(solution, Solution, ax)
+    history = solution.history
+    names = solution.game.spec.labels.players
     iterations, gaps, targets = history["iteration"], history["gaps"], solution.targets
     prefix, marker = "" if label is None else f"{label}: ", "o" if len(history) < 30 else ""
     shown = np.arange(len(names))
@@ -159,10 +157,8 @@ def plot_values(
     )
     loose = (cells >= 0) & (gaps.T[cells] > solution.targets).any(axis=-1)
     meaning = f"Value of {plain_text(spec.labels.players[player])}"
-    grid, origin = (
-        np.where(cells >= 0, values[step, cells], np.nan),
-        "upper" if spec.boards else "lower",
-    )
+    grid = np.where(cells >= 0, values[step, cells], np.nan)
+    origin = "upper" if spec.boards else "lower"
     _heat_map(ax, grid, meaning, cmap="viridis", origin=origin)
     for row, column in np.argwhere(loose):
         sides = [column - 0.5, column + 0.5], row - 0.5, row + 0.5
@@ -177,10 +173,8 @@ def plot_values(
 def _board_cells(ax: Any, solution: Solution[Any], state: Hashable, player: int, step: int) -> Ints:
     """The state in which the player is in each cell, or −1. It draws the other pieces."""
     spec, letter = solution.game.spec, string.ascii_uppercase[player % 26]
-    boards, s = (
-        spec.boards or (),
-        spec.labels.index(spec.labels.states[0] if state is None else state),
-    )
+    boards = spec.boards or ()
+    s = spec.labels.index(spec.labels.states[0] if state is None else state)
     if not (shown := piece_at(boards[s], letter)):
         raise ValueError(f"State {state!r} has no board with the player {letter} on it.")
     cells = np.full(np.shape(shown.rest), -1)

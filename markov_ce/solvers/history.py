@@ -48,10 +48,8 @@ class History:
         is_full = len(kept) > 1 and 16 * len(kept) * (1 + kept[0].gaps.size) > _MOST_BYTES
         if is_full and kept[-1].iteration < _GROWTH * kept[-2].iteration:
             kept.pop()  # It was there only as the latest row.
-        self._records.append(
-            Record(iteration, seconds, freeze(np.array(gaps)), freeze(np.array(values)))
-        )
-        return self._records[-1]
+        kept.append(Record(iteration, seconds, freeze(np.array(gaps)), freeze(np.array(values))))
+        return kept[-1]
 
     def table(self) -> np.recarray[Any, Any]:
         by_player = (np.float64, self._records[0].gaps.shape)

@@ -7,6 +7,7 @@ import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
+from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -17,7 +18,9 @@ from markov_ce._support.compiling import work_clock
 from markov_ce._support.progress import task_bar
 from markov_ce._support.text import bound, described
 from markov_ce._support.threads import HaltedError, halt_flag, thread_pool
-from markov_ce.envs.protocol import MarkovGame
+from markov_ce.envs.parallel import game_of
+from markov_ce.envs.tabular.conversion import as_tabular
+from markov_ce.envs.tabular.game import TabularGame
 from markov_ce.solvers.history import History, Record
 from markov_ce.solvers.solution import Certified, Solution, StopReason
 
@@ -50,16 +53,23 @@ class Run:
     def __init__(
         self,
         method: str,
-        *,
+        game_or_env: Any,
         time_limit: float | None,
         progress: bool | None,
         callback: Callback | None = None,
     ) -> None:
         if not (callback is None or callable(callback)):
             raise ValueError(f"callback must be a function of a Record, not {callback!r}.")
-        self.method, self.history = method, History()
+        self.method, self.game, self.history = method, game_of(game_or_env), History()
         self._progress, self._callback, self._is_asked = progress, callback, _interrupted.get()
         self._limit, self._deadline = time_limit, work_clock() + seconds_of(time_limit)
+
+    @cached_property
+    def tabular(self) -> TabularGame:
+        return as_tabular(self.game, self.method)
+
+    def seconds_left(self) -> float:
+        return max(self._deadline - work_clock(), 0.0)
 
     @contextmanager
     def working(self, threads: int) -> Iterator[None]:
@@ -84,7 +94,7 @@ class Run:
         """Why the run must end, whatever the solver has reached."""
         if self._is_asked and self._is_asked():
             return "interrupted"
-        return "time_limit" if work_clock() >= self._deadline else None
+        return None if self.seconds_left() else "time_limit"
 
     @contextmanager
     def abandonable(self) -> Iterator[None]:
@@ -105,7 +115,6 @@ class Run:
 
     def solution(
         self,
-        game: MarkovGame,
         found: Certified[_Policy],
         targets: Floats,
         stop_reason: StopReason,
@@ -114,7 +123,7 @@ class Run:
     ) -> Solution[_Policy]:
         certificate = found._asdict()
         return Solution(
-            game=game,
+            game=self.game,
             method=self.method,
             targets=targets,
             stop_reason=stop_reason,
@@ -140,6 +149,5 @@ class Run:
             gap, target = record.gaps[worst], targets[worst]
             # A gap that falls as 1/T has come this share of the way.
             share = max(target / gap if gap > target else 0.0, record.iteration / iterations)
-            self.show(
-                share, f"iteration {record.iteration:,}  gap {bound(gap)}  target {target:.3g}"
-            )
+            text = f"iteration {record.iteration:,}  gap {bound(gap)}  target {target:.3g}"
+            self.show(share, text)

@@ -1,10 +1,9 @@
 """What a solver returns."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Generic, Literal, NamedTuple, TypeVar
+from typing import Any, Generic, Literal, NamedTuple, Self, TypeVar
 
 import numpy as np
 
@@ -15,6 +14,7 @@ from markov_ce._support.text import bound, counted, player_table, to_precision
 from markov_ce.envs.protocol import MarkovGame
 from markov_ce.envs.provenance import provenance_of
 from markov_ce.envs.spec import GameSpec
+from markov_ce.evaluation.result import Evaluation
 
 _Policy = TypeVar("_Policy", covariant=True)
 _Solved = TypeVar("_Solved")
@@ -156,7 +156,7 @@ class Solution(FrozenArrays, Generic[_Policy]):
 
         An automaton never starts again, so it has None.
         """
-        if self.game.spec.horizon < math.inf or self.objective_bound is not None:
+        if not self.game.spec.endless or self.objective_bound is not None:
             return None
         return 1 if self.state_values.ndim == 2 else self.state_values.shape[1]
 
@@ -204,6 +204,12 @@ class Certified(NamedTuple, Generic[_Solved]):
     cce_gaps: Floats | None = None
     worst_gaps: Floats | None = None
 
+    @classmethod
+    def of(cls, policy: _Solved, exact: Evaluation, rounding: Floats) -> Self:
+        """From exact gaps, which become bounds with room for `rounding`."""
+        by_state = exact.state_values, (exact.state_gaps.T + rounding).T
+        return cls(policy, exact.values, exact.gaps + rounding, *by_state)
+
 
 def judged_gaps(found: Solution[Any] | Certified[Any]) -> Floats:
     """The gaps that the targets are for."""
@@ -226,44 +232,33 @@ def monitoring_line(spec: GameSpec) -> str:
 
 def report(solution: Solution[Any], **more: Sequence[str]) -> str:
     """Why the run stopped, and a table by player, with any further columns."""
+    spec, reason, period = solution.game.spec, solution.stop_reason, solution.period
     verdict = "Converged" if solution.converged else "Stopped"
     count = counted(solution.iterations, solution.iteration_name)
-    why = _WHY[solution.stop_reason]
-    if solution.objective_bound is not None:
-        why = _WHY_OF_BEST.get(solution.stop_reason, why)
-    columns = {
-        "player": solution.game.spec.labels.players,
-        "value": list(map(to_precision, solution.values, solution.game.spec.reward_scales / 1000)),
-    }
-    if solution.game.spec.endless:
-        errors = solution.game.spec.averages(solution.game.spec.reward_scales / 1000)
-        columns["a step"] = list(map(to_precision, solution.average_values, errors))
-    columns["certified gap"] = [bound(gap) for gap in solution.gaps]
-    if solution.cce_gaps is not None:
-        columns["coarse gap"] = [bound(gap) for gap in solution.cce_gaps]
-    if solution.worst_gaps is not None and not solution.converged:
-        columns["from the worst state"] = [bound(gap) for gap in solution.worst_gaps]
-    columns["target"] = [bound(float(f"{target:.9g}")) for target in solution.targets]
-    table = player_table({**columns, **more}, solution.values, judged_gaps(solution))
-    if solution.period is not None:
-        stationary = solution.state_values.ndim == 2
-        kind = (
-            "is stationary"
-            if stationary
-            else f"starts again every {counted(solution.period, 'step')}"
-        )
-        table = f"The policy {kind}.\n{table}"
+    why = (_WHY if solution.objective_bound is None else _WHY | _WHY_OF_BEST)[reason]
+    lines = [f"{verdict} after {count} in {solution.history['seconds'][-1]:.1f} s: {why}."]
     if solution.objective_value is not None and solution.objective_bound is not None:
         shown = to_precision(solution.objective_value, solution.settings["tolerance"] / 10)
         room = solution.objective_bound - solution.objective_value
-        counted_ones = equilibria(*map(solution.settings.get, ("threats", "recommendations")))
-        comparison = (
-            f"No {counted_ones} exceeds it by over {bound(room)}."
-            if room >= 0
-            else f"Its gap makes that at least {bound(-room, upper=False)} more than any exact "
-            f"{counted_ones} attains."
-        )
-        seen = monitoring_line(solution.game.spec)
-        table = f"The objective is {shown}. {comparison}\n{seen}\n{table}"
-    title = f"{verdict} after {count} in {solution.history['seconds'][-1]:.1f} s: {why}."
-    return f"{title}\n{table}{provenance_of(solution.game).caveat}"
+        kind = equilibria(*map(solution.settings.get, ("threats", "recommendations")))
+        comparison = f"No {kind} exceeds it by over {bound(room)}."
+        if room < 0:
+            excess = bound(-room, upper=False)
+            comparison = f"Its gap makes that at least {excess} more than any exact {kind} attains."
+        lines += [f"The objective is {shown}. {comparison}", monitoring_line(spec)]
+    if period is not None and solution.state_values.ndim == 2:
+        lines.append("The policy is stationary.")
+    elif period is not None:
+        lines.append(f"The policy starts again every {counted(period, 'step')}.")
+
+    errors = spec.reward_scales / 1000
+    columns: dict[str, Sequence[str]] = {"player": spec.labels.players}
+    columns["value"] = list(map(to_precision, solution.values, errors))
+    if spec.endless:
+        columns["a step"] = list(map(to_precision, solution.average_values, spec.averages(errors)))
+    gaps = {"certified gap": solution.gaps, "coarse gap": solution.cce_gaps}
+    gaps["from the worst state"] = None if solution.converged else solution.worst_gaps
+    columns |= {name: list(map(bound, kind)) for name, kind in gaps.items() if kind is not None}
+    columns["target"] = [bound(float(f"{target:.9g}")) for target in solution.targets]
+    table = player_table({**columns, **more}, solution.values, judged_gaps(solution))
+    return "\n".join([*lines, table]) + provenance_of(solution.game).caveat

@@ -39,10 +39,10 @@ def targets_of(spec: GameSpec, target_gap: TargetGap, default: Floats | None = N
     if len(given) != len(targets):
         raise ValueError(f"target_gap has {len(given)} entries. Give one, or one a player.")
     for i, gap in enumerate(given):
-        if gap is not None:
-            targets[i] = (
-                gap if listed and gap == np.inf else real_number(gap, "target_gap", least=0)
-            )
+        if listed and gap == np.inf:
+            targets[i] = gap
+        elif gap is not None:
+            targets[i] = real_number(gap, "target_gap", least=0)
     return targets
 
 
@@ -61,16 +61,12 @@ class Limits:
         memory_limit: float | None,
         keep_iterates: bool,
     ) -> Self:
-        if max_iterations is None:
-            max_iterations = DEFAULT_ITERATIONS
+        most = DEFAULT_ITERATIONS if max_iterations is None else max_iterations
         if memory_limit is None:
             memory_limit = min(DEFAULT_MEMORY, free_memory() // 2)
         storable = int(real_number(memory_limit, "memory_limit", least=1)) // iterate_bytes(spec)
-        return cls(
-            targets,
-            whole_number(max_iterations, "max_iterations", least=1),
-            storable if keep_iterates else np.inf,
-        )
+        most = whole_number(most, "max_iterations", least=1)
+        return cls(targets, most, storable if keep_iterates else np.inf)
 
     def reached(self, record: Record) -> StopReason | None:
         if self.targets.any() and (record.gaps <= self.targets).all():
@@ -105,19 +101,14 @@ def warn_if_missed(solution: Solution[Any], advice: str, depth: int = 0) -> None
         return
     elif solution.stop_reason == "time_limit":
         advice = "Raise time_limit or target_gap."
-    gaps = judged_gaps(solution)
+    spec, gaps = solution.game.spec, judged_gaps(solution)
     worst = int(np.argmax(gaps - solution.targets))
-    if (
-        solution.game.spec.rounding_allowances(solution.iterations)[worst]
-        > solution.targets[worst]
-        > 0
-    ):
+    if spec.rounding_allowances(solution.iterations)[worst] > solution.targets[worst] > 0:
         advice = BELOW_ROUNDING
     warn_missed(
         f"The run stopped ({solution.stop_reason}) in iteration {solution.iterations:,}, with a "
-        f"gap of {bound(gaps[worst])} for {solution.game.spec.labels.players[worst]}"
+        f"gap of {bound(gaps[worst])} for {spec.labels.players[worst]}"
         f"{' from its worst state' * (solution.worst_gaps is not None)} against a target of "
-        f"{solution.targets[worst]:.3g}. {advice}"
-        f"{provenance_of(solution.game).caveat}",
+        f"{solution.targets[worst]:.3g}. {advice}{provenance_of(solution.game).caveat}",
         stacklevel=3 + depth,
     )

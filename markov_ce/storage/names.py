@@ -10,14 +10,10 @@ from markov_ce.envs.labels import Labels
 
 def labels_text(labels: Labels) -> str:
     by_state = labels.state_actions
-    return json.dumps(
-        {
-            "players": labels.players,
-            "states": _names(labels.states),
-            "actions": list(map(_names, labels.actions)),
-            "state_actions": by_state and [list(map(_names, player)) for player in by_state],
-        }
-    )
+    found = {"players": labels.players, "states": _names(labels.states)}
+    found["actions"] = list(map(_names, labels.actions))
+    found["state_actions"] = by_state and [list(map(_names, player)) for player in by_state]
+    return json.dumps(found)
 
 
 def labels_from(text: str) -> Labels:

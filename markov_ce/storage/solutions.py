@@ -14,14 +14,7 @@ from markov_ce.storage.kinds import POLICIES, tree_of
 
 _PLAIN = ("method", "stop_reason", "values", "gaps", "targets", "state_values", "state_gaps")
 # These are stored only if they are not None.
-_OPTIONAL = (
-    "cce_gaps",
-    "worst_gaps",
-    "objective_value",
-    "objective_bound",
-    "env_steps",
-    "q_values",
-)
+_OPTIONAL = "cce_gaps", "worst_gaps", "objective_value", "objective_bound", "env_steps", "q_values"
 _COLUMNS = ("iteration", "seconds", "gaps", "values")
 # Before version 3, the method implied the `iteration_name`.
 _BEFORE_3 = {

@@ -53,14 +53,8 @@ def read_rows(file: Path, numeric: Sequence[str]) -> list[dict[str, Any]]:
     try:
         sheet = text_sheet(file.read_text("utf-8-sig"), _is_header, _NO_HEADER)
         names = [str(name).casefold().replace(" ", "_") for name in sheet.header.cells]
-        rows: list[dict[str, Any]] = [
-            {
-                name: _unguarded(str(cell))
-                for name, cell in zip(names, row.cells, strict=False)
-                if cell
-            }
-            for row in sheet.rows
-        ]
+        named = (zip(names, row.cells, strict=False) for row in sheet.rows)
+        rows: list[dict[str, Any]] = [{k: _unguarded(str(v)) for k, v in row if v} for row in named]
         cells = (row.get(name, "") for row in rows for name in numeric)
         european = sheet.delimiter == ";"
         numbers = Numbers(cells, "," if european else ".", is_sure=not european)

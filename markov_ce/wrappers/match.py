@@ -72,11 +72,9 @@ class Match:
     def actions_of(self, name: Any) -> range | None:
         """All of a player's actions, if they are `Discrete`."""
         space = self.driver.env.action_space(name)
-        return (
-            range(space.start, space.start + space.n)
-            if isinstance(space, spaces.Discrete)
-            else None
-        )
+        if isinstance(space, spaces.Discrete):
+            return range(space.start, space.start + space.n)
+        return None
 
     @property
     def is_over(self) -> bool:
@@ -106,9 +104,8 @@ class Match:
         driver, chosen = self.driver, {}
         for name in driver.movers:
             try:
-                chosen[name] = self._playing[name](
-                    driver.observations[name], driver.infos.get(name, {})
-                )
+                info = driver.infos.get(name, {})
+                chosen[name] = self._playing[name](driver.observations[name], info)
             except Exception as error:
                 raise self._failure(name, error) from error
         try:
@@ -142,10 +139,8 @@ class Match:
         return None if is_legal else "its action mask forbids"
 
     def _failure(self, name: Any, error: Exception) -> ValueError:
-        return ValueError(
-            f"The agent of {name} failed at step {self.driver.step}: "
-            f"{type(error).__name__}: {error}"
-        )
+        cause = f"{type(error).__name__}: {error}"
+        return ValueError(f"The agent of {name} failed at step {self.driver.step}: {cause}")
 
 
 class _Displacing:

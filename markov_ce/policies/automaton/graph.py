@@ -47,9 +47,8 @@ class AutomatonGraph:
         """By step and cell, whether some play reaches it from the game's start."""
         spec, steps = self.spec, self._steps
         marks = [np.zeros(len(step.owners), bool) for step in steps]
-        marks[0] = (
-            self._automaton.first_chances(0) * spec.initial[owners_of(steps[0].cells.starts)] > 0
-        )
+        may_start = spec.initial[owners_of(steps[0].cells.starts)] > 0
+        marks[0] = may_start & (self._automaton.first_chances(0) > 0)
         for h, after in spec.successive_steps():
             step = steps[h]
             moves: Any = (*self._automaton.links(), *self._tables.at(h)[1].arrays[:2])

@@ -89,9 +89,8 @@ class Automaton(FrozenArrays):
         """One step's cells, whose places are their states."""
         states, (starts, nodes, rows) = self.shape[1], self.cells
         starts = starts[step * states : (step + 1) * states + 1]
-        return Cells(
-            freeze(starts - starts[0]), *(a[starts[0] : starts[-1]] for a in (nodes, rows))
-        )
+        run = slice(starts[0], starts[-1])
+        return Cells(freeze(starts - starts[0]), nodes[run], rows[run])
 
     def first_chances(self, step: int) -> Floats:
         """By cell of a step, the chance that play from its state begins there.

@@ -15,8 +15,6 @@ from numpy.typing import ArrayLike
 from markov_ce._support.arrays import Floats, Ints
 from markov_ce._support.kernels import kernel
 from markov_ce._support.threads import haltable
-from markov_ce.envs.parallel import game_of
-from markov_ce.envs.tabular.game import TabularGame
 from markov_ce.envs.tabular.joint import played_rows
 from markov_ce.policies.draws import draw
 from markov_ce.policies.joint import JointPolicy
@@ -26,6 +24,7 @@ from markov_ce.solvers.from_play.play import (
     STEP,
     STILL,
     TIME,
+    Options,
     Play,
     Schedule,
     Simulator,
@@ -94,29 +93,23 @@ def correlated_q(
     ValueError
         If the game is too large for tables, or an option is out of range.
     """
-    run = Run("correlated_q", time_limit=time_limit, progress=progress, callback=callback)
-    game = game_of(env)
-    weights = objective_weights(objective, game.spec.num_players)
-    playing: Any = {
-        "seed": seed,
-        "learning_rate": learning_rate,
-        "exploration": exploration,
-        "patience": patience,
-    }
+    run = Run("correlated_q", env, time_limit, progress, callback)
+    weights = objective_weights(objective, run.game.spec.num_players)
+    options = Options(seed, learning_rate, exploration, patience)
 
-    def trainer(tabular: TabularGame) -> _CorrelatedQ:
-        return _CorrelatedQ(Simulator(env, tabular, **playing), weights, initial_q)
+    def trainer() -> _CorrelatedQ:
+        return _CorrelatedQ(Simulator(env, run.tabular, options), weights, initial_q)
 
-    settings = {"episodes": episodes, **playing, "objective": objective}
-    return train(run, game, trainer, target_gap, threads, **settings)
+    settings = {"episodes": episodes, **options._asdict(), "objective": objective}
+    return train(run, trainer, target_gap, threads, **settings)
 
 
 class _CorrelatedQ:
     def __init__(self, simulator: Simulator, weights: Floats, initial_q: ArrayLike | None) -> None:
         self._simulator, self._spec = simulator, (spec := simulator.game.spec)
-        played = played_rows(simulator.game.joint_tables())
+        self._played = played_rows(simulator.game.joint_tables()).reshape(spec.num_states, 1, -1)
         self._q = first_q(spec, initial_q, width := math.prod(spec.action_counts))
-        self._q *= played.reshape(spec.num_states, 1, width)
+        self._q *= self._played
         self._joint = np.full((spec.steps, spec.num_states, width), 1 / width)
         self._visits = np.zeros(self._joint.shape, int)
         self._stages = ExactStages(spec, weights, coarse=False, threads=1)
@@ -134,10 +127,7 @@ class _CorrelatedQ:
         return self._simulator.standing()
 
     def q_values(self) -> Floats:
-        played = played_rows(self._simulator.game.joint_tables()).reshape(
-            self._spec.num_states, 1, -1
-        )
-        q = self._simulator.q_values(self._q, played)
+        q = self._simulator.q_values(self._q, self._played)
         return q.reshape(*q.shape[:-1], *self._spec.action_counts)
 
     def policy(self) -> JointPolicy:

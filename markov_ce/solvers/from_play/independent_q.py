@@ -10,8 +10,6 @@ from numpy.typing import ArrayLike
 
 from markov_ce._support.arrays import Floats, Ints
 from markov_ce._support.kernels import kernel, spliced
-from markov_ce.envs.parallel import game_of
-from markov_ce.envs.tabular.game import TabularGame
 from markov_ce.policies.product import ProductPolicy
 from markov_ce.solvers.from_play.play import (
     BLOCK,
@@ -19,6 +17,7 @@ from markov_ce.solvers.from_play.play import (
     STEP,
     STILL,
     TIME,
+    Options,
     Play,
     Schedule,
     Simulator,
@@ -86,18 +85,13 @@ def independent_q(
     ValueError
         If the game is too large for tables, or an option is out of range.
     """
-    run = Run("independent_q", time_limit=time_limit, progress=progress, callback=callback)
-    settings: Any = {
-        "seed": seed,
-        "learning_rate": learning_rate,
-        "exploration": exploration,
-        "patience": patience,
-    }
+    run = Run("independent_q", env, time_limit, progress, callback)
+    options = Options(seed, learning_rate, exploration, patience)
 
-    def trainer(game: TabularGame) -> _IndependentQ:
-        return _IndependentQ(Simulator(env, game, **settings), initial_q)
+    def trainer() -> _IndependentQ:
+        return _IndependentQ(Simulator(env, run.tabular, options), initial_q)
 
-    return train(run, game_of(env), trainer, target_gap, threads, episodes=episodes, **settings)
+    return train(run, trainer, target_gap, threads, episodes=episodes, **options._asdict())
 
 
 class _IndependentQ:

@@ -26,6 +26,13 @@ EPISODE, STEP, STATE, TIME, STILL = range(5)
 BLOCK = 2**14
 
 
+class Options(NamedTuple):
+    seed: int | None
+    learning_rate: Schedule | None
+    exploration: Schedule | None
+    patience: int | None
+
+
 class Play(NamedTuple):
     """A game in the form that kernels read, and where its episodes stand."""
 
@@ -50,18 +57,10 @@ class Play(NamedTuple):
 class Simulator:
     """Holds a `play`, and keeps its schedules up to date."""
 
-    def __init__(
-        self,
-        env: Any,
-        game: TabularGame,
-        seed: int | None,
-        learning_rate: Schedule | None,
-        exploration: Schedule | None,
-        patience: int | None,
-    ) -> None:
+    def __init__(self, env: Any, game: TabularGame, options: Options) -> None:
         self.game, spec, tables = game, game.spec, game.joint_tables()
-        self.rng = stream(whole_number(seed or 0, "seed", least=0), "q-learning")
-        self._rate, self._exploration, self._block = learning_rate, exploration, -1
+        seed, self._rate, self._exploration, patience = options
+        self.rng, self._block = stream(whole_number(seed or 0, "seed", least=0), "q-learning"), -1
         steps = [tables.at(h) for h in range(1 if tables.stationary else spec.steps)]
         if tables.outcomes is not None:
             moves, paid = [tables.outcomes.successors], [tables.outcomes.rewards]
@@ -96,9 +95,8 @@ class Simulator:
     def standing(self) -> Standing:
         cursor = self.play.cursor.tolist()
         has_settled = cursor[STILL] >= self.play.patience
-        return Standing(
-            cursor[EPISODE] + (has_settled and cursor[STATE] >= 0), cursor[TIME], has_settled
-        )
+        episodes = cursor[EPISODE] + (has_settled and cursor[STATE] >= 0)
+        return Standing(episodes, cursor[TIME], has_settled)
 
     def q_values(self, q: Floats, is_legal: Bools) -> Floats:
         """A learner's `q[H, S, n, ·]` as users get it."""
@@ -142,10 +140,7 @@ def first_q(spec: GameSpec, initial_q: Any, cells: int) -> Floats:
     q = np.zeros(shape)
     if initial_q is not None:
         given = real_array(initial_q, "initial_q")
-        if (
-            given.shape not in ((), (cells,), (spec.num_players, cells))
-            or not np.isfinite(given).all()
-        ):
+        if given.shape not in ((), (cells,), shape[2:]) or not np.isfinite(given).all():
             raise ValueError(
                 f"initial_q must be one finite number, or have the shape ({cells},) or {shape[2:]}."
             )

@@ -8,9 +8,6 @@ import numpy as np
 from markov_ce._support.arrays import Floats
 from markov_ce._support.checks import whole_number
 from markov_ce._support.threads import threads_for
-from markov_ce.envs.protocol import MarkovGame
-from markov_ce.envs.tabular.conversion import as_tabular
-from markov_ce.envs.tabular.game import TabularGame
 from markov_ce.evaluation.evaluate import evaluate
 from markov_ce.policies.protocol import Policy
 from markov_ce.solvers.run import Run, Step
@@ -37,16 +34,14 @@ class Trainer(Protocol[_Policy]):
 
 def train(
     run: Run,
-    game: MarkovGame,
-    make_trainer: Callable[[TabularGame], Trainer[_Policy]],
+    make_trainer: Callable[[], Trainer[_Policy]],
     target_gap: TargetGap,
     threads: int | None,
     **settings: Any,
 ) -> Solution[_Policy]:
     """The history has a row after 1, 2, 4, 8... episodes, and at the end."""
     episodes = whole_number(settings["episodes"], "episodes", least=1)
-    tabular = as_tabular(game, run.method)
-    targets = targets_of(tabular.spec, target_gap)
+    targets = targets_of((tabular := run.tabular).spec, target_gap)
     limits = Limits(targets * (target_gap is not None), episodes, np.inf)
     env_steps, latest = [], list[Certified[_Policy]]()
 
@@ -58,20 +53,17 @@ def train(
                 played, steps, has_settled = trainer.play_towards(due)
             env_steps.append(steps)
             exact = evaluate(tabular, policy := trainer.policy(), deviations=0)
-            by_state = exact.state_values, exact.state_gaps
-            latest[:] = [Certified(policy, exact.values, exact.gaps, *by_state)]
+            latest[:] = [Certified.of(policy, exact, 0 * exact.gaps)]
             record = run.history.add(played, exact.gaps, exact.values)
             run.show_gap(record, targets, episodes)
             yield Step(record, "settled" if has_settled else limits.reached(record))
 
     with run.working(threads_for(tabular.spec.query_size, threads)):
-        reason = run.follow(doublings(trainer := make_trainer(tabular)))
-    fields = {
-        "env_steps": np.array(env_steps),
-        "q_values": trainer.q_values(),
-        "iteration_name": "episode",
-    }
-    solution = run.solution(game, latest[0], targets, reason, settings, **fields)
+        reason = run.follow(doublings(trainer := make_trainer()))
+    fields = {"env_steps": np.array(env_steps), "q_values": trainer.q_values()}
+    solution = run.solution(
+        latest[0], targets, reason, settings, iteration_name="episode", **fields
+    )
     if target_gap is not None:
         warn_if_missed(solution, "Raise episodes or target_gap, or use solve.", depth=1)
     return solution

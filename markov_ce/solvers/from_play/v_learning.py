@@ -1,6 +1,7 @@
 """V-learning: independent agents that learn from the env's `reset` and `step` alone."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from markov_ce._support.memory import require_memory
 from markov_ce._support.seeds import stream
 from markov_ce.agents.batch import require_room
 from markov_ce.agents.v_learner import VLearner
-from markov_ce.envs.parallel import MarkovGameEnv, game_of, parallel_env
+from markov_ce.envs.parallel import MarkovGameEnv, parallel_env
 from markov_ce.envs.spec import GameSpec
 from markov_ce.oracles.rounds import seats_of
 from markov_ce.policies.visits import VisitPolicy
@@ -61,16 +62,13 @@ def v_learning(
         If the game is endless or too large for tables, the env is wrapped, or an option is out of
         range.
     """
-    run = Run("v_learning", time_limit=time_limit, progress=progress, callback=callback)
-    game = game_of(env)
-    env = env if isinstance(env, MarkovGameEnv) else parallel_env(game, observation="index")
-    game.spec.require_finite("V-learning", ", or use solve_lp")
+    run = Run("v_learning", env, time_limit, progress, callback)
+    env = env if isinstance(env, MarkovGameEnv) else parallel_env(run.game, observation="index")
+    run.game.spec.require_finite("V-learning", ", or use solve_lp")
     episodes = whole_number(episodes, "episodes", least=1)
     seed = whole_number(seed or 0, "seed", least=0)
-    settings = {"episodes": episodes, "seed": seed}
-    return train(
-        run, game, lambda _: _VLearning(env, episodes, seed), target_gap, threads, **settings
-    )
+    trainer = partial(_VLearning, env, episodes, seed)
+    return train(run, trainer, target_gap, threads, episodes=episodes, seed=seed)
 
 
 class _VLearning:

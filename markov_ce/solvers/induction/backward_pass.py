@@ -140,13 +140,8 @@ def _evaluated(game: MarkovGame, joint: Floats, coarse: bool) -> Certified[Joint
     policy, rounding = JointPolicy.solved(joint, game.spec), game.spec.rounding_allowances(0)
     found = player_values(graph := graph_of(policy, game))
     exact, by_step = report(graph, found, 0), np.array([[x.values for x in xs] for xs in found])
-    worst = (
-        (by_step[..., backward.C if coarse else backward.W] - by_step[..., backward.V])
-        .max(axis=(1, 2))
-        .clip(0)
-    )
-    by_state = exact.state_values, (exact.state_gaps.T + rounding).T
-    cce_gaps = exact.cce_gaps + rounding if coarse else None
-    return Certified(
-        policy, exact.values, exact.gaps + rounding, *by_state, cce_gaps, worst + rounding
+    gains = by_step[..., backward.C if coarse else backward.W] - by_step[..., backward.V]
+    return Certified.of(policy, exact, rounding)._replace(
+        cce_gaps=exact.cce_gaps + rounding if coarse else None,
+        worst_gaps=gains.max(axis=(1, 2)).clip(0) + rounding,
     )

@@ -12,6 +12,7 @@ SETTINGS: list[dict[str, str | float]] = [
     {"solver": "ipm", "presolve": "on", "primal_feasibility_tolerance": 1e-10},
     {"solver": "simplex", "presolve": "on", "primal_feasibility_tolerance": 1e-7},
 ]
+_ALWAYS = {"output_flag": False, "large_matrix_value": 1e300}
 # An answer that leaves a player this share of its typical gain, or of a row's size, is no answer.
 _LARGEST_GAIN = 1e-8
 
@@ -42,11 +43,7 @@ def solve_by_highs(q: Floats, terms: Floats, coarse: bool) -> Floats:
     halt = halt_flag()
     for settings in SETTINGS:
         highs = highspy.Highs()
-        for option, value in {
-            "output_flag": False,
-            "large_matrix_value": 1e300,
-            **settings,
-        }.items():
+        for option, value in {**_ALWAYS, **settings}.items():
             highs.setOptionValue(option, value)
         highs.addVars(size + 1, np.append(np.zeros(size), -np.inf), np.full(size + 1, np.inf))
         highs.changeColsCost(size + 1, np.arange(size + 1, dtype=np.int32), -costs)

@@ -76,11 +76,9 @@ class LearnedStages:
             if t < min(review, self._rounds):
                 continue
             # Once the learners have found a pure equilibrium, their latest play beats the average.
-            gaps = (
-                np.array([agent.certificate.state_gaps[0, 0] for agent in agents]),
-                games.latest_gaps(),
-            )
-            of_average, of_latest = ((gap / self._allowed).max(axis=0) for gap in gaps)
+            certified = np.array([agent.certificate.state_gaps[0, 0] for agent in agents])
+            of_average = (certified / self._allowed).max(axis=0)
+            of_latest = ([oracle.gaps() for oracle in games.oracles] / self._allowed).max(axis=0)
             done = is_open & ((np.minimum(of_average, of_latest) <= 1) | (t == self._rounds))
             chosen = np.where((of_latest <= of_average)[done, None], latest[done], average[done])
             joint[rows[done]] = chosen * (chosen > _NEGLIGIBLE) / chosen.sum(axis=1, keepdims=True)
@@ -89,12 +87,8 @@ class LearnedStages:
                 return
             if may_drop and is_open.mean() <= _OPEN_SHARE:
                 kept = np.flatnonzero(is_open)
-                games, rows, is_open, average = (
-                    games.only(kept),
-                    rows[kept],
-                    is_open[kept],
-                    average[kept],
-                )
+                games, rows, is_open = games.only(kept), rows[kept], is_open[kept]
+                average = average[kept]
                 for agent, oracle in zip(agents, games.oracles, strict=True):
                     agent.keep(oracle, kept)
 
@@ -119,15 +113,6 @@ class _Games:
         h, states, q, legal = self._stages
         return _Games(self._seats, Stages(h, states[kept], q[kept], legal[kept]))
 
-    def latest_gaps(self) -> Floats:
-        """Each player's gap `[n, B]` in the round that was just played."""
-        best = [
-            oracle.paid.max(1, where=oracle.seat.legal, initial=-np.inf) for oracle in self.oracles
-        ]
-        return np.subtract(
-            best, [(oracle.paid * oracle.played).sum(axis=1) for oracle in self.oracles]
-        )
-
 
 class _StageOracle:
     def __init__(self, seat: Seat, payoffs: Floats, everyone: Sequence["_StageOracle"]) -> None:
@@ -143,6 +128,11 @@ class _StageOracle:
         chances = joint_table(others or [np.ones((len(values), 1))])
         self.paid = np.einsum("saj,sj->sa", self._payoffs, chances)
         return self.paid[..., None]
+
+    def gaps(self) -> Floats:
+        """Those `[B]` of the round that was just played."""
+        best = self.paid.max(axis=1, where=self.seat.legal, initial=-np.inf)
+        return best - (self.paid * self.played).sum(axis=1)
 
 
 def _stage_seat(spec: GameSpec, player: int) -> Seat:

@@ -22,12 +22,10 @@ def objective_weights(objective: Any, players: int) -> Floats:
     terms, and the objective is the value of the best candidate.
     """
     total, each = np.ones((1, 1, players)), np.eye(players)
-    named = {
-        "welfare": total,
-        "utilitarian": total,
-        "egalitarian": each[None],
-        "republican": each[:, None],
-    }
+    named = {"welfare": total, "utilitarian": total, "egalitarian": each[None]}
+    named["republican"] = each[:, None]
+    if objective is None:  # Any equilibrium will do.
+        return total
     if isinstance(objective, str):
         if objective not in named:
             raise unknown_name("objective", objective, named)

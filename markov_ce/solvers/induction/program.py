@@ -33,9 +33,7 @@ class Program(NamedTuple):
     """It has room for `N` columns. The caller fills the last seven arrays."""
 
     actions: Ints  # [n, J]: each player's part of each joint action.
-    places: (
-        Ints  # [n, J]: where a joint action lies in `deviating`, whose own action varies fastest.
-    )
+    places: Ints  # [n, J]: each one's place in `deviating`, where its own action varies fastest.
     weights: Floats  # [n·A·A]: 0 for a row that is left out, and else 1 over its player's scale.
     deviating: Floats  # [n, J + A]: D.
     told: Ints  # [n, N]: the `a` of the rows in which a column has entries.

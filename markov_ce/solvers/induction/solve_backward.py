@@ -9,9 +9,7 @@ from markov_ce._support.lanes import LANES
 from markov_ce._support.threads import threads_for
 from markov_ce.agents.learners.protocol import Learner, one_each
 from markov_ce.agents.learners.regret_matching import PredictiveRegretMatching
-from markov_ce.envs.parallel import game_of
 from markov_ce.envs.periods import periodic
-from markov_ce.envs.tabular.conversion import as_tabular
 from markov_ce.policies.joint import JointPolicy
 from markov_ce.solvers.induction.backward_pass import (
     backward_pass,
@@ -77,9 +75,8 @@ def solve_backward(
     TimeoutError
         If the time limit comes before any policy is whole.
     """
-    run = Run("solve_backward", time_limit=time_limit, progress=progress, callback=callback)
-    game = game_of(game_or_env)
-    spec = (tabular := as_tabular(game, "solve_backward")).spec
+    run = Run("solve_backward", game_or_env, time_limit, progress, callback)
+    spec = (tabular := run.tabular).spec
     targets, most = targets_of(spec, target_gap), whole_number(max_rounds, "max_rounds", least=1)
     spec, threads = periodic(spec, targets), threads_for(spec.query_size, threads)
     learners, beside = one_each(learner, spec.num_players), min(spec.num_states, LANES) * threads
@@ -99,6 +96,6 @@ def solve_backward(
             run, passes(), lambda x: "target" if all(judged_gaps(x) <= targets) else None, targets
         )
     settings = {"learner": learner, "seed": seed, "max_rounds": most}
-    solution = run.solution(game, found, targets, reason, settings, iteration_name="backward pass")
+    solution = run.solution(found, targets, reason, settings, iteration_name="backward pass")
     warn_if_missed(solution, "Raise max_rounds or target_gap, or use solve_lp for an exact answer.")
     return solution

@@ -7,9 +7,7 @@ import numpy as np
 
 from markov_ce._support.arrays import Floats
 from markov_ce._support.threads import threads_for
-from markov_ce.envs.parallel import game_of
 from markov_ce.envs.periods import periodic
-from markov_ce.envs.tabular.conversion import as_tabular
 from markov_ce.envs.tabular.marginals import joint_table
 from markov_ce.policies.joint import JointPolicy
 from markov_ce.solvers.induction.backward_pass import (
@@ -81,18 +79,16 @@ def solve_lp(
     TimeoutError
         If the time limit comes before any policy is whole.
     """
-    run = Run("solve_lp", time_limit=time_limit, progress=progress, callback=callback)
-    game = game_of(game_or_env)
-    tabular = as_tabular(game, "solve_lp")
+    run = Run("solve_lp", game_or_env, time_limit, progress, callback)
     if coarse not in (True, False):
         raise ValueError(f"coarse must be True or False, not {coarse!r}.")
-    spec = tabular.spec
+    spec = (tabular := run.tabular).spec
     default = exact_targets(spec)
     targets, coarse = targets_of(spec, target_gap, default), bool(coarse)
     aims = np.where(targets, targets, default)
-    spec, chosen = periodic(spec, aims), "welfare" if objective is None else objective
-    threads = threads_for(0 if callable(chosen) else spec.query_size, threads)
-    scores = chosen if callable(chosen) else objective_weights(chosen, spec.num_players)
+    spec = periodic(spec, aims)
+    threads = threads_for(0 if callable(objective) else spec.query_size, threads)
+    scores = objective if callable(objective) else objective_weights(objective, spec.num_players)
     solver = ExactStages(spec, scores, coarse, threads)
     require_joint_room(spec, may_repeat=False)
     reasons: list[StopReason] = ["solved"]
@@ -108,6 +104,6 @@ def solve_lp(
         tried = backward_pass(tabular, spec, solver, **options, show=run.show)
         found, reason = follow_passes(run, [tried], lambda _: reasons[-1], aims)
     settings = {"objective": objective, **({"coarse": True} if coarse else {})}
-    solution = run.solution(game, found, targets, reason, settings, iteration_name="backward pass")
+    solution = run.solution(found, targets, reason, settings, iteration_name="backward pass")
     warn_if_missed(solution, "Raise target_gap.")
     return solution

@@ -21,9 +21,8 @@ class Coupling:
 
     def __init__(self, model: Model) -> None:
         self.model, self._step, players = model, model.step(), model.spec.num_players
-        self._starts, self._ends = _links(
-            self._step, model.actions.shape[1], model.seats[:, 0].copy()
-        )
+        joints, first_seats = model.actions.shape[1], model.seats[:, 0].copy()
+        self._starts, self._ends = _links(self._step, joints, first_seats)
         self._sources, self._size = owners_of(self._starts), model.leaders.size
         self._rows = self._sources[:, None] * players + np.arange(players)
         self._columns = model.seats[self._ends]

@@ -63,11 +63,9 @@ class Search:
 
     def _finish(self, guesses: Iterable[Floats | None]) -> Point | None:
         """The first equilibrium that is found from one of these."""
-        for guess in guesses:
+        for guess in (guess for guess in guesses if guess is not None):
             with suppress(np.linalg.LinAlgError):
-                for point in (
-                    () if guess is None else polishing(self._coupling, guess, self._tolerance)
-                ):
+                for point in polishing(self._coupling, guess, self._tolerance):
                     if self.best is None or point.gain < self.best.gain:
                         self.best = point
                     if max(point.gain, point.error) <= self._tolerance:
@@ -77,14 +75,12 @@ class Search:
 
     def _path(self, attempt: int) -> Iterator[Floats | None]:
         """Ties can spoil a path, and random weights break them."""
-        weights = (
-            self._drawn() if attempt else self._model.symmetric(self._weights * (1 + self._drawn()))
-        )
+        drawn = self._drawn()
+        weights = drawn if attempt else self._model.symmetric(self._weights * (1 + drawn))
         yield None
         with suppress(np.linalg.LinAlgError):
-            yield from itertools.islice(
-                tracing(self._coupling, weights), 300 * (2 + attempt) * len(weights)
-            )
+            most = 300 * (2 + attempt) * len(weights)
+            yield from itertools.islice(tracing(self._coupling, weights), most)
 
     def _drawn(self) -> Floats:
         return self._model.drawn(self._rng)

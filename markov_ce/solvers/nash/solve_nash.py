@@ -10,9 +10,7 @@ from markov_ce._support.memory import require_memory
 from markov_ce._support.seeds import stream
 from markov_ce._support.threads import threads_for
 from markov_ce._support.units import rounding_allowance
-from markov_ce.envs.parallel import game_of
 from markov_ce.envs.spec import GameSpec
-from markov_ce.envs.tabular.conversion import as_tabular
 from markov_ce.envs.tabular.game import TabularGame
 from markov_ce.policies.product import ProductPolicy
 from markov_ce.policies.protocol import Policy, graph_of
@@ -70,9 +68,8 @@ def solve_nash(
     TimeoutError
         If the time limit comes before any policy is whole.
     """
-    run = Run("solve_nash", time_limit=time_limit, progress=progress, callback=callback)
-    game = game_of(game_or_env)
-    spec = (tabular := as_tabular(game, "solve_nash")).spec
+    run = Run("solve_nash", game_or_env, time_limit, progress, callback)
+    spec = (tabular := run.tabular).spec
     targets = targets_of(spec, target_gap, default := _default_targets(spec))
     aims, kept = np.where(targets, targets, default), list[Certified[ProductPolicy]]()
 
@@ -89,7 +86,7 @@ def solve_nash(
     if not kept:
         raise run.nothing_found()
     settings = {"seed": seed, "start": start}
-    solution = run.solution(game, kept[0], targets, reason, settings, iteration_name="round")
+    solution = run.solution(kept[0], targets, reason, settings, iteration_name="round")
     warn_if_missed(solution, "Try another seed, or raise target_gap.")
     return solution
 

@@ -17,11 +17,9 @@ def follow(stage: Stage, x: Floats, weights: Floats, tolerance: float, halt: Boo
         for j in range(stage.q.shape[1]):
             spread = max(spread, abs(stage.q[i, j] - stage.q[i, 0]))
     assign(point, weights)
-    size, barrier, attempt = (
-        linearise(stage, point, weights),
-        20.0 * spread,
-        min(spread, 1.0) / 30.0,
-    )
+    size = linearise(stage, point, weights)
+    barrier = 20.0 * spread
+    attempt = min(spread, 1.0) / 30.0
     for k in range(size + 1):
         tangent[k] = -1.0 * (k == size)
     length = 0.5

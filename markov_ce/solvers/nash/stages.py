@@ -115,9 +115,8 @@ def _mixed(stage: Stage, x: Floats, weights: Floats, tolerance: float, halt: Boo
         # Equal weights may lead to a fork, or along a ridge of ties.
         for i in range(len(x)):
             for a in range(x.shape[1]):
-                tilted[i, a] = weights[i, a] * (
-                    1.0 + attempt * (3 + i + a) * (7 + a * a + 2 * i) * 0.618034 % 1.0
-                )
+                tilt = attempt * (3 + i + a) * (7 + a * a + 2 * i) * 0.618034 % 1.0
+                tilted[i, a] = weights[i, a] * (1.0 + tilt)
         normalise(stage, tilted)
         if follow(stage, x, tilted, tolerance, halt):
             return

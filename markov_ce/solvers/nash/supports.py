@@ -77,13 +77,8 @@ def polish(stage: Stage, x: Floats, tolerance: float) -> bool:
 @subroutine
 def lemke_howson(stage: Stage, x: Floats, weights: Floats) -> bool:
     """For two players. It starts with the action that has the most weight, and may be rough."""
-    tableau, cells, basic, free, size = (
-        stage.matrix,
-        stage.cells,
-        stage.labels[0],
-        stage.labels[1],
-        0,
-    )
+    tableau, cells, basic = stage.matrix, stage.cells, stage.labels[0]
+    free, size = stage.labels[1], 0
     for i in range(2):
         for a in range(x.shape[1]):
             if stage.legal[i, a]:
@@ -100,10 +95,8 @@ def lemke_howson(stage: Stage, x: Floats, weights: Floats) -> bool:
     # The slacks are 1 − tableau · z. Label `k` is a slack, and `size + k` the same action's weight.
     for row in range(size):
         for column in range(size):
-            is_other = cells[row, 0] != cells[column, 0]
-            tableau[row, column] = (
-                1.0 + (tableau[row, column] - low) / (high - low) if is_other else 0.0
-            )
+            paid = 1.0 + (tableau[row, column] - low) / (high - low)
+            tableau[row, column] = paid if cells[row, 0] != cells[column, 0] else 0.0
         # The last digits break the ties on which the pivots could cycle.
         tableau[row, size], basic[row], free[row] = 1.0 + 1e-10 / (row + 1.37), row, size + row
     entering = size + first

@@ -23,9 +23,8 @@ class Swap(NamedTuple):
 
     def keeps(self, strategies: Floats) -> bool:
         """Whether the swap leaves `strategies[..., S, n, A]` as they are."""
-        return np.allclose(
-            strategies[..., self.states[:, None], self.players, :], strategies, 0, 1e-9
-        )
+        swapped = strategies[..., self.states[:, None], self.players, :]
+        return np.allclose(swapped, strategies, 0, 1e-9)
 
 
 def symmetries(spec: GameSpec, tables: Tables) -> list[Swap]:

@@ -22,9 +22,8 @@ _CELLS = 2**14
 
 def query_size(game: MarkovGame) -> int:
     """About how many rewards one call of an oracle reads."""
-    return game.spec.query_size * (
-        min(game.spec.num_players // 2, _CELLS) if answers_many(game) else 1
-    )
+    players = min(game.spec.num_players // 2, _CELLS) if answers_many(game) else 1
+    return game.spec.query_size * players
 
 
 def seat_agents(
@@ -59,14 +58,10 @@ def _batches(seats: Sequence[Seat], learners: Sequence[Learner], threads: int) -
         kind = learner if starts_many(learner) and isinstance(learner, Hashable) else seat.player
         alike.setdefault(kind, []).append(seat)
     batches: list[Seats] = []
-    for kind_seats in alike.values():
-        count = threads * math.ceil(
-            len(kind_seats) * math.prod(kind_seats[0].shape[:2]) / (_CELLS * threads)
-        )
-        size = math.ceil(len(kind_seats) / count)
-        batches += [
-            Seats(kind_seats[start : start + size]) for start in range(0, len(kind_seats), size)
-        ]
+    for like in alike.values():
+        count = threads * math.ceil(len(like) * math.prod(like[0].shape[:2]) / (_CELLS * threads))
+        size = math.ceil(len(like) / count)
+        batches += [Seats(like[start : start + size]) for start in range(0, len(like), size)]
     return batches
 
 

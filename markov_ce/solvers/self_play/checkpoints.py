@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
@@ -26,17 +26,26 @@ _LEAST_WAIT, _MOST_WAIT, _WAIT_RATIO = 2.0, 60.0, 20
 _NEEDS = "that needs the default oracles, and learners that have snapshot() and restore()."
 
 
-class RunStore(Protocol):
+class RunStore:
+    """A run in memory."""
+
+    def __init__(self, recorder: Recorder | None) -> None:
+        self._recorder = recorder
+
     def begin(self, history: History) -> Record | None:
         """Bring the new agents and an empty history to where the run stood. Give its last row."""
+        return None
 
     def keep(self, batch: int, policy: Floats) -> None:
         """Take one batch's policies of this round, in that batch's thread."""
+        if self._recorder is not None:
+            self._recorder.add(batch, policy)
 
     def add(self, record: Record) -> None:
         """End the round."""
 
-    def finish(self) -> Iterates | None: ...
+    def finish(self) -> Iterates | None:
+        return None if self._recorder is None else self._recorder.iterates()
 
 
 @contextmanager
@@ -52,31 +61,13 @@ def run_store(
     if folder is None:
         if resume:
             raise ValueError("resume needs checkpoint=, the folder of the run.")
-        yield _InMemory(Recorder([batch.seats for batch in agents]) if keep_iterates else None)
+        yield RunStore(Recorder([batch.seats for batch in agents]) if keep_iterates else None)
     else:
         with claimed(folder):
             yield _OnDisk(spec, agents, folder, resume, keep_iterates, settings)
 
 
-class _InMemory:
-    def __init__(self, recorder: Recorder | None) -> None:
-        self._recorder = recorder
-
-    def begin(self, history: History) -> None:
-        return None
-
-    def keep(self, batch: int, policy: Floats) -> None:
-        if self._recorder is not None:
-            self._recorder.add(batch, policy)
-
-    def add(self, record: Record) -> None:
-        pass
-
-    def finish(self) -> Iterates | None:
-        return None if self._recorder is None else self._recorder.iterates()
-
-
-class _OnDisk:
+class _OnDisk(RunStore):
     def __init__(
         self,
         spec: GameSpec,
@@ -122,9 +113,8 @@ class _OnDisk:
             gaps, values = row[1:].reshape(2, -1)
             record = history.add(t, gaps, values, seconds=row[0])
         # Version 1 has no checksums, but its history must at least end where its agents stand.
-        gaps = gathered(
-            [batch.seats for batch in agents], (batch.certificate.gaps for batch in agents)
-        )
+        seats = [batch.seats for batch in agents]
+        gaps = gathered(seats, (batch.certificate.gaps for batch in agents))
         if record and not np.allclose(record.gaps, gaps, atol=0):
             raise ValueError(f"The run in {self._path} is damaged. Copy the folder again.")
         return record
@@ -147,14 +137,11 @@ class _OnDisk:
 
     def _checkpoint(self) -> None:
         before, agents = time.perf_counter(), self._agents if self._resumable else []
-        self._folder.write_checkpoint(
-            {
-                f"{seat.player}/{name}": array
-                for batch in agents
-                for seat, snapshot in zip(batch.seats, batch.snapshots(), strict=True)
-                for name, array in snapshot.items()
-            }
-        )
+        arrays: dict[str, Any] = {}
+        for batch in agents:
+            for seat, snapshot in zip(batch.seats, batch.snapshots(), strict=True):
+                arrays |= {f"{seat.player}/{name}": array for name, array in snapshot.items()}
+        self._folder.write_checkpoint(arrays)
         now, self._unsaved = time.perf_counter(), False
         patience = min((now - self._began) / 50, _MOST_WAIT)
         self._due = now + max(_LEAST_WAIT, _WAIT_RATIO * (now - before), patience)

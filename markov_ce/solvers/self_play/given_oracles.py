@@ -21,10 +21,8 @@ class ExactCertificates:
     def follow(self, t: int, policies: Sequence[Floats]) -> None:
         for oracle, policy in zip(self._oracles, policies, strict=True):
             oracle.submit(t, policy)
-        spread(
-            lambda i: self.certificates[i].update(self._oracles[i], policies[i]),
-            range(len(policies)),
-        )
+        rounds = list(zip(self.certificates, self._oracles, policies, strict=True))
+        spread(lambda each: Certificate.update(*each), rounds)
 
 
 def seated(oracles: Mapping[str, Oracle], spec: GameSpec) -> tuple[list[Oracle], GameSpec]:

@@ -39,9 +39,8 @@ class Outlook:
             return
         before = self._seen[0]
         with np.errstate(all="ignore"):
-            rates = np.log(before.gaps / record.gaps) / math.log(
-                record.iteration / before.iteration
-            )
+            growth = math.log(record.iteration / before.iteration)
+            rates = np.log(before.gaps / record.gaps) / growth
             needed = np.log(record.gaps / self._targets) / math.log(self._last / record.iteration)
             shortfalls = np.nan_to_num(needed - _SPARE_RATE - _SPEEDUP * rates.clip(0), nan=0)
         if shortfalls[worst := int(shortfalls.argmax())] > 0:

@@ -81,9 +81,8 @@ def q_form(game: Any, *, iterations: int, learner: Learner = _ADAPTIVE) -> QForm
         for i, (seat, x) in enumerate(zip(seats, policies, strict=True)):
             later = np.zeros(spec.num_states)
             for h in reversed(range(horizon)):  # Line 7.
-                q[i, h] += alpha * (
-                    rewards[i, h] + seat.discount * transitions[h] @ later - q[i, h]
-                )
+                target = rewards[i, h] + seat.discount * transitions[h] @ later
+                q[i, h] += alpha * (target - q[i, h])
                 later = (x[h] * against(q[i, h], [policy[h] for policy in policies], i)).sum(-1)
             learners[i].observe(utility(i, policies), t / (horizon + t))
             swaps[i] += alpha * (x[..., None] * against(q[i], policies, i)[..., None, :] - swaps[i])

@@ -13,7 +13,6 @@ from markov_ce._support.threads import spread, threads_for
 from markov_ce.agents.learners.log_barrier import LogBarrier
 from markov_ce.agents.learners.protocol import GivesAdvice, Learner, one_each
 from markov_ce.envs.describe import scaled_spec
-from markov_ce.envs.parallel import game_of
 from markov_ce.envs.periods import periodic, tails
 from markov_ce.envs.spec import GameSpec
 from markov_ce.envs.tabular.joint import HasTables
@@ -109,9 +108,8 @@ def solve(
         If an option is out of range, the env is wrapped or foreign, the run cannot fit in memory,
         or the checkpoint folder is in use or holds another run.
     """
-    run = Run("solve", time_limit=time_limit, progress=progress, callback=callback)
-    game = game_of(game_or_env)
-    spec = scaled_spec(game)
+    run = Run("solve", game_or_env, time_limit, progress, callback)
+    spec = scaled_spec(game := run.game)
     targets = targets_of(spec, target_gap)
     given, spec = (None, periodic(spec, targets)) if oracles is None else seated(oracles, spec)
     folder = None if checkpoint is None else as_path(checkpoint, "checkpoint")
@@ -156,7 +154,7 @@ def solve(
     by_state = certified("state_values"), certified("state_gaps")
     found = Certified(policy, certified("values"), certified("gaps"), *by_state)
     settings |= {"max_iterations": limits.iterations, "checkpoint": folder and str(folder)}
-    solution = run.solution(game, found, targets, reason, settings)
+    solution = run.solution(found, targets, reason, settings)
     warn_if_missed(solution, _advice(spec, targets, learners, solution.gaps))
     return solution
 

@@ -16,8 +16,10 @@ from markov_ce._support.arrays import (
     Bools,
     Floats,
     Ints,
+    distinct,
     mixed,
     owners_of,
+    run_sums,
     spans,
     starts_of,
     totals,
@@ -72,18 +74,18 @@ def automaton_of(
     whole = [count + threatened * (h in earlier) for h in range(spec.steps)]
     reached = _reached(spec, steps, [table[:k] for table, k in zip(labels, whole, strict=True)])
     kept, nodes, signals = _merged(spec, steps, reached), [], signals_of(spec, classes)
-    firsts = np.unique(signals, return_index=True)[1]
+    firsts = distinct(signals)[0]
     for h, step in enumerate(kept):
         before = kept[h - 1].plays if h in earlier else no_plays(0)
         table = np.append(step.rows, -1)[labels[h][:, classes[firsts]]]
         table[:, spec.terminal[firsts]] = -1
         promised, named, cells = _nodes(before, step.rows, table, whole[h])
         if spec.hides_actions and len(promised):
-            sources = np.unique(classes, return_index=True)[1][kept[h - 1].states]
+            sources = distinct(classes)[0][kept[h - 1].states]
             extra = _unpromised(game, h - 1, sources[owners_of(before.starts)], promised)
             cells = np.hstack([cells, np.vstack([extra, table[0, extra[0]]])])
         cells = cells[:, cells[2] >= 0]
-        cells = cells[:, np.unique(cells[1] * len(firsts) + cells[0], return_index=True)[1]]
+        cells = cells[:, distinct(cells[1] * len(firsts) + cells[0])[0]]
         owners, members = spans(starts_of(np.bincount(signals)), cells[0])
         cells = np.vstack([signals.argsort(kind="stable")[members], cells[1:, owners]])
         first = totals(named[:count], start.chances)
@@ -169,48 +171,34 @@ def _merged(spec: GameSpec, steps: list[Strategies], reached: list[Bools]) -> li
                 promises=0 * plays.promises, signals=plays.signals[:0], promised=plays.promised[:0]
             )
         while True:
-            distinct, codes = _distinct(plays, later)
-            _, firsts, rows[points] = np.unique(
-                codes + mixed(step.states[points].astype(np.uint64)),
-                return_index=True,
-                return_inverse=True,
-            )
+            merged, codes = _merged_entries(plays, later)
+            firsts, rows[points] = distinct(codes + mixed(step.states[points].astype(np.uint64)))
             later = rows.copy()
             if len(firsts) == count or not spec.stationary:  # Only then do they promise each other.
                 break
             count = len(firsts)
-        found.append(_Step(rows, distinct.only(firsts), step.states[points[firsts]]))
+        found.append(_Step(rows, merged.only(firsts), step.states[points[firsts]]))
     return found[::-1]
 
 
-def _distinct(plays: Plays, later: Ints) -> tuple[Plays, Any]:
+def _merged_entries(plays: Plays, later: Ints) -> tuple[Plays, Any]:
     """The plays in which entries that differ only by alike points are one, and each play's hash."""
-    owners, outcomes = (
-        owners_of(plays.starts),
-        _hashes(plays, later[plays.promised])
-        + mixed(plays.joints.astype(np.uint64) + np.uint64(1)),
-    )
-    _, firsts, places = np.unique(
-        mixed(outcomes) + owners.astype(np.uint64), return_index=True, return_inverse=True
-    )
+    owners, joints = owners_of(plays.starts), plays.joints.astype(np.uint64)
+    outcomes = _hashes(plays, later[plays.promised]) + mixed(joints + np.uint64(1))
+    firsts, places = distinct(mixed(outcomes) + owners.astype(np.uint64))
     order = np.lexsort((firsts, plays.joints[firsts], owners[firsts]))
     firsts, chances = firsts[order], totals(places, plays.chances)[order]
     entries = plays._replace(starts=np.arange(len(owners) + 1)).only(firsts)
     starts = starts_of(np.bincount(owners[firsts], minlength=len(plays.starts) - 1))
     rounded = (chances.view(np.uint64) + np.uint64(1 << 51 - _BITS)) >> np.uint64(52 - _BITS)
-    return entries._replace(starts=starts, chances=chances), _sums(
-        mixed(mixed(outcomes[firsts]) + rounded), starts
-    )
+    codes = run_sums(mixed(mixed(outcomes[firsts]) + rounded), starts)
+    return entries._replace(starts=starts, chances=chances), codes
 
 
 def _hashes(plays: Plays, targets: Ints) -> Any:
     """By entry, of its signals and the rows that they lead to, unless they end the game."""
     codes = mixed(mixed(plays.signals.astype(np.uint64) + np.uint64(1)) + targets.astype(np.uint64))
-    return _sums(codes * (targets >= 0), plays.promises)
-
-
-def _sums(codes: Any, starts: Ints) -> Any:
-    return np.diff(np.append(np.uint64(0), codes.cumsum())[starts])
+    return run_sums(codes * (targets >= 0), plays.promises)
 
 
 def _nodes(before: Plays, rows: Ints, labels: Ints, whole: int) -> tuple[Ints, Ints, Ints]:
@@ -220,28 +208,25 @@ def _nodes(before: Plays, rows: Ints, labels: Ints, whole: int) -> tuple[Ints, I
     labels have one in every state.
     """
     entries, targets = owners_of(before.promises), rows[before.promised]
-    _, firsts, places = np.unique(_hashes(before, targets), return_index=True, return_inverse=True)
+    firsts, places = distinct(_hashes(before, targets))
     names = len(labels) + firsts[places]
     for k in reversed(range(len(labels))):
         differs = (labels[k, before.signals] != targets) & (targets >= 0)
         names[np.bincount(entries, differs, len(names)) == 0] = k
-    own = np.array([(labels[: k + 1] == labels[k]).all(axis=1).argmax() for k in range(whole)])
-    numbers = np.unique(np.append(own, names), return_inverse=True)[1]
-    nodes, own, states = numbers[whole:], numbers[:whole], labels.shape[1]
-    signals = np.append(np.tile(np.arange(states), whole), before.signals)
-    owners = np.append(own.repeat(states), nodes[entries])
-    return nodes, own, np.array([signals, owners, np.append(labels[:whole], targets)])
+    named = np.array([(labels[: k + 1] == labels[k]).all(axis=1).argmax() for k in range(whole)])
+    named, nodes = np.split(distinct(np.append(named, names))[1], [whole])
+    signals = np.append(np.tile(np.arange(labels.shape[1]), whole), before.signals)
+    owners = np.append(named.repeat(labels.shape[1]), nodes[entries])
+    return nodes, named, np.array([signals, owners, np.append(labels[:whole], targets)])
 
 
 def _reactions(spec: GameSpec, told: list[Ints], threats: list[Ints]) -> tuple[Ints, Ints]:
     """Each entry's reaction and their answers, from each step's joint actions and threats."""
     actions, known, reactions = joint_actions(spec.action_counts), dict[Any, int](), []
     for joints, nodes in zip(told, threats, strict=True):
-        distinct, places = np.unique(joints, return_inverse=True)
-        keys = [(joint, *nodes.tolist()) for joint in distinct.tolist()]
-        reactions.append(
-            np.array([known.setdefault(key, len(known)) for key in keys], np.int64)[places]
-        )
+        firsts, places = distinct(joints)
+        rows = [known.setdefault((j, *nodes.tolist()), len(known)) for j in joints[firsts].tolist()]
+        reactions.append(np.array(rows, np.int64)[places])
     answers = np.empty((len(known), actions.shape[1]), np.int32)
     for (joint, *nodes), row in known.items():
         answers[row] = np.take(nodes, (actions != actions[:, [joint]]).argmax(axis=0))

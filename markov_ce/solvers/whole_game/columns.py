@@ -76,11 +76,8 @@ def write_play(columns: Columns, j: int, answers: Answers) -> None:
             counts[0], counts[1] = entry + 1, first + play[0, 1]
             for i in range(len(point)):
                 point[i] += chance * columns.values[slot, i]
-        if (
-            chance > 0.0
-            and counts[0] <= len(answers.chances)
-            and counts[1] <= len(answers.promises)
-        ):
+        has_room = counts[0] <= len(answers.chances) and counts[1] <= len(answers.promises)
+        if chance > 0.0 and has_room:
             answers.entries[entry, 0], answers.chances[entry] = j, chance
             for part in range(2):
                 answers.entries[entry, 1 + part] = play[0, part]

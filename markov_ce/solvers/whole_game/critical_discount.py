@@ -7,15 +7,12 @@ from scipy import sparse
 from scipy.optimize import linprog
 
 from markov_ce._support.arrays import Floats
-from markov_ce._support.checks import real_number, seconds_of
-from markov_ce._support.compiling import work_clock
-from markov_ce._support.progress import task_bar
-from markov_ce.envs.parallel import game_of
-from markov_ce.envs.tabular.conversion import as_tabular
+from markov_ce._support.checks import real_number
 from markov_ce.envs.tabular.game import TabularGame
 from markov_ce.envs.tabular.joint import played_rows
 from markov_ce.solvers.induction.objectives import ValueObjective, objective_weights
 from markov_ce.solvers.missed import misses_unsaid, warn_missed
+from markov_ce.solvers.run import Run
 from markov_ce.solvers.whole_game.model import Recommendations
 from markov_ce.solvers.whole_game.solve_best import NoEquilibriumError, solve_best
 
@@ -64,11 +61,8 @@ def critical_discount(
     ValueError
         If the game is too large for tables or for the memory, or an option is out of range.
     """
-    deadline, tabular = (
-        work_clock() + seconds_of(time_limit),
-        as_tabular(game_of(game), "critical_discount"),
-    )
-    weights = objective_weights("welfare" if objective is None else objective, tabular.num_players)
+    run = Run("critical_discount", game, time_limit, progress)
+    weights = objective_weights(objective, (tabular := run.tabular).num_players)
     scales = tabular.spec.reward_scales * abs(weights).max(axis=(0, 1))
     default = scales.min(where=scales > 0, initial=scales.max()) / 1000
     slack = real_number(default if tolerance is None else tolerance, "tolerance", least=0)
@@ -81,7 +75,7 @@ def critical_discount(
         length = patient.spec.discounted_steps()[0, 0]
         aim = _best_of_any_play(patient, weights) if value is None else value * length
         try:
-            left = max(deadline - work_clock(), 0.0)
+            left = run.seconds_left()
             best = solve_best(patient, tolerance=slack * length / 2, time_limit=left, **options)
         except NoEquilibriumError as error:
             return False if error.is_proved else None
@@ -93,10 +87,10 @@ def critical_discount(
         return False if found[1] < aim else None
 
     low, high, rungs = 0.0, 1.0, list(_RUNGS)
-    with task_bar(progress, "critical_discount") as show, misses_unsaid():
+    with run.working(1), misses_unsaid():
         while high - low > _WIDTH and (rungs or high < 1):
             discount = rungs.pop(0) if high == 1 else (low + high) / 2
-            show(np.log(high - low) / np.log(_WIDTH), f"between {low:.4f} and {high:.4f}")
+            run.show(np.log(high - low) / np.log(_WIDTH), f"between {low:.4f} and {high:.4f}")
             if (answer := is_enough(discount)) is None:
                 break
             low, high = (low, discount) if answer else (discount, high)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from markov_ce._support.arrays import Floats, Ints, mixed
+from markov_ce._support.arrays import Floats, Ints, distinct, mixed
 from markov_ce.solvers.whole_game.hulls import project
 from markov_ce.solvers.whole_game.sets import Directions, Outer, best_points, hulls
 
@@ -25,29 +25,25 @@ def extended(directions: Directions, found: list[Gaps], limit: int) -> Direction
     states, vectors, sizes = map(np.concatenate, zip(*found, strict=True))
     order, counts = np.lexsort((-sizes, states)), np.diff(directions.starts)
     states = np.append(directions.states, states[order])
-    vectors = np.vstack(
-        [directions.vectors, vectors[order] / np.linalg.norm(vectors[order], axis=1)[:, None]]
-    )
+    units = vectors[order] / np.linalg.norm(vectors[order], axis=1)[:, None]
+    vectors = np.vstack([directions.vectors, units])
     codes = states.astype(np.uint64)
     for column in (vectors * 2.0**36).round().astype(np.int64).T:
         codes = mixed(mixed(codes) + column.astype(np.uint64))
-    kept = np.sort(np.unique(codes, return_index=True)[1])
+    kept = np.sort(distinct(codes)[0])
     kept = kept[states[kept].argsort(kind="stable")]
     ages = np.arange(len(kept)) - states[kept].searchsorted(states[kept])
     kept = kept[ages < np.minimum(2 * counts, limit)[states[kept]]]
-    return (
-        directions
-        if len(kept) <= len(directions.states)
-        else Directions.of(states[kept], vectors[kept], len(counts))
-    )
+    if len(kept) <= len(directions.states):
+        return directions
+    return Directions.of(states[kept], vectors[kept], len(counts))
 
 
 def least_spared(found: list[Gaps], share: float) -> float:
     """The size below which the gaps add up to at most this share of their total."""
     sizes = np.sort(np.concatenate([[0.0], *(gaps.sizes for gaps in found)]))
-    return float(
-        min(sizes[sizes.cumsum().searchsorted(share * sizes.sum(), "right") - 1], sizes[-1] / 2)
-    )
+    spared = sizes[sizes.cumsum().searchsorted(share * sizes.sum(), "right") - 1]
+    return float(min(spared, sizes[-1] / 2))
 
 
 def costliest(found: list[Gaps], share: float) -> list[Gaps]:

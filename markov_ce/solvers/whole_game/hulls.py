@@ -21,9 +21,8 @@ def _onto_hull(points: Floats, targets: Floats) -> tuple[Floats, Ints, Floats]:
     # Squares must not overflow, and dividing by a power of 2 loses nothing.
     unit = 2.0 ** np.frexp(max(abs(points).max(), abs(targets).max()))[1]
     points, targets = (np.divide(part, unit, order="C") for part in (points, targets))
-    offsets, faces, mixtures = project(
-        np.array([0, len(points)]), points, np.zeros(len(targets), np.int64), targets
-    )
+    one_hull = np.zeros(len(targets), np.int64)
+    offsets, faces, mixtures = project(np.array([0, len(points)]), points, one_hull, targets)
     return unit * offsets, faces, mixtures
 
 
@@ -60,13 +59,8 @@ def project(
     mixtures, affine = np.zeros((len(targets), players + 1)), np.empty(players + 1)
     axes, triangle = np.empty((players, players)), np.empty((players, players))
     for t in range(len(targets)):
-        first, end, offset, face, mixture = (
-            starts[hulls[t]],
-            starts[hulls[t] + 1],
-            offsets[t],
-            faces[t],
-            mixtures[t],
-        )
+        first, end, offset = starts[hulls[t]], starts[hulls[t] + 1], offsets[t]
+        face, mixture = faces[t], mixtures[t]
         # Targets come in order round a hull, so the last one's face is a good start.
         is_next = t > 0 and hulls[t - 1] == hulls[t]
         size, face[0], mixture[0] = 1, faces[t - 1, 0] if is_next else first, 1.0
@@ -89,9 +83,7 @@ def project(
             face[size], mixture[size], size = added, 0.0, size + 1
             while True:
                 _onto_face(points, face[:size], targets[t], axes, triangle, affine, offset)
-                if (
-                    size > 1 and not abs(affine[0]) < 1e15
-                ):  # The added point is in the face's plane.
+                if size > 1 and not abs(affine[0]) < 1e15:  # The added point is in its plane.
                     size, is_stuck = size - 1, True
                     continue
                 leaving, step = -1, 1.0

@@ -48,9 +48,8 @@ def leap(
     terms = expand(stage, solved.multipliers, owners, rows, np.eye(players)[valued], 1 + valued)
     starts, links, slopes = _slopes(terms, solved.plays, stage.states, threats)
     sweeps = int(min(30 / (1 - stage.discounts.max()), 10 + _MOST_READ / (len(slopes) + 1)))
-    return _sweep(
-        starts, links, slopes, moves, directions.vectors, limits, sweeps, _REST * abs(moves).max()
-    )
+    rest = _REST * abs(moves).max()
+    return _sweep(starts, links, slopes, moves, directions.vectors, limits, sweeps, rest)
 
 
 @tiered_kernel
@@ -69,10 +68,8 @@ def _slopes(terms: Terms, plays: Plays, states: Ints, threats: Ints) -> tuple[In
                     slope = terms.aims[k, i] if m < players else -terms.pressures[k, i]
                     later = promised[signal] if m < players else threats[states[signal], i]
                     if slope != 0.0 and later >= 0:
-                        links[count, 0], links[count, 1] = (
-                            terms.owners[k] % players,
-                            later * players + i,
-                        )
+                        links[count, 0] = terms.owners[k] % players
+                        links[count, 1] = later * players + i
                         slopes[count], count = slope * plays.chances[entry], count + 1
                 k += 1
         starts[point + 1] = count

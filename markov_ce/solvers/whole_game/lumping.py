@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from markov_ce._support.arrays import Floats, Ints, mixed, spans, starts_of, totals
+from markov_ce._support.arrays import Floats, Ints, mixed, run_sums, spans, starts_of, totals
 from markov_ce.envs.spec import GameSpec
 from markov_ce.envs.tabular.tables import Successors, Tables
 
@@ -32,9 +32,7 @@ def alike_states(spec: GameSpec, tables: Tables, *, by_signal: bool) -> Ints:
         before = mixed(np.arange(states, dtype=np.uint64)) if by_signal else codes
         for step in tables.transitions:
             moves = mixed(before[step.states] + mixed(step.probabilities.view(np.uint64)))
-            codes = mixed(
-                codes + by_state(np.diff(np.append(np.uint64(0), moves.cumsum())[step.starts]))
-            )
+            codes = mixed(codes + by_state(run_sums(moves, step.starts)))
         distinct, classes = np.unique(codes, return_inverse=True)
         if len(distinct) == states:
             break

@@ -27,29 +27,21 @@ def mean_set(
         run = np.arange(*inner.starts[states[0] : states[0] + 2])
         directions = Directions.shared(outer.directions.vectors[run], 1)
         return MeanSet(Outer(directions, outer.bounds[run], outer.noise), points[run], run[:, None])
-    directions, bounds, chosen = (
-        Directions.shared(axes(players), 1),
-        np.zeros(0),
-        np.zeros((0, len(states)), np.int64),
-    )
+    directions = Directions.shared(axes(players), 1)
+    bounds = np.zeros(0)
+    chosen = np.zeros((0, len(states)), np.int64)
     # No number of directions makes up for the errors of the parts.
     gaps, errors = beyond(outer, np.ascontiguousarray(points), margin), np.zeros(len(initial))
     np.maximum.at(errors, gaps.states, gaps.sizes)
-    tolerance = max(tolerance, 1.04 * float(initial @ errors))
+    tolerance, shares = max(tolerance, 1.04 * float(initial @ errors)), initial[states]
     while True:
         new = directions.vectors[len(bounds) :]
         asked = states.repeat(len(new)), np.tile(new, (len(states), 1))
-        bounds = np.append(
-            bounds, initial[states] @ outer.supports(*asked)[0].reshape(len(states), -1)
-        )
-        chosen = np.vstack(
-            [chosen, best_points(inner, *asked, margin / 100).reshape(len(states), -1).T]
-        )
-        found = MeanSet(
-            Outer(directions, bounds + outer.noise, outer.noise),
-            initial[states] @ points[chosen],
-            chosen,
-        )
+        reaches = outer.supports(*asked)[0].reshape(len(states), -1)
+        farthest = best_points(inner, *asked, margin / 100).reshape(len(states), -1)
+        bounds, chosen = np.append(bounds, shares @ reaches), np.vstack([chosen, farthest.T])
+        cuts = Outer(directions, bounds + outer.noise, outer.noise)
+        found = MeanSet(cuts, shares @ points[chosen], chosen)
         gaps = beyond(found.outer, found.points, margin)
         least = tolerance if len(bounds) >= _MOST_DIRECTIONS[0] else min(10 * margin, tolerance)
         directions = extended(directions, [gaps.above(least)], _MOST_DIRECTIONS[1])

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple, Self
 
 import numpy as np
 
-from markov_ce._support.arrays import Bools, Floats, Ints, totals
+from markov_ce._support.arrays import Bools, Floats, Ints, distinct, totals
 from markov_ce._support.checks import unknown_name
 from markov_ce.envs.tabular.game import TabularGame
 from markov_ce.envs.tabular.joint import joint_actions, legal_table, playable
@@ -65,7 +65,7 @@ class Model:
         self.players, self.width = spec.num_players, math.prod(spec.action_counts)
         self.classes = alike_states(spec, tables, by_signal=self.hidden)
         self.signals = signals_of(spec, self.classes)
-        self._firsts = firsts = np.unique(self.classes, return_index=True)[1]
+        self._firsts = firsts = distinct(self.classes)[0]
         self.states, self.terminal = len(firsts), spec.terminal[firsts]
         self.played = playable([legal[firsts] for legal in spec.legal], self.terminal).ravel()
         self.initial = totals(self.classes, spec.initial)
@@ -88,13 +88,10 @@ class Model:
 
     def looks_symmetric(self) -> bool:
         """Whether all players have one discount and the same rewards, in some order."""
-        paid = (
-            np.sort(self.stage(0).rewards[:-1, self.played], axis=1)
-            + self.spec.reward_offsets[:, None] * self.factors[:, None]
-        )
-        return np.ptp(self.spec.discounts) == np.ptp(self.factors) == 0 and np.allclose(
-            paid, paid[0], 1e-9, 1e-9
-        )
+        paid = np.sort(self.stage(0).rewards[:-1, self.played], axis=1)
+        paid += (self.spec.reward_offsets * self.factors)[:, None]
+        are_alike = np.ptp(self.spec.discounts) == np.ptp(self.factors) == 0
+        return are_alike and np.allclose(paid, paid[0], 1e-9, 1e-9)
 
     def alone(self, i: int) -> Self:
         """The game in which only player `i` counts, and the others do as they are told."""

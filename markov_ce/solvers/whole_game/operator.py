@@ -66,9 +66,8 @@ def lagrangian(
     promise: Promise,
 ) -> tuple[float, int]:
     """The most of `d · Q − Σ μ (D − Q)` over promises, and the size of the best promise."""
-    total = reward_terms(
-        stage, stage.rewards if stage.hidden else later.threatened, row, d, deviations, count
-    )
+    deviating = stage.rewards if stage.hidden else later.threatened
+    total = reward_terms(stage, deviating, row, d, deviations, count)
     size = aim_promise(stage, row, d, deviations, count, promise)
     for k in range(size):
         state, aim, point = stage.states[promise.signals[k]], promise.aims[k], promise.points[k]
@@ -106,10 +105,8 @@ def reward_terms(
     """The terms of the Lagrangian that no promise moves, rounded up."""
     total = scale = 0.0
     for i in range(len(d)):
-        total, scale = (
-            total + d[i] * stage.rewards[i, row],
-            scale + abs(d[i] * stage.rewards[i, row]),
-        )
+        total = total + d[i] * stage.rewards[i, row]
+        scale = scale + abs(d[i] * stage.rewards[i, row])
     for m in range(count):
         i, multiplier = deviations.players[m], deviations.multipliers[m]
         loss = multiplier * (stage.rewards[i, row] - deviating[i, deviations.rows[m]])
@@ -161,9 +158,8 @@ def include(promise: Promise, signal: int, size: int) -> int:
 def new_promise(stage: Stage, cuts: int, *, with_deviations: bool) -> Promise:
     """One for sets of at most this many cuts, with room for the signals that deviations lead to."""
     _, players, actions = stage.legal.shape
-    size = (
-        min(stage.most_signals * (1 + players * actions * with_deviations), len(stage.states)) + 1
-    )
+    rows = 1 + players * actions * with_deviations
+    size = min(stage.most_signals * rows, len(stage.states)) + 1
     signals, indices = np.zeros((2, size), np.int64)
     places, (aims, points) = np.zeros(len(stage.states), np.int64), np.zeros((2, size, players + 1))
     return Promise(signals, places, aims, points, indices, new_corner(players, cuts))

@@ -100,9 +100,9 @@ class _Finite:
         for h, minmax in reversed(list(enumerate(self._next))):
             is_same &= h in self._bounded and self._bounded[h].outer.directions is directions[h]
             if not is_same:
-                stage, lower, slack = model.stage(h), minmax and minmax.lower, 5 * self._taste
+                later = sets, minmax and minmax.lower, model.played
                 self._bounded[h] = bound_step(
-                    stage, sets, lower, model.played, directions[h], slack
+                    model.stage(h), *later, directions[h], 5 * self._taste
                 )
             found.append(self._bounded[h])
             sets = found[-1].outer.sets
@@ -117,9 +117,8 @@ class _Finite:
         sets, found = self._ends, []
         for h, minmax in reversed(list(enumerate(self._next))):
             if h not in self._attained or self._attained[h][0] is not bounded[h]:
-                step = attain_step(
-                    self._model.stage(h), sets, minmax and minmax.values, bounded[h], self._taste
-                )
+                later = sets, minmax and minmax.values
+                step = attain_step(self._model.stage(h), *later, bounded[h], self._taste)
                 self._attained[h] = bounded[h], step
             found.append(self._attained[h][1])
             sets = found[-1].sets

@@ -9,9 +9,7 @@ import numpy as np
 from markov_ce._support.arrays import Floats
 from markov_ce._support.text import bound
 from markov_ce._support.threads import threads_for
-from markov_ce.envs.parallel import game_of
 from markov_ce.envs.protocol import MarkovGame
-from markov_ce.envs.tabular.conversion import as_tabular
 from markov_ce.solvers.missed import warn_missed
 from markov_ce.solvers.run import Run, Step
 from markov_ce.solvers.stopping import TargetGap, targets_of
@@ -70,9 +68,8 @@ def payoff_set(
     TimeoutError
         If the time limit comes before the end of a finite game's first round.
     """
-    run = Run("payoff_set", time_limit=time_limit, progress=progress)
-    game = game_of(game_or_env)
-    tabular = as_tabular(game, "payoff_set")
+    run = Run("payoff_set", game_or_env, time_limit, progress)
+    game, tabular = run.game, run.tabular
     search = Refinement(Model(tabular, threats, recommendations), run, tolerance)
     default = np.full(game.spec.num_players, search.tolerance)
     targets = targets_of(game.spec, target_gap, default)

@@ -23,13 +23,10 @@ def polygons(
         while unchecked:
             a, b = before[k], after[k]
             # Of two cuts that are parallel but for rounding, either will do.
-            is_implied = (
-                abs(normals[a, 0] - normals[k, 0]) + abs(normals[a, 1] - normals[k, 1]) < 1e-13
-            )
-            if (
-                not is_implied
-                and _cross(normals[a, 0], normals[a, 1], normals[b, 0], normals[b, 1]) > 1e-9
-            ):
+            apart = abs(normals[a, 0] - normals[k, 0]) + abs(normals[a, 1] - normals[k, 1])
+            turn = _cross(normals[a, 0], normals[a, 1], normals[b, 0], normals[b, 1])
+            is_implied = apart < 1e-13
+            if not is_implied and turn > 1e-9:
                 left, right = _shares(normals, a, b, normals[k, 0], normals[k, 1])
                 is_implied = left * bounds[a] + right * bounds[b] <= bounds[k]
             if is_implied:
@@ -43,10 +40,8 @@ def polygons(
             if b >= 0:
                 along = bounds[b] - bounds[a] * (x * normals[b, 0] + y * normals[b, 1])
                 along /= _cross(x, y, normals[b, 0], normals[b, 1])
-                corners[0, end], corners[1, end] = (
-                    bounds[a] * x - along * y,
-                    bounds[a] * y + along * x,
-                )
+                corners[0, end] = bounds[a] * x - along * y
+                corners[1, end] = bounds[a] * y + along * x
                 kept[end], end = a, end + 1
         ends[s + 1] = end
     return ends, kept[: ends[-1]], corners
@@ -97,9 +92,7 @@ def _shares(normals: Floats, a: int, b: int, x: float, y: float) -> tuple[float,
     left = max(_cross(x, y, normals[b, 0], normals[b, 1]), 0.0)
     right = max(_cross(normals[a, 0], normals[a, 1], x, y), 0.0)
     left, right = left / (left + right), right / (left + right)
-    u, v = (
-        left * normals[a, 0] + right * normals[b, 0],
-        left * normals[a, 1] + right * normals[b, 1],
-    )
+    u = left * normals[a, 0] + right * normals[b, 0]
+    v = left * normals[a, 1] + right * normals[b, 1]
     length = (x * u + y * v) / (u * u + v * v)
     return left * length, right * length

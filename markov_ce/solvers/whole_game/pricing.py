@@ -58,7 +58,7 @@ def new_pricing(stage: Stage, cuts: int, most: int) -> Pricing:
 def turn_to(stage: Stage, later: Later, work: Pricing, j: int, count: int) -> float:
     """Begin direction `j`, which is in `work.d`. Give a *floor* well below any value in it."""
     players, d, floor = len(stage.strides), work.d, 0.0
-    aim, point = work.promise.aims[0], work.promise.points[0]
+    aim, point, corner = work.promise.aims[0], work.promise.points[0], work.promise.corner
     for i in range(players + 1):
         aim[i] = d[i] * (stage.discounts[i] if i < players else 1.0)
     for a in range(count):
@@ -70,10 +70,8 @@ def turn_to(stage: Stage, later: Later, work: Pricing, j: int, count: int) -> fl
         for move in range(stage.starts[row], stage.starts[row + 1]):
             t = stage.signals[move]
             if work.reaches[1, t] != j:
-                most = reach(
-                    later.sets, stage.states[t], aim, point, stage.noise, work.promise.corner
-                )
-                work.reaches[0, t], work.reaches[1, t] = most[0], j
+                most, _ = reach(later.sets, stage.states[t], aim, point, stage.noise, corner)
+                work.reaches[0, t], work.reaches[1, t] = most, j
             total += stage.chances[move] * work.reaches[0, t]
         work.unconstrained[a], floor = total, min(floor, least)
     return floor - 2.0
@@ -108,9 +106,8 @@ def price(
             # No promise beats the best for the direction, for each player and as a threat.
             for m in range(_binding_deviations(stage, work, basis, row)):
                 i, other = deviations.players[m], deviations.rows[m]
-                most += deviations.multipliers[m] * (
-                    later.rewarded[i, row] - later.threatened[i, other]
-                )
+                spare = later.rewarded[i, row] - later.threatened[i, other]
+                most += deviations.multipliers[m] * spare
             work.hopes[k], top = most, k if most > work.hopes[top] else top
             a = a + 1 if a + 1 < end else first
         left, found, tries = left - batch, level, 0

@@ -65,12 +65,8 @@ def new_work(stage: Stage, cuts: int) -> Work:
 def solve_states(
     stage: Stage, later: Later, task: Task, states: Ints, work: Work, answers: Answers
 ) -> None:
-    (pricing, columns), directions, counts, width = (
-        work,
-        task.directions,
-        answers.counts,
-        stage.actions.shape[1],
-    )
+    (pricing, columns), directions, counts = work, task.directions, answers.counts
+    width = stage.actions.shape[1]
     for s in states:
         count = leader = 0
         for row in range(s * width, (s + 1) * width):
@@ -85,36 +81,27 @@ def solve_states(
                 leader = a if pricing.rows[a] == s * width + task.habits.joints[habit] else leader
             entries, promises, tried_first = counts[0], counts[1], leader
             for turn in range(count if stage.public else min(count, 1)):
-                first = (
-                    tried_first + turn - count * (tried_first + turn >= count)
-                    if stage.public
-                    else 0
-                )
+                first, end = 0, count
+                if stage.public:
+                    first = tried_first + turn - count * (tried_first + turn >= count)
+                    end = first + 1
                 if turn and pricing.unconstrained[first] <= value + task.slack:
                     bound = max(bound, pricing.unconstrained[first] + 2.0 * stage.noise)
                     continue
-                end, habits = (
-                    first + 1 if stage.public else count,
-                    0 if turn else habits_end - habit,
-                )
+                habits = 0 if turn else habits_end - habit
                 most, is_better = _optimise(
                     stage, later, task, work, first, end, habit, habits, value
                 )
                 if task.halt[0]:
                     return
                 if is_better:
-                    counts[0], counts[1], value, leader = (
-                        entries,
-                        promises,
-                        columns.basis.duals[0],
-                        first,
-                    )
+                    counts[0], counts[1], value = entries, promises, columns.basis.duals[0]
+                    leader = first
                     find_exact(columns.basis, task.leeway)
                     write_play(columns, j, answers)
                 bound = max(bound, most)
-                write_multipliers(
-                    columns, j * width + (pricing.rows[first] - s * width) * stage.public, answers
-                )
+                joint = (pricing.rows[first] - s * width) * stage.public
+                write_multipliers(columns, j * width + joint, answers)
             # No feasible value is within 1 of the floor.
             answers.bounds[j] = bound if bound > floor + 0.5 else np.nan
 
@@ -162,21 +149,17 @@ def _optimise(
                     entry, tried = habit + tried, tried + 1 if tried + 1 < habits else 0
                     told = row - row % width + task.habits.joints[entry]
                     if told == row or (later.usable[told] and not stage.public):
-                        row, size = (
-                            told,
-                            recall(task.habits, entry, later.sets.columns, pricing.promise),
-                        )
+                        row = told
+                        size = recall(task.habits, entry, later.sets.columns, pricing.promise)
                         bonus = task.inertia * min(task.habits.chances[entry] / _FULL_HABIT, 1.0)
                 else:
                     level = least - rounding if is_borrowed else basis.duals[0] + enough
                     most, place, size = price(
                         stage, later, pricing, basis, first, end, cursor, level + task.slack
                     )
-                    bound, row, cursor = (
-                        min(bound, most + rounding),
-                        pricing.rows[place],
-                        max(place, first),
-                    )
+                    bound = min(bound, most + rounding)
+                    row = pricing.rows[place]
+                    cursor = max(place, first)
                 if size >= 0:
                     if is_borrowed:
                         is_borrowed, untried = False, 0

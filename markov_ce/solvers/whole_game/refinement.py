@@ -125,6 +125,5 @@ class Refinement:
         """About what the sets of all steps, their plays and the automaton take."""
         model = self.model
         by_point = 200 * model.players + 100 * model.stage(0).most_signals
-        return points * by_point + model.spec.steps * (
-            8000 + 2 * len(model.played) + 100 * model.spec.num_states
-        )
+        by_step = 8000 + 2 * len(model.played) + 100 * model.spec.num_states
+        return points * by_point + model.spec.steps * by_step

@@ -89,27 +89,21 @@ class PayoffSet(FrozenArrays):
         offsets, margin, unit = _solved.offsets, _solved.margin, _solved.factors.min()
         self._start = totals(_solved.classes, _initial)
         self._inner = hulls(_solved.outer.directions, _solved.points)
-        self._mean = mean = mean_set(
-            _solved.outer, self._inner, self._start, self.tolerance * unit - 4 * margin, margin
-        )
-        vectors, self._bounds = (
-            mean.outer.directions.vectors,
-            np.nan_to_num(mean.outer.bounds, nan=-np.inf),
-        )
+        tolerance = self.tolerance * unit - 4 * margin
+        self._mean = mean = mean_set(_solved.outer, self._inner, self._start, tolerance, margin)
+        vectors = mean.outer.directions.vectors
+        self._bounds = np.nan_to_num(mean.outer.bounds, nan=-np.inf)
         self._points = mean.points[~np.isnan(mean.points[:, 0])]
-        inside = (
-            mean.points if len(self._points) else (mean.outer.sets.least + mean.outer.sets.most) / 2
-        )
-        self._corners = mean.outer.corners(~mean.outer.sets.empty, inside, margin)[1]
+        ranges = mean.outer.sets
+        inside = mean.points if len(self._points) else (ranges.least + ranges.most) / 2
+        self._corners = mean.outer.corners(~ranges.empty, inside, margin)[1]
         vertices, self.error = outline(self._points, margin), np.inf if len(self._corners) else 0.0
         if len(vertices) and len(self._corners):
             self.error = float(distances(vertices, self._corners).max() / unit)
         self._rounding = ROUNDING * _solved.length + 8 * float(np.spacing(abs(offsets).max()))
         normals = vectors * _solved.factors / unit
-        lengths, rounding = (
-            np.linalg.norm(normals, axis=1),
-            4 * np.spacing(abs(vectors) @ abs(offsets)),
-        )
+        lengths = np.linalg.norm(normals, axis=1)
+        rounding = 4 * np.spacing(abs(vectors) @ abs(offsets))
         self.vertices: Floats = self._in_units(vertices)
         self.directions: Floats = normals / lengths[:, None]
         self.bounds: Floats = (self._bounds + vectors @ offsets + rounding) / lengths / unit
@@ -201,14 +195,14 @@ class PayoffSet(FrozenArrays):
             weights = np.eye(1, len(weights), int(is_near.argmax()))[0]
         chosen, states = np.flatnonzero(weights), np.arange(len(self._start))
         aims = self._mean.outer.directions.vectors[chosen].repeat(len(states), axis=0)
-        points = best_points(
-            self._inner, np.tile(states, len(chosen)), aims, solved.margin / 100
-        ).reshape(len(chosen), -1)
+        points = best_points(self._inner, np.tile(states, len(chosen)), aims, solved.margin / 100)
+        points = points.reshape(len(chosen), -1)
         points[:, self._start > 0] = self._mean.chosen[chosen]
-        start = Start(weights[chosen] / weights.sum(), points)
-        automaton = automaton_of(
-            as_tabular(self.game, "policy"), solved.classes, solved.steps, start, 2 * len(point)
+        start, tabular = (
+            Start(weights[chosen] / weights.sum(), points),
+            as_tabular(self.game, "policy"),
         )
+        automaton = automaton_of(tabular, solved.classes, solved.steps, start, 2 * len(point))
         spec, game = self.game.spec, self.game
         if not np.array_equal(self._initial, spec.initial) and isinstance(game, Game):
             game = game.replace(initial=self._initial)
@@ -233,18 +227,10 @@ class PayoffSet(FrozenArrays):
 
             solved = self._solved
             outer, directions = solved.outer, solved.outer.directions
-            cuts = {
-                "states": directions.states,
-                "vectors": directions.vectors,
-                "bounds": outer.bounds,
-                "noise": outer.noise,
-            }
-            parts = {
-                "game": game_tree(solved.game),
-                "outer": cuts,
-                "steps": strategies_tree(solved.steps),
-            }
-            tree = {"kind": PAYOFF_SET, "initial": self._initial, **solved._asdict(), **parts}
+            cuts = {"states": directions.states, "vectors": directions.vectors}
+            tree = {"kind": PAYOFF_SET, "initial": self._initial, **solved._asdict()}
+            tree |= {"game": game_tree(solved.game), "steps": strategies_tree(solved.steps)}
+            tree |= {"outer": {**cuts, "bounds": outer.bounds, "noise": outer.noise}}
             write_tree(as_path(path, "path"), tree)
 
     @classmethod
@@ -258,7 +244,7 @@ class PayoffSet(FrozenArrays):
         tree |= {"outer": Outer(directions, cuts["bounds"], cuts["noise"])}
         return cls(AllStates._make(tree[name] for name in AllStates._fields), tree["initial"])
 
-    def outlines(self, players: list[int]) -> tuple[Floats, Floats, Floats]:
+    def outlines(self, players: list[int]) -> list[Floats]:
         """The feasible, the outer and the inner set of two players' values, as polygons to draw.
 
         :meta private:
@@ -266,17 +252,10 @@ class PayoffSet(FrozenArrays):
         solved, angles = self._solved, np.linspace(0.001, 2 * np.pi, 180, endpoint=False)
         around = np.c_[np.cos(angles), np.sin(angles)]
         model = Model(as_tabular(self.game, "plot_payoff_set"), self.threats, self.recommendations)
-        feasible = (
-            feasible_points(model, self._initial, players, around) * solved.factors[players]
-            - solved.offsets[players]
-        )
+        factors, offsets = solved.factors[players], solved.offsets[players]
+        feasible = feasible_points(model, self._initial, players, around) * factors - offsets
         shown = feasible, self._corners[:, players], self._points[:, players]
-        first, second, third = (
-            (outline(points, 100 * solved.margin) + solved.offsets[players])
-            / solved.factors[players]
-            for points in shown
-        )
-        return first, second, third
+        return [(outline(points, 100 * solved.margin) + offsets) / factors for points in shown]
 
     def _in_units(self, points: Floats) -> Floats:
         return (points + self._solved.offsets) / self._solved.factors
@@ -306,10 +285,8 @@ class PayoffSet(FrozenArrays):
             title += f"\nThe search stopped ({self.stop_reason}) short of its targets."
         shown, heads = self.vertices, {"vertex": list(map(str, range(count)))}
         if count > _MOST_ROWS:
-            shown, heads = (
-                np.array([shown.min(axis=0), shown.max(axis=0)]),
-                {"value": ["least", "greatest"]},
-            )
+            shown = np.array([shown.min(axis=0), shown.max(axis=0)])
+            heads = {"value": ["least", "greatest"]}
         columns = zip(self.game.spec.labels.players, shown.T, self._solved.factors, strict=True)
         cells = {
             f" {name}": [to_precision(value, precision / factor) for value in values]

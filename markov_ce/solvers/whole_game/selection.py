@@ -33,14 +33,11 @@ class Selection:
     def __init__(self, search: Refinement, weights: Floats) -> None:
         model, self._search = search.model, search
         self._weights, scale = weights / model.factors, abs(weights).max()
-        self._tilt = min(
-            _TILT * scale, search.needed * search.slope * model.factors.min() / model.length / 100
-        )
-        self._bounds = np.full(len(weights), np.inf)
+        unnoticed = search.needed * search.slope * model.factors.min() / model.length / 100
+        self._tilt, self._bounds = min(_TILT * scale, unnoticed), np.full(len(weights), np.inf)
         is_even = weights.size == model.players and np.ptp(weights) == 0 and model.looks_symmetric()
-        self._fair = (
-            tilted(model, self._weights[0], scale * _FAIR_TILT) if is_even and scale else None
-        )
+        fair = tilted(model, self._weights[0], scale * _FAIR_TILT)
+        self._fair = fair if is_even and scale else None
 
     @property
     def bound(self) -> float:
@@ -53,18 +50,16 @@ class Selection:
         vectors = np.vstack([lead / self._search.slope, np.ones(model.players), tilts])
         ranks = vectors.any(axis=1) / np.arange(1, len(vectors) + 1)
         gaps = Gaps(np.zeros(len(vectors), np.int64), vectors, ranks).above(0)
-        return extended(
-            Directions.shared(axes(model.players), 1), [gaps], 4 * model.players
-        ).vectors
+        first = Directions.shared(axes(model.players), 1)
+        return extended(first, [gaps], 4 * model.players).vectors
 
     def select(self, outer: Outer, inner: Sets) -> Selected:
         search, model, found = self._search, self._search.model, []
         aims = self._weights.mean(axis=1)
         for k, terms in enumerate(self._weights):
             if not inner.empty[model.initial > 0].any():
-                found.append(
-                    best := best_start(model, inner, tilted(model, terms, self._tilt), search.taste)
-                )
+                best = best_start(model, inner, tilted(model, terms, self._tilt), search.taste)
+                found.append(best)
                 aims[k] = best.shares.reshape(len(terms), -1).sum(axis=1) @ terms
             self._bounds[k] = min(self._bounds[k], start_bound(model, outer, aims[k]))
         if not found:
@@ -80,7 +75,6 @@ class Selection:
         if (self._fair @ fair.values).min() >= self.bound - search.tolerance:
             return Selected(fair.start, objective_value(self._weights, fair.values), aims, True)
         aim = fair.shares @ self._fair
-        is_out = start_bound(model, outer, aim) < value
-        return Selected(
-            best.start, value, aims if is_out else np.vstack([aims, aim / search.slope]), is_out
-        )
+        if start_bound(model, outer, aim) < value:
+            return Selected(best.start, value, aims, True)
+        return Selected(best.start, value, np.vstack([aims, aim / search.slope]), False)

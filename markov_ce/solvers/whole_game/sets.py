@@ -72,13 +72,15 @@ class Outer:
 
     def __init__(self, directions: Directions, bounds: Floats, noise: float) -> None:
         self.directions, self.bounds, self.noise = directions, bounds, noise
-        starts, players = directions.starts, directions.vectors.shape[1]
+        starts, vectors, players = (
+            directions.starts,
+            directions.vectors,
+            directions.vectors.shape[1],
+        )
         if players == 2:
-            starts, self._kept, columns = polygons(
-                starts, directions.order, directions.vectors, bounds
-            )
+            starts, self._kept, columns = polygons(starts, directions.order, vectors, bounds)
         else:
-            columns = np.vstack([directions.vectors.T, bounds]).copy(order="C")
+            columns = np.vstack([vectors.T, bounds]).copy(order="C")
         box = bounds[directions.starts[:-1, None] + np.arange(2 * players)]
         self.sets = Sets(starts, columns, players != 2, -box[:, :players], box[:, players:].copy())
 
@@ -98,11 +100,8 @@ class Outer:
         directions = self.directions
         widths = self.bounds + self.supports(directions.states, -directions.vectors)[0]
         is_empty = directions.of_states(np.maximum, widths < -1e4 * self.noise)[directions.states]
-        return (
-            Outer(directions, np.where(is_empty, np.nan, self.bounds), self.noise)
-            if is_empty.any()
-            else self
-        )
+        bounds = np.where(is_empty, np.nan, self.bounds)
+        return Outer(directions, bounds, self.noise) if is_empty.any() else self
 
     def corners(self, wanted: Bools, points: Floats, margin: float) -> tuple[Ints, Floats]:
         """The `wanted` states' corners, and the state of each. `points[N, n]` lie in the sets."""
@@ -112,9 +111,8 @@ class Outer:
             return states[kept], self.sets.columns[:2].T[kept]
         runs = [slice(*starts[s : s + 2]) for s in np.flatnonzero(wanted)]
         found = [corners(vectors[k], self.bounds[k], points[k].mean(axis=0), margin) for k in runs]
-        return np.flatnonzero(wanted).repeat([len(part) for part in found]), np.vstack(
-            [vectors[:0], *found]
-        )
+        states = np.flatnonzero(wanted).repeat([len(part) for part in found])
+        return states, np.vstack([vectors[:0], *found])
 
 
 @inlined
@@ -156,9 +154,8 @@ def _best_point(columns: Floats, first: int, end: int, aim: Floats) -> tuple[flo
 
 def best_points(sets: Sets, states: Ints, aims: Floats, taste: float) -> Ints:
     """The index of the farthest point of each of the `states` along its `aims[m, n]`."""
-    return _best_points(
-        sets.starts, sets.columns, states, np.c_[aims, np.full(len(aims), taste)].copy(order="C")
-    )
+    with_taste = np.c_[aims, np.full(len(aims), taste)].copy(order="C")
+    return _best_points(sets.starts, sets.columns, states, with_taste)
 
 
 @tiered_kernel

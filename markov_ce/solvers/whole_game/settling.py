@@ -29,16 +29,12 @@ def settling(
     stage: Stage, bounded: Bounded, minmax: Floats | None, taste: float, rough: Attained | None
 ) -> Iterator[tuple[Attained, float]]:
     """Each pass, and how far it moved the points that plays use, until that is rounding."""
-    length, directions, outer = (
-        1 / (1 - stage.discounts.max()),
-        bounded.outer.directions,
-        bounded.outer,
-    )
+    length = 1 / (1 - stage.discounts.max())
+    directions = bounded.outer.directions
+    outer = bounded.outer
     # Within the outer sets' ranges, the programs need no row that those have ruled out.
-    least, most = (
-        outer.sets.least[directions.states] - 2e3 * stage.noise,
-        outer.sets.most[directions.states] + 2e3 * stage.noise,
-    )
+    least = outer.sets.least[directions.states] - 2e3 * stage.noise
+    most = outer.sets.most[directions.states] + 2e3 * stage.noise
     points, last = np.clip((rough or bounded).solved.points, least, most), np.zeros(least.shape)
     habits, inertia = (rough.solved.plays, rough.inertia) if rough else (None, 0.0)
     widest = radius = _RADIUS * np.fmax.reduce(most - least, axis=None, initial=1e-3)
@@ -51,10 +47,8 @@ def settling(
             yield attained, np.inf
             points, habits, inertia = np.clip(solved.points, least, most), None, 0.0
             continue
-        moves, is_used = (
-            np.where(np.isnan(points), 0.0, solved.points - points),
-            np.zeros(len(points) + 1, bool),
-        )
+        moves = np.where(np.isnan(points), 0.0, solved.points - points)
+        is_used = np.zeros(len(points) + 1, bool)
         is_used[solved.plays.promised] = is_used[threats] = True
         is_used = is_used[:-1]
         yield attained, (size := float(abs(moves[is_used]).max(initial=0.0)))
@@ -62,20 +56,14 @@ def settling(
             return
         is_undone = -(moves * last)[is_used].sum() > 0.1 * (last[is_used] ** 2).sum()
         radius = radius / 3 if is_undone and stride > 1 else min(2 * radius, widest)
-        record, waited = (
-            (size, 0.0)
-            if size < record / 2
-            else (record, waited + min(max(0.3, is_undone, stride / length), 1))
-        )
+        waited += min(max(0.3, is_undone, stride / length), 1)
+        if size < record / 2:
+            record, waited = size, 0.0
         if waited >= _PATIENCE:
             share, record, waited = 4 * share, size, 0.0
         losses = np.fmax(outer.bounds - (points * directions.vectors).sum(axis=1), 0.0)
         habits, inertia = solved.plays, float(min(share * max(losses.mean() / length, taste), 1.0))
-        limits = Limits(
-            least - points,
-            most - points,
-            np.where(is_used, radius, np.inf),
-            max(losses.max(), length / 1000),
-        )
+        radii, inward = np.where(is_used, radius, np.inf), max(losses.max(), length / 1000)
+        limits = Limits(least - points, most - points, radii, inward)
         last, stride = leap(stage, directions, solved, threats, moves, limits)
         points = np.clip(points + last, least, most)

@@ -55,26 +55,19 @@ def _fall_further(
     directions, usable = outer.directions, np.flatnonzero(found.usable)
     by_state = usable.searchsorted(np.arange(len(stage.legal) + 1) * stage.actions.shape[1])
     counts = np.diff(by_state)[directions.states]
-    if counts.sum() * np.diff(stage.starts)[usable].mean() > min(
-        _MOST_TERMS[0], _MOST_TERMS[1] / (1 - stage.discounts.max()) ** 2
-    ):
+    most = min(_MOST_TERMS[0], _MOST_TERMS[1] / (1 - stage.discounts.max()) ** 2)
+    if counts.sum() * np.diff(stage.starts)[usable].mean() > most:
         return
     owners, places = spans(by_state, directions.states)
-    terms = expand(
-        stage, found.solved.multipliers, owners, usable[places], directions.vectors[owners]
-    )
+    multipliers = found.solved.multipliers
+    terms = expand(stage, multipliers, owners, usable[places], directions.vectors[owners])
     states, players = stage.states[terms.signals], len(stage.strides)
     reaches, cuts, weights = outer.supports(states, terms.aims)
     threats = outer.sets.least if minmax is None else minmax
-    reaches += (
-        (abs(terms.aims) + terms.pressures) * stage.noise - terms.pressures * threats[states]
-    ).sum(axis=1)
-    gaps = (
-        outer.bounds[owners]
-        - terms.constants
-        - np.bincount(terms.owners, reaches, len(owners))
-        - stage.noise
-    )
+    rounding = (abs(terms.aims) + terms.pressures) * stage.noise
+    reaches += (rounding - terms.pressures * threats[states]).sum(axis=1)
+    later = np.bincount(terms.owners, reaches, len(owners))
+    gaps = outer.bounds[owners] - terms.constants - later - stage.noise
     if minmax is None:  # A threat is the cut along −e_i.
         cuts = np.hstack([cuts, directions.starts[states, None] + np.arange(players)])
         weights = np.hstack([weights, terms.pressures])
@@ -82,17 +75,8 @@ def _fall_further(
     starts = starts_of(np.bincount(terms.owners[kept // weights.shape[1]], minlength=len(owners)))
     widths = (outer.sets.most - outer.sets.least).sum(axis=1)[directions.states]
     sweeps = int(min(10 + _SWEEPING / (len(kept) + 1), 10 / (1 - stage.discounts.max())))
-    _sweep(
-        starts_of(counts),
-        gaps,
-        starts,
-        cuts.ravel()[kept],
-        weights.ravel()[kept],
-        2 * widths,
-        sweeps,
-        slack / 2,
-        falls,
-    )
+    rows = starts, cuts.ravel()[kept], weights.ravel()[kept]
+    _sweep(starts_of(counts), gaps, *rows, 2 * widths, sweeps, slack / 2, falls)
 
 
 @in_place_kernel

@@ -50,12 +50,12 @@ class Basis(NamedTuple):
 def new_basis(players: int, actions: int, most: int) -> Basis:
     """One with room for `most` columns."""
     size, longest = most + 2, max(most, actions) + 2
-    by_slot = (
+    columns = (
         np.zeros((size, players), np.int64),
         np.empty((size, players, actions)),
         np.zeros(size),
     )
-    head = np.zeros(2, np.int64), np.arange(size), *by_slot, np.zeros((size, 3), np.int64)
+    head = np.zeros(2, np.int64), np.arange(size), *columns, np.zeros((size, 3), np.int64)
     spares = np.zeros((6, longest)), np.zeros((2, longest), np.int64)
     return Basis._make([*head, *np.empty((2, size, size)), *np.zeros((4, size)), *spares])
 
@@ -142,9 +142,7 @@ def pivot(basis: Basis, released: int, leeway: float) -> bool:
         return False
     for q in range(size + 1):
         chances[q] = max(chances[q] - step * rates[q], 0.0)
-    if (
-        rate > 0.0
-    ):  # The row joins the basis with its slack, which is then the variable that leaves.
+    if rate > 0.0:  # The row joins the basis with its slack, which is then the one that leaves.
         for q in range(size + (released == 0)):
             matrix[slots[q], size] = basis.spare[0, q] = _entry(basis, size, slots[q])
         for r in range(size):
@@ -166,10 +164,8 @@ def pivot(basis: Basis, released: int, leeway: float) -> bool:
         for r in range(size + 1):
             inverse[r, leaving] = inverse[r, size]
         for q in range(size):
-            inverse[released, q], matrix[slots[q], released] = (
-                inverse[size, q],
-                matrix[slots[q], size],
-            )
+            inverse[released, q] = inverse[size, q]
+            matrix[slots[q], released] = matrix[slots[q], size]
         for part in range(3):
             basis.rows[released, part] = basis.rows[size, part]
     basis.counts[0] = size

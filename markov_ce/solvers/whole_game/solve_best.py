@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
+from itertools import repeat
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,8 +10,6 @@ import numpy as np
 from markov_ce._support.arrays import Floats
 from markov_ce._support.text import bound
 from markov_ce._support.threads import threads_for
-from markov_ce.envs.parallel import game_of
-from markov_ce.envs.tabular.conversion import as_tabular
 from markov_ce.envs.tabular.game import TabularGame
 from markov_ce.evaluation.evaluate import evaluate
 from markov_ce.policies.automaton.policy import AutomatonPolicy
@@ -107,15 +106,14 @@ def solve_best(
     TimeoutError
         If the time limit comes before any equilibrium is found.
     """
-    run = Run("solve_best", time_limit=time_limit, progress=progress, callback=callback)
-    game = game_of(game_or_env)
-    spec = (tabular := as_tabular(game, "solve_best")).spec
+    run = Run("solve_best", game_or_env, time_limit, progress, callback)
+    spec = (tabular := run.tabular).spec
     if callable(objective):
         raise ValueError(
             "solve_best takes a name or weights as its objective, and no function. For a planner's "
             "own objective, add a player with one action and those rewards, and weigh it alone."
         )
-    weights = objective_weights("welfare" if objective is None else objective, spec.num_players)
+    weights = objective_weights(objective, spec.num_players)
     targets = targets_of(spec, target_gap, 1e-6 * spec.reward_scales)
     search = Refinement(Model(tabular, threats, recommendations), run, tolerance, weights)
     aims = np.where(targets, targets, 1e-6 * spec.reward_scales)
@@ -130,11 +128,8 @@ def solve_best(
         raise run.nothing_found()
     if not results:
         raise NoEquilibriumError(upper == -np.inf)
-    best = (
-        results[-1]
-        if reason == "target"
-        else max(results, key=lambda r: (-max(r.excess, 1), r.value))
-    )
+    candidates = results[-1:] if reason == "target" else results
+    best = max(candidates, key=lambda r: (-max(r.excess, 1), r.value))
     # A policy with a gap may be worth more than any equilibrium, and one without may not.
     rounding = ROUNDING * search.model.length * search.slope
     is_exact = (best.certified.gaps <= 2 * spec.rounding_allowances(0)).all()
@@ -149,18 +144,18 @@ def solve_best(
     if reason in LIMITS and (spec.rounding_allowances(0) > aims).any():
         warn_missed(f"The target gap is {aims.min():.3g}. {BELOW_ROUNDING}", stacklevel=2)
     elif reason in LIMITS:
-        misses = [
-            f"Its value is within {bound(max(upper - best.value, 0))} of the bound, against a "
-            f"tolerance of {search.tolerance:.3g}. "
-            f"Raise {'time_limit or ' * (reason == 'time_limit')}tolerance."
-        ] * (upper - best.value > search.tolerance)
-        misses += [f"Its gap is {best.excess:.3g} times its target. Raise target_gap."] * (
-            best.excess > 1
-        )
-        stopped = f"solve_best stopped at {LIMITS[reason]}."
-        warn_missed(" ".join([stopped, *misses]), stacklevel=2)
+        message = f"solve_best stopped at {LIMITS[reason]}."
+        if upper - best.value > search.tolerance:
+            message += (
+                f" Its value is within {bound(upper - best.value)} of the bound, against a "
+                f"tolerance of {search.tolerance:.3g}. "
+                f"Raise {'time_limit or ' * (reason == 'time_limit')}tolerance."
+            )
+        if best.excess > 1:
+            message += f" Its gap is {best.excess:.3g} times its target. Raise target_gap."
+        warn_missed(message, stacklevel=2)
     fields = {"objective_value": best.value, "objective_bound": upper, "iteration_name": "round"}
-    return run.solution(game, best.certified, targets, reason, settings, **fields)
+    return run.solution(best.certified, targets, reason, settings, **fields)
 
 
 class _Result(NamedTuple):
@@ -197,27 +192,20 @@ class _Rounds:
                 attained, self.leading = search.passes.attained(bounded, attained, shortfall), None
                 selected = selection.select(bounded[0].outer, attained[0].sets)
                 error = selection.bound - selected.value
-                if selected.start and (
-                    error > search.tolerance or (not selected.is_fair and patience >= 0)
-                ):
+                may_improve = error > search.tolerance or (not selected.is_fair and patience >= 0)
+                if selected.start and may_improve:
                     self.leading = selected.value, bounded, attained
                 elif selected.start:
-                    result = self._add(attained, selected.start)
-                    record = self._run.history.add(
-                        self.count, result.certified.gaps, result.certified.values
-                    )
-                    error = selection.bound - result.value
-                    if error <= search.tolerance and (
-                        result.excess <= 1 or len(self.results) >= _MOST_POLICIES
-                    ):
-                        yield Step(record, "target" if result.excess <= 1 else "max_iterations")
+                    found, value, excess = self._add(attained, selected.start)
+                    record = self._run.history.add(self.count, found.gaps, found.values)
+                    error, is_last = selection.bound - value, len(self.results) >= _MOST_POLICIES
+                    if error <= search.tolerance and (excess <= 1 or is_last):
+                        yield Step(record, "target" if excess <= 1 else "max_iterations")
             search.show(error)
             yield Step(record, None)
             with self._run.abandonable():
-                search.refine(
-                    max(error, search.tolerance),
-                    self._gaps(bounded, attained, selected.aims, error),
-                )
+                gaps = self._gaps(bounded, attained, selected.aims, error)
+                search.refine(max(error, search.tolerance), gaps)
         yield Step(None, search.reason)
 
     def _shortfall(self, bounded: list[Bounded], attained: Attained) -> float:
@@ -233,13 +221,9 @@ class _Rounds:
             found.append(costliest(traced(search.model, bounded, witness, aims), spared))
             if search.is_slow or not any(len(gaps.sizes) for gaps in found[-1]):
                 # The trouble may lie off the path.
-                wide = [
-                    between(outer, inner.sets.columns[:-1].T.copy(), search.margin).above(
-                        10 * search.margin
-                    )
-                    for (outer, *_), inner in zip(bounded, witness, strict=True)
-                ]
-                found.append(costliest(wide, 0.5))
+                points = (inner.sets.columns[:-1].T.copy() for inner in witness)
+                wide = map(between, (step.outer for step in bounded), points, repeat(search.margin))
+                found.append(costliest([gaps.above(10 * search.margin) for gaps in wide], 0.5))
         return found
 
     def finish(self, bounded: list[Bounded], sketch: list[Attained]) -> None:
@@ -251,14 +235,10 @@ class _Rounds:
     def _add(self, attained: list[Attained], start: Start) -> _Result:
         search, game, model = self._search, self._game, self._search.model
         steps = strategies_of(model, attained, search.passes.minmax)
-        policy = AutomatonPolicy.solved(
-            automaton_of(game, model.classes, steps, start, len(self._first)), game
-        )
+        automaton = automaton_of(game, model.classes, steps, start, len(self._first))
+        policy = AutomatonPolicy.solved(automaton, game)
         exact, rounding = evaluate(game, policy, deviations=0), game.spec.rounding_allowances(0)
-        by_state = exact.state_values, (exact.state_gaps.T + rounding).T
-        certified = Certified(policy, exact.values, exact.gaps + rounding, *by_state)
         excess = ((exact.subgame_gaps if model.credible else exact.gaps) + rounding) / self._targets
-        self.results.append(
-            _Result(certified, objective_value(self._weights, exact.values), float(excess.max()))
-        )
+        value = objective_value(self._weights, exact.values)
+        self.results.append(_Result(Certified.of(policy, exact, rounding), value, excess.max()))
         return self.results[-1]

@@ -43,18 +43,14 @@ def best_start(model: Model, sets: Sets, terms: Floats, taste: float) -> Best:
     for aim in (terms.mean(axis=0), *terms):
         values = offer(aim)
     for _ in range(50 * model.players):
-        mixture, shares = _max_min(
-            terms @ values.T + (levels - levels.min())[:, None], 10 * model.noise
-        )
+        table = terms @ values.T + (levels - levels.min())[:, None]
+        mixture, shares = _max_min(table, 10 * model.noise)
         values = offer(shares @ terms)
         if not shares @ terms @ (values[-1] - mixture @ values[:-1]) > taste:
             break
     chosen = np.flatnonzero(mixture)
-    return Best(
-        Start(mixture[chosen], np.array(promises)[chosen]),
-        mixture @ values[:-1] + model.offsets,
-        shares,
-    )
+    start = Start(mixture[chosen], np.array(promises)[chosen])
+    return Best(start, mixture @ values[:-1] + model.offsets, shares)
 
 
 def start_bound(model: Model, outer: Outer, aim: Floats) -> float:

@@ -72,9 +72,8 @@ def strategies_tree(steps: list[Strategies]) -> Tree:
 
 def strategies_from(tree: Tree) -> list[Strategies]:
     tables = (np.split(tree[name]["items"], tree[name]["ends"][:-1]) for name in _TABLES)
-    return [
-        Strategies._make([*parts[:4], Plays(*parts[4:])]) for parts in zip(*tables, strict=True)
-    ]
+    steps = zip(*tables, strict=True)
+    return [Strategies._make([*parts[:4], Plays(*parts[4:])]) for parts in steps]
 
 
 def certified(model: Model, steps: list[Strategies]) -> tuple[Floats, Floats]:
@@ -118,10 +117,8 @@ def _largest_gains(stage: Stage, step: Strategies, values: Floats, threats: Ints
     least, rows = np.take_along_axis(values, threats, 0), step.plays.entries(stage, step.states)[1]
     sets = Sets(step.starts, np.ascontiguousarray(values.T), False, least, least)
     later = looking_ahead(stage, sets, least, np.ones(len(stage.starts) - 1, bool), credible=True)
-    promise, gains = (
-        new_promise(stage, 0, with_deviations=stage.hidden),
-        np.zeros((len(step.states), players)),
-    )
+    promise = new_promise(stage, 0, with_deviations=stage.hidden)
+    gains = np.zeros((len(step.states), players))
     work = (
         np.zeros(players + 1),
         np.zeros((players, actions)),
@@ -151,10 +148,9 @@ def _find_gains(
             recall(plays, entry, later.sets.columns, promise)
             weigh(stage, later, rows[entry], promise, values, gains)
             for i in range(len(gains)):
+                a = stage.actions[i, plays.joints[entry]]
                 for b in range(gains.shape[1]):
-                    swaps[i, stage.actions[i, plays.joints[entry]], b] += (
-                        plays.chances[entry] * gains[i, b]
-                    )
+                    swaps[i, a, b] += plays.chances[entry] * gains[i, b]
         # In public all of a point's entries tell the same joint action.
         for entry in range(plays.starts[point], end):
             for i in range(len(gains)):

@@ -46,9 +46,8 @@ def expand(
     runs = multipliers.keys.searchsorted(keys), multipliers.keys.searchsorted(keys, "right")
     programs = np.stack(np.broadcast_arrays(*runs, columns), axis=1)
     work = new_deviations(stage), new_promise(stage, 0, with_deviations=True)
-    return Terms._make(
-        _expand(stage, rows, np.ascontiguousarray(vectors), programs, multipliers, *work)
-    )
+    vectors = np.ascontiguousarray(vectors)
+    return Terms._make(_expand(stage, rows, vectors, programs, multipliers, *work))
 
 
 @tiered_kernel

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from markov_ce._support.arrays import Floats, Ints, mixed, totals
+from markov_ce._support.arrays import Floats, Ints, distinct, mixed, totals
 from markov_ce.solvers.whole_game.directions import Gaps
 from markov_ce.solvers.whole_game.model import Model
 from markov_ce.solvers.whole_game.sets import best_points, hulls
@@ -90,9 +90,6 @@ def _merged(gaps: Gaps, cuts: Ints) -> Gaps:
     order = np.flatnonzero(gaps.sizes)
     order = order[(-gaps.sizes[order]).argsort(kind="stable")]
     corners = mixed(cuts[order].astype(np.uint64)).sum(axis=1)
-    _, firsts, places = np.unique(corners, return_index=True, return_inverse=True)
-    return Gaps(
-        gaps.states[order[firsts]],
-        gaps.vectors[order[firsts]],
-        totals(places, gaps.sizes[order]),
-    )
+    firsts, places = distinct(corners)
+    costliest = order[firsts]
+    return Gaps(gaps.states[costliest], gaps.vectors[costliest], totals(places, gaps.sizes[order]))
