@@ -68,12 +68,12 @@ class Agent:
     @property
     def value(self) -> float:
         """The player's expected return under the output policy of the rounds so far."""
-        return float(self._certificate.values[0]) if self.iterations else math.nan
+        return float(self._certificate.at_start[0, 1]) if self.iterations else math.nan
 
     @property
     def gap(self) -> float:
         """An upper bound on the player's gain from any deviation, if its oracle is exact."""
-        return float(self._certificate.gaps[0]) if self.iterations else math.inf
+        return float(self._certificate.at_start[0, 0]) if self.iterations else math.inf
 
     @property
     def state_values(self) -> Floats:

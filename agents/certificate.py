@@ -49,8 +49,8 @@ class Certificate:
         after = steps_left * discount ** np.arange(horizon, 0, -1) * endless
         self._offsets = offset * steps_left + (low + high) / 2 * after
         self._tails, self._largest = (high - low) * after, np.maximum(abs(low), abs(high))[:, 0]
-        self._half_updated = False
-        self.rounds = 0
+        self._beyond = np.c_[self._tails[:, 0], self._offsets[:, 0]]
+        self._half_updated, self.rounds = False, 0
 
     def update(self, oracle: BatchOracle, policy: Floats) -> Floats:
         """Add the next round, in which the players played `policy`. Return their utilities."""
@@ -87,12 +87,11 @@ class Certificate:
             fill_blocks(step, swaps)
 
     @property
-    def values(self) -> Floats:
-        return self._at_start[0] + self._offsets[:, 0]
-
-    @property
-    def gaps(self) -> Floats:
-        return self._at_start[1] + self._allowances + self._tails[:, 0]
+    def at_start(self) -> Floats:
+        """Each player's gap and value from the game's start, `[m, 2]`."""
+        means = _at_start(self._seats[0].initial, self._tables, len(self._seats))
+        means[:, 0] += self._allowances
+        return means + self._beyond
 
     @property
     def state_values(self) -> Floats:
@@ -102,10 +101,6 @@ class Certificate:
     def state_gaps(self) -> Floats:
         gains = self._seats.by_player(self._tables[:-1, :, 1] - self._tables[:-1, :, 0])
         return np.maximum(gains, 0.0) + (self._allowances[:, None] + self._tails)[..., None]
-
-    @property
-    def _at_start(self) -> Floats:
-        return _at_start(self._seats[0].initial, self._tables, len(self._seats))
 
     @property
     def _allowances(self) -> Floats:
@@ -148,15 +143,15 @@ def require_finite(q: Floats, seats: Seats, t: int, h: int) -> None:
 
 @kernel
 def _at_start(initial: Floats, values: Floats, players: int) -> Floats:
-    """Each player's means of `V` and of `W − V` over the first state, `[2, m]`."""
-    means, states = np.empty((2, players)), values.shape[1] // players
+    """Each player's means of `W − V` and of `V` over the first state, `[m, 2]`."""
+    means, states = np.empty((players, 2)), values.shape[1] // players
     for i in range(players):
         value = gain = 0.0
         for s in range(min(len(initial), states)):
             obeying, deviating = values[0, i * states + s, 0], values[0, i * states + s, 1]
             value += initial[s] * obeying
             gain += initial[s] * (deviating - obeying)
-        means[0, i], means[1, i] = value, max(gain, 0.0)
+        means[i, 0], means[i, 1] = max(gain, 0.0), value
     return means
 
 

@@ -17,10 +17,8 @@ class TabularMarginals:
     """The `Marginals` of a tabular game: one pass over a step's rows for every four columns."""
 
     def __init__(self, spec: GameSpec, tables: Tables, policies: Sequence[Floats]) -> None:
-        self._spec = spec
-        self._tables = tables
+        self._spec, self._tables, self._counts = spec, tables, spec.action_counts
         self._policies = tuple(policies)
-        self._counts = spec.action_counts
 
     def expect(self, player: int, h: int, values: Floats, *, rewards: bool = True) -> Floats:
         spec = self._spec
@@ -38,7 +36,7 @@ class TabularMarginals:
             float(rewards),
             *successors.arrays,
             0.0 if columns == 1 and not values.any() else spec.discounts[player],
-            freeze(values.view()),
+            _frozen(values),
             answer,
         )
         return answer
@@ -50,16 +48,18 @@ class TabularMarginals:
     def _others(self, player: int, h: int) -> Floats:
         """`π_-i,h` as a table `[S, joint actions of the others]`."""
         others = [policy[h] for i, policy in enumerate(self._policies) if i != player]
-        if not others:
-            return freeze(np.ones((self._spec.num_states, 1)))
-        return joint_table(others)
+        return joint_table(others or [np.ones((self._spec.num_states, 1))])
 
 
 def joint_table(tables: Sequence[Floats]) -> Floats:
     """The row-wise product `[rows, A_1···A_n]` of one table `[rows, A_i]` a player."""
-    # Each kind of array, writable or not, would compile a kernel of its own.
-    views = [freeze(np.ascontiguousarray(table).view()) for table in tables]
-    return reduce(lambda left, right: freeze(_outer(left, right)), views)
+    return reduce(lambda left, right: freeze(_outer(left, right)), map(_frozen, tables))
+
+
+def _frozen(array: Floats) -> Floats:
+    """Each kind of array, such as a writable one, would compile a kernel of its own."""
+    array = np.ascontiguousarray(array)
+    return freeze(array.view()) if array.flags.writeable else array
 
 
 @tiered_kernel

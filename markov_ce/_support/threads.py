@@ -131,12 +131,12 @@ def spread(function: Callable[[_Item], _Result], items: Sequence[_Item]) -> list
     try:
         with _halting_on_interrupt(halt):
             others += [pool.submit(run, k) for k in range(1, count)]
-            first = run(0)
-            wait(others)
-    finally:
+            results = run(0) + [result for other in others for result in other.result()]
+    except BaseException:
         wait(others)
+        raise
     check_halt()
-    return first + [result for other in others for result in other.result()]
+    return results
 
 
 def split(kernel: Callable[..., _Result], count: int, work: int, *args: Any) -> list[_Result]:

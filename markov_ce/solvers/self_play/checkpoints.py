@@ -114,7 +114,7 @@ class _OnDisk(RunStore):
             record = history.add(t, gaps, values, seconds=row[0])
         # Version 1 has no checksums, but its history must at least end where its agents stand.
         seats = [batch.seats for batch in agents]
-        gaps = gathered(seats, (batch.certificate.gaps for batch in agents))
+        gaps = gathered(seats, (batch.certificate.at_start[:, 0] for batch in agents))
         if record and not np.allclose(record.gaps, gaps, atol=0):
             raise ValueError(f"The run in {self._path} is damaged. Copy the folder again.")
         return record

@@ -139,7 +139,7 @@ def solve(
             spread(learn, range(len(agents)))  # The threads meet only here.
             if exact is not None:
                 exact.follow(t, policies)
-            record = run.history.add(t, certified("gaps"), certified("values"))
+            record = run.history.add(t, *certified("at_start").T)
             store.add(record)
             run.show_gap(record, targets, limits.iterations)
             outlook.follow(record)
@@ -151,8 +151,8 @@ def solve(
         iterates = store.finish()
 
     policy: Any = iterates and MixturePolicy.solved(iterates, spec)
-    by_state = certified("state_values"), certified("state_gaps")
-    found = Certified(policy, certified("values"), certified("gaps"), *by_state)
+    gaps, values = certified("at_start").T.copy()
+    found = Certified(policy, values, gaps, certified("state_values"), certified("state_gaps"))
     settings |= {"max_iterations": limits.iterations, "checkpoint": folder and str(folder)}
     solution = run.solution(found, targets, reason, settings)
     warn_if_missed(solution, _advice(spec, targets, learners, solution.gaps))
