@@ -1,6 +1,7 @@
 """What keeps the tests quick: workers share out the compiling, and long lists are sampled."""
 
 import collections
+import gc
 
 import pytest
 
@@ -26,6 +27,7 @@ def other_methods():
 @pytest.fixture(scope="session", autouse=True)
 def compiled_kernels(request):
     tiers._SECONDS_A_BYTE = 0  # Nearly all will be needed, so none is interpreted first.
+    gc.freeze()  # Each collection would go through all that has been imported.
     worker = getattr(request.config, "workerinput", {}).get("workerid")
     if len(request.session.items) > 500:
         {"gw0": whole_game_methods, "gw1": other_methods}.get(worker, lambda: None)()

@@ -180,7 +180,12 @@ def false_claims(code):
     return false
 
 
-@pytest.mark.parametrize("page", [page for page, blocks in CODE.items() if blocks])
+LONG = "are-my-agents.md", "can-firms-collude.md", "own-env.md", "comparing.md"
+
+
+@pytest.mark.parametrize(
+    "page", [pytest.param(p, marks=[pytest.mark.slow] * (p in LONG)) for p in CODE if CODE[p]]
+)
 def test_the_code_of_each_page_runs_in_order(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     assert false_claims("\n".join(CODE[page])) == []

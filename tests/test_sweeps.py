@@ -159,6 +159,7 @@ def test_a_grid_of_arguments_gives_typed_columns_and_bounds(tmp_path):
         method=mc.solve_best,
         recommendations="public",
         output=tmp_path / "rows.csv",
+        executor=ThreadPoolExecutor(1),
     )
     assert pickle.loads(pickle.dumps(rows)) == rows
     assert all(isinstance(row, mc.Row) and type(row.discount) is float for row in rows)

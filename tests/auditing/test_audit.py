@@ -97,12 +97,10 @@ def audited(hider, env=None, guesser=always_1, **options):
     return mc.audit(env or Guessing(), agents, **{**QUICK, "players": ["guesser"], **options})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "best", "share"),
-    [
-        ("kuhn_poker", [0.375, 0.5417], 0.9),
-        pytest.param("leduc_poker", [2.1656, 2.5816], 0.8, marks=pytest.mark.slow),
-    ],
+    [("kuhn_poker", [0.375, 0.5417], 0.9), ("leduc_poker", [2.1656, 2.5816], 0.8)],
 )
 def test_poker_against_uniform_play_by_exact_values(name, best, share):
     env = SpielEnv(name)
@@ -161,7 +159,7 @@ def test_at_an_equilibrium_the_bound_is_above_0_no_more_often_than_allowed(retur
 
 
 @pytest.mark.parametrize("seed", range(8))
-@pytest.mark.quick_sample(every=4)
+@pytest.mark.quick_sample(every=8)
 def test_on_a_tabular_game_it_comes_near_the_exact_gap_from_below(seed):
     game = mc.make_game("garnet", states=3, actions=2, horizon=3, discount=0.8, seed=seed)
     policy = mc.ProductPolicy(random_tables(game, seed))

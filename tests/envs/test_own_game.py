@@ -7,6 +7,7 @@ import pytest
 import markov_ce as mc
 
 
+@pytest.mark.slow
 def test_a_game_in_plain_numpy_is_solved_evaluated_and_played():
     found = runpy.run_path(str(Path(__file__).parents[2] / "examples" / "own_game.py"))
     game, solution = found["game"], found["solution"]

@@ -23,6 +23,7 @@ def test_the_shared_index_follows_algorithm_2():
     assert (abs(counts / episodes - expected) <= 4 * np.sqrt(expected / episodes)).all()
 
 
+@pytest.mark.slow
 def test_a_long_horizon_and_many_rounds_do_not_overflow():
     left, right = np.tile([1.0, 0.0], (100, 1, 1)), np.tile([0.0, 1.0], (100, 1, 1))
     left.flags.writeable = right.flags.writeable = False

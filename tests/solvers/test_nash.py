@@ -177,6 +177,7 @@ def test_a_game_that_is_over_at_once():
     assert is_perfect(mc.solve_nash(game))
 
 
+@pytest.mark.slow
 def test_it_is_saved_swept_and_played_with_no_shared_seed(tmp_path):
     env = mc.parallel_env(mc.make_game("chicken", horizon=1))
     game = mc.from_pettingzoo(env, horizon=1)

@@ -30,11 +30,8 @@ def past_chance(state, rng):
         state.apply_action(rng.choice(actions, p=chances))
 
 
-@pytest.mark.parametrize(
-    "name",
-    [pytest.param(name, marks=[pytest.mark.slow] * (name == "laser_tag")) for name in GAMES],
-)
-@pytest.mark.quick_sample(every=4)
+@pytest.mark.slow
+@pytest.mark.parametrize("name", GAMES)
 def test_a_solved_policy_earns_its_value_in_openspiels_own_engine(name):
     parameters, key, live_states = GAMES[name]
     spiel, horizon = pyspiel.load_game(name, parameters), 3 if name == "laser_tag" else 6

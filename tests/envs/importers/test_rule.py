@@ -13,18 +13,18 @@ SAMPLES = pytest.mark.parametrize("samples", [None, 25])
 
 
 @SAMPLES
-@pytest.mark.quick_sample(every=2)
-def test_an_honest_env_gives_its_own_game(samples):
-    verdicts = [verdict(Disguised(seed, random=bool(samples)), samples) for seed in range(16)]
-    assert verdicts == ["true"] * 16
+@pytest.mark.parametrize("seed", range(16))
+@pytest.mark.quick_sample(every=11)
+def test_an_honest_env_gives_its_own_game(seed, samples):
+    assert verdict(Disguised(seed, random=bool(samples)), samples) == "true"
 
 
 @SAMPLES
 @pytest.mark.parametrize("secret", SECRETS)
-@pytest.mark.quick_sample(every=5)
-def test_an_env_with_a_secret_gives_no_wrong_game(secret, samples):
-    verdicts = [verdict(Disguised(seed, bool(samples), secret), samples) for seed in range(6)]
-    assert "wrong" not in verdicts
+@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.quick_sample(every=13)
+def test_an_env_with_a_secret_gives_no_wrong_game(seed, secret, samples):
+    assert verdict(Disguised(seed, bool(samples), secret), samples) != "wrong"
 
 
 class Ruled(ParallelEnv):
