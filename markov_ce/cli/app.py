@@ -250,14 +250,16 @@ def evaluate(
 def plot(
     file: Saved,
     output: Annotated[str, typer.Option(help="The picture to write: .png, .pdf or .svg.")],
-    kind: Annotated[str, typer.Option(help="convergence, joint or values.")] = "convergence",
+    kind: Annotated[
+        str | None, typer.Option(help="convergence, joint or values.", show_default="convergence")
+    ] = None,
     state: State = None,
     step: Step = 0,
     player: Annotated[
         str | None, typer.Option(help="Whose values.", show_default="the first")
     ] = None,
 ) -> None:
-    """Draw a saved solution's convergence, a state's joint play, or values on a grid."""
+    """Draw a saved payoff set, or a solution's convergence, joint play or values on a grid."""
     from markov_ce.cli.messages import user_messages
     from markov_ce.cli.saved import draw
 

@@ -16,6 +16,7 @@ from markov_ce.envs.spec import GameSpec
 from markov_ce.evaluation.evaluate import evaluate
 from markov_ce.evaluation.forward import joint_play
 from markov_ce.plots.results import plot_convergence, plot_joint, plot_values
+from markov_ce.plots.sets import plot_payoff_set
 from markov_ce.solvers.loading import load_solution
 from markov_ce.solvers.solution import Solution
 from markov_ce.solvers.whole_game.result import PayoffSet
@@ -27,8 +28,7 @@ def show_text(file: str, state: str | None, step: int) -> str:
     solution = load_solution(file)
     spec = solution.game.spec
     if isinstance(solution, PayoffSet):
-        found = solution if state is None else solution.at(_state(spec, state))
-        return f"{game_title(file, spec)}\n{found}"
+        return f"{game_title(file, spec)}\n{_set_from(solution, state)}"
     settings = ", ".join(f"{k}={v}" for k, v in solution.settings.items() if v is not None)
     lines = [game_title(file, spec), printable(f"{solution.method}({settings})"), str(solution)]
     lines += policy_lines(solution)
@@ -70,16 +70,18 @@ def evaluation_text(file: str, deviations: int, as_json: bool) -> str:
 
 
 def draw(
-    file: str, output: str, kind: str, state: str | None, step: int, player: str | None
+    file: str, output: str, kind: str | None, state: str | None, step: int, player: str | None
 ) -> None:
-    if kind not in (kinds := ["convergence", "joint", "values"]):
+    if kind not in (None, *(kinds := ["convergence", "joint", "values"])):
         raise unknown_name("kind", kind, kinds)
     picture = Picture(output)
-    solution, ax = _solution_in(file), picture.axes
+    solution, ax = load_solution(file) if kind is None else _solution_in(file), picture.axes
     players = solution.game.spec.labels.players
     if player is not None and player not in players:
         raise unknown_name("player", player, players)
-    if kind == "convergence":
+    if isinstance(solution, PayoffSet):
+        plot_payoff_set(_set_from(solution, state), ax=ax)
+    elif kind in (None, "convergence"):
         plot_convergence(solution, ax=ax)
     elif kind == "joint":
         plot_joint(solution, _state(solution.game.spec, state), step=step, ax=ax)
@@ -91,8 +93,14 @@ def draw(
 
 def _solution_in(file: str) -> Solution[Any]:
     if isinstance(saved := load_solution(file), PayoffSet):
-        raise ValueError(f"{file} holds a payoff set, and no one policy. Use markov-ce show.")
+        raise ValueError(
+            f"{file} holds a payoff set, and no one policy. Use show, or plot with no --kind."
+        )
     return saved
+
+
+def _set_from(found: PayoffSet, state: str | None) -> PayoffSet:
+    return found if state is None else found.at(_state(found.game.spec, state))
 
 
 def _state(spec: GameSpec, text: str | None) -> Hashable:

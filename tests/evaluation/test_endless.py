@@ -149,9 +149,10 @@ def test_a_best_response_far_down_a_corridor_with_a_discount_near_1(period):
         lambda: mc.make_game("network", players=3, horizon=np.inf, discount=0.5),
     ],
 )
-def test_a_listed_change_gains_alone_what_a_policy_with_just_that_change_gains(make):
+@pytest.mark.parametrize("period", [1, 3])
+def test_a_listed_change_gains_alone_what_a_policy_with_just_that_change_gains(make, period):
     game, rng = make(), np.random.default_rng(1)
-    tables = [np.eye(a)[rng.integers(a, size=(h, s))] for h, s, a in game.spec.policy_shapes]
+    tables = [np.eye(a)[rng.integers(a, size=(h, s))] for h, s, a in game.spec.shapes_for(period)]
     found = mc.evaluate(game, mc.ProductPolicy(tables))
     assert found.deviations
     for change in found.deviations:

@@ -78,3 +78,17 @@ def test_it_says_when_the_action_is_no_deviation_and_rounding_is_no_gain():
     assert "plays that anyway" in str(mc.impulse_response(game, policy, 0, "shirk"))
     at_first = mc.impulse_response(game, policy, 0, "shirk", start="good")
     assert ("anyway" in str(at_first), at_first.gain) == (False, 0)
+
+
+def test_the_action_is_found_where_each_state_numbers_its_own():
+    def actions(s):
+        return [[f"wait {s}", "take"][:: 1 if s % 2 else -1]]
+
+    def step(s, joint):
+        return [(1, (s + 1) % 200, [s * (joint[0] == "take")])]
+
+    game = mc.TabularGame.from_rule(0, actions, step, horizon=math.inf, discount=0.5)
+    waiting = mc.ProductPolicy([np.eye(2)[1 - np.arange(200) % 2]])
+    assert game.action_counts == (2,)
+    gains = [mc.impulse_response(game, waiting, 0, "take", start=s).gain for s in (7, 8)]
+    assert gains == pytest.approx([7, 8])

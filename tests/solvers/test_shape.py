@@ -5,6 +5,7 @@ import itertools
 import math
 import time
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -144,6 +145,8 @@ def test_a_saved_set_keeps_its_states_and_its_policies(game, threats, tmp_path):
     policy, start = loaded.policy(values := found.vertices.mean(axis=0)), game.replace(initial=1)
     assert mc.evaluate(start, policy).values == pytest.approx(values, abs=1e-6)
     assert str(found.at(0)) in CliRunner().invoke(app, ["show", str(file), "--state", "0"]).stdout
+    drawn = CliRunner().invoke(app, ["plot", str(file), "--output", f"{file}.svg"])
+    assert (drawn.exit_code, "equilibria found" in Path(f"{file}.svg").read_text()) == (0, True)
     assert "holds a payoff set" in CliRunner().invoke(app, ["evaluate", str(file)]).stderr
 
 

@@ -1,5 +1,6 @@
 """An answer does not depend on whether its kernels were interpreted or compiled."""
 
+import gc
 import math
 import os
 import pickle
@@ -11,6 +12,7 @@ import numpy as np
 import pytest
 
 import markov_ce as mc
+from markov_ce._support.compiling import compiling
 
 from games import awkward_game, endless_game, random_game
 
@@ -60,3 +62,13 @@ def test_a_tiny_game_is_not_compiled_for(tmp_path):
     env = {**os.environ, "NUMBA_CACHE_DIR": str(tmp_path)}
     assert b"[5.25 5.25]" in subprocess.check_output([sys.executable, "-c", script], env=env)
     assert not list(tmp_path.rglob("*.nbc"))
+
+
+@pytest.mark.parametrize("collects", [True, False])
+def test_compiling_leaves_the_garbage_collector_as_it_was(collects):
+    (gc.enable if collects else gc.disable)()
+    with pytest.raises(KeyboardInterrupt), compiling(is_slow=False):
+        raise KeyboardInterrupt
+    after = gc.isenabled()
+    gc.enable()
+    assert after == collects

@@ -176,3 +176,10 @@ def test_a_rollout_bounds_what_a_time_limit_cuts_off(length, limit, options, mea
     played = mc.rollout(mc.indexed_env(env, game), solution.policy, episodes=2, **options)
     assert played.mean.tolist() == [mean] * 2
     assert played.cut_errors == pytest.approx(solution.values - mean, abs=1e-6)
+
+
+def test_an_audit_says_that_a_time_limit_cut_a_finite_game():
+    game = mc.from_pettingzoo(env := Counter(limit=3), horizon=5, key=timeless)
+    env.observation_space = lambda agent: spaces.Discrete(9)
+    report = mc.audit(mc.indexed_env(env, game), mc.solve_lp(game).policy, steps=30, episodes=2)
+    assert report.cut_at == 3
