@@ -73,9 +73,10 @@ def main():
 
         print("| Game | `solve_lp` | HiGHS | Times as fast | `solve_backward` |")
         for label, game in {**GARNETS, "Soccer": ("soccer", {})}.items():
-            peer, own = against_highs(game)
+            peer, ours = against_highs(game)
             [learned] = race((new, "solve_backward", *game, {**one, "target_gap": 0.006}), turns=2)
-            print(f"| {label} | {own:.3g} s | {peer:.3g} s | {peer / own:.3g} | {learned:.3g} s |")
+            cells = f"{ours:.3g} s | {peer:.3g} s | {peer / ours:.3g} | {learned:.3g} s"
+            print(f"| {label} | {cells} |")
         if "garnets" in sys.argv:
             return
         others = {name: (name, {}) for name in CATALOGUE}
@@ -88,7 +89,7 @@ def main():
 
     with worker() as small, worker() as large:
         sides = [(small, 10**5), (large, 10**6)]
-        times = race(*((own, "solve_lp", *garnet(2, 4, S, 10), one) for own, S in sides), turns=3)
+        times = race(*((side, "solve_lp", *garnet(2, 4, S, 10), one) for side, S in sides), turns=3)
         print(f"10⁶ states: {times[1]:.3g} s, {times[1] / times[0]:.3g} times as long as 10⁵, in")
         print(f"{large.apply(peak_gigabytes):.2f} GB with the making of the game")
 

@@ -15,13 +15,15 @@ def plain_independent(env, steps):
         if not env.agents:
             seen, _ = env.reset()
         now = tuple(seen["player_0"])
-        joint = [rng.integers(actions) if rng.random() < 0.2 else own[now].argmax() for own in q]
+        joint = [
+            rng.integers(actions) if rng.random() < 0.2 else table[now].argmax() for table in q
+        ]
         seen, rewards, *_ = env.step(dict(zip(env.agents, joint, strict=True)))
-        for own, a, paid, discount in zip(
+        for table, a, paid, discount in zip(
             q, joint, rewards.values(), game.spec.discounts, strict=True
         ):
-            target = paid + discount * own[tuple(seen["player_0"])].max()
-            own[now][a] += 0.1 * (target - own[now][a])
+            target = paid + discount * table[tuple(seen["player_0"])].max()
+            table[now][a] += 0.1 * (target - table[now][a])
 
 
 def best_by_highs(highs, q):

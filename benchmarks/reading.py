@@ -77,7 +77,7 @@ def main():
             )
         write_as_table(path := Path(folder, "same.csv"), 100_000)
         pairs = [
-            [seconds(mc.load_game, own) for own in (path, path.with_name("game.nfg"))]
+            [seconds(mc.load_game, file) for file in (path, path.with_name("game.nfg"))]
             for _ in range(3)
         ]
         print(f"The .nfg game as .csv: {np.divide(*np.min(pairs, axis=0)):.2f} times as long")

@@ -68,7 +68,7 @@ def play(env, iterates, rng):
     for h in range(H):
         t = 1 + rng.choice(t, p=[alpha(t, j) for j in range(1, t + 1)])
         state = infos["player_0"]["state"]
-        actions = [rng.choice(own.shape[-1], p=own[h, state]) for own in iterates[t - 1]]
+        actions = [rng.choice(x.shape[-1], p=x[h, state]) for x in iterates[t - 1]]
         _, rewards, _, _, infos = env.step(dict(zip(env.agents, actions, strict=True)))
         returns += np.array(list(rewards.values()))
     return returns

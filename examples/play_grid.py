@@ -11,7 +11,7 @@ frames = []
 _, infos = env.reset(seed=0)
 while env.agents:
     told = {agent: info["recommendation"] for agent, info in infos.items()}
-    blue, orange = (own[a] for own, a in zip(game.actions, told.values(), strict=True))
+    blue, orange = (labels[a] for labels, a in zip(game.actions, told.values(), strict=True))
     frames.append((env.render(), f"Blue is told {blue}, orange {orange}"))
     _, rewards, _, _, infos = env.step(told)
 

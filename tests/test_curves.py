@@ -30,10 +30,10 @@ def test_a_sweep_has_each_recorded_point_of_each_method():
     rows = swept(METHODS, seeds=[1, 2], curves=True)
     assert len(rows) == 2 * 2 * (6 + 4)
     direct = METHODS["Q"](catalogue_game("garnet"), seed=2)
-    own = [row for row in rows if (row.method, row.seed, row.player) == ("Q", 2, "player_1")]
-    assert [(row.iterations, row.env_steps) for row in own] == [(1, 5), (2, 10), (4, 20), (8, 40)]
-    assert [row.gap for row in own] == direct.history.gaps[:, 1].tolist()
-    assert swept(METHODS, seeds=[2])[-1]._replace(seconds=0) == own[-1]._replace(seconds=0)
+    curve = [row for row in rows if (row.method, row.seed, row.player) == ("Q", 2, "player_1")]
+    assert [(row.iterations, row.env_steps) for row in curve] == [(1, 5), (2, 10), (4, 20), (8, 40)]
+    assert [row.gap for row in curve] == direct.history.gaps[:, 1].tolist()
+    assert swept(METHODS, seeds=[2])[-1]._replace(seconds=0) == curve[-1]._replace(seconds=0)
     assert rows[0].env_steps is None
 
 
@@ -86,9 +86,9 @@ def test_the_curve_is_the_median_from_rows_dicts_or_a_file(y, tmp_path):
 
 def test_a_users_rows_join_and_runs_of_unequal_length_are_aligned():
     points = [(0, 10, 4.0), (0, 30, 2.0), (1, 20, 5.0), (1, 40, 1.0), (1, 60, 0.0)]
-    own = [{"method": "PPO", "seed": s, "env_steps": t, "gap": gap} for s, t, gap in points]
+    typed = [{"method": "PPO", "seed": s, "env_steps": t, "gap": gap} for s, t, gap in points]
     with pytest.warns(UserWarning, match="=solve: no env_steps"):
-        curves = drawn(mc.plot_curves([*swept(METHODS, curves=True), *own], x="env_steps"))
+        curves = drawn(mc.plot_curves([*swept(METHODS, curves=True), *typed], x="env_steps"))
     assert list(curves) == ["Q", "PPO"]
     assert curves["PPO"] == [[20, 4], [30, 2.5], [40, 1.5], [60, 1]]
 

@@ -67,7 +67,7 @@ def test_the_functions_that_the_papers_page_names_are_in_their_files():
     for name, file in rows:
         node = ast.parse((ROOT / file).read_text("utf-8"))
         for part in name.split("."):
-            [node] = [own for own in node.body if getattr(own, "name", None) == part]
+            [node] = [child for child in node.body if getattr(child, "name", None) == part]
 
 
 @pytest.mark.slow
@@ -114,7 +114,7 @@ def plain_study(policy):
     for start in np.ndindex(15, 15):
         path = [start]
         while path[-1] not in path[:-1]:
-            path.append(tuple(own[path[-1]] for own in greedy))
+            path.append(tuple(prices_set[path[-1]] for prices_set in greedy))
         cycle = path[path.index(path[-1]) + 1 :]
         shares[tuple(np.transpose(cycle))] += 1 / (225 * len(cycle))
     values, one_step_gains, gaps = [], [], []
@@ -174,9 +174,9 @@ def false_claims(code):
         if token.type == tokenize.COMMENT and "# ->" in token.string:
             claim, last = token.string.partition("# ->")[2].strip(), token.start[0]
             lines = range(first_lines.get(last, last), last + 1)
-            own = "".join(printed[line].getvalue() for line in lines)
-            if not bears_out(own, claim):
-                false.append((claim, own))
+            output = "".join(printed[line].getvalue() for line in lines)
+            if not bears_out(output, claim):
+                false.append((claim, output))
     return false
 
 

@@ -64,7 +64,7 @@ def test_a_payoff_set_is_drawn_over_the_feasible_values():
     found = mc.payoff_set(mc.make_game("aumann"))
     points = {"$one": [1, 2], "two": [[3, 4], [5, 6]]}
     ax = mc.plot_payoff_set(found, points=points, players=(1, 0), ax=Figure().subplots())
-    feasible, outer, inner = ({*map(tuple, own.get_xy().round(3))} for own in ax.patches)
+    feasible, outer, inner = ({*map(tuple, patch.get_xy().round(3))} for patch in ax.patches)
     assert feasible == {(0, 0), (1, 5), (4, 4), (5, 1)}
     assert outer == inner == {(2, 2), (1, 5), (3.333, 3.333), (5, 1)}
     assert [line.get_xydata().tolist() for line in ax.lines] == [[[2, 1]], [[4, 3], [6, 5]]]

@@ -113,7 +113,7 @@ def stata_sheet(path: Path) -> Sheet:
     require_size(path.stat().st_size)
     try:
         frame = pandas.read_stata(path)
-    except (struct.error, EOFError, LookupError, StopIteration) as error:
+    except (struct.error, EOFError, LookupError, StopIteration, ValueError) as error:
         raise ValueError(f"This is no whole Stata file ({error}). Save it again.") from None
     return frame_sheet(frame)
 

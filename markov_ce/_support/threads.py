@@ -24,7 +24,7 @@ _Result = TypeVar("_Result")
 _LEAST_PIECE = 200_000
 
 # With a smaller `GameSpec.query_size`, threads lose more to the GIL than they gain.
-_QUERY_WORTH_THREADS = 8_000
+_LEAST_QUERY = 8_000
 
 
 class HaltedError(Exception):
@@ -110,7 +110,7 @@ def threads_for(query_size: int, asked: int | None = None) -> int:
     """The threads that were asked for, or else all cores if a game is large enough to gain."""
     if asked is not None:
         return whole_number(asked, "threads", least=1)
-    return numba.config.NUMBA_NUM_THREADS if query_size >= _QUERY_WORTH_THREADS else 1
+    return numba.config.NUMBA_NUM_THREADS if query_size >= _LEAST_QUERY else 1
 
 
 def spread(function: Callable[[_Item], _Result], items: Sequence[_Item]) -> list[_Result]:

@@ -73,7 +73,7 @@ def test_the_size_of_a_penalty_in_one_state_does_not_change_play_in_another():
     def play_beside(penalty):
         rewards = np.array([[0, 1, 3], [2, 4, penalty]])[..., None]
         game = mc.TabularGame.from_arrays(rewards, np.full((2, 3, 2), 0.5), horizon=1)
-        return [own[0, 0] for (own,) in play(agents_of(game), 200)]
+        return [policy[0, 0] for (policy,) in play(agents_of(game), 200)]
 
     np.testing.assert_allclose(play_beside(-1e9), play_beside(-100), rtol=1e-9)
 
@@ -107,7 +107,9 @@ def test_an_agent_needs_nothing_but_its_oracles_answers():
     tape = pickle.dumps((recorder.seat, recorder.answers))
     assert b"markov_ce.envs" not in tape
     alone = mc.Agent(Replayer(*pickle.loads(tape)), mc.LogBarrier(), seed=4)
-    np.testing.assert_array_equal([own for (own,) in play([alone], 30)], [x[1] for x in iterates])
+    np.testing.assert_array_equal(
+        [policy for (policy,) in play([alone], 30)], [x[1] for x in iterates]
+    )
     assert (alone.value, alone.gap) == (agents[1].value, agents[1].gap)
 
 

@@ -22,7 +22,7 @@ def test_the_adaptive_step_follows_the_plain_version():
     )
     prediction, *utilities = rng.normal(size=(13, *seat.shape)) * seat.legal
     ours, plain = (
-        own.start(seat, prediction, rng) for own in (mc.OptimisticHedge(), referee.Hedge())
+        learner.start(seat, prediction, rng) for learner in (mc.OptimisticHedge(), referee.Hedge())
     )
     for t, utility in enumerate(utilities, start=1):
         np.testing.assert_allclose(ours.act(), plain.act(), rtol=0, atol=1e-9)

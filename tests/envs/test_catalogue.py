@@ -102,7 +102,7 @@ def test_the_grid_games_rules():
         mc.make_game("grid_game_2"),
         mc.make_game("grid_chicken"),
     )
-    assert [list(own.values()) for own in race.actions_at(corners)] == [["N", "E"], ["N", "W"]]
+    assert [list(legal.values()) for legal in race.actions_at(corners)] == [["N", "E"], ["N", "W"]]
     assert outcomes(race, corners, ("E", "W")) == {(corners, -1)}
     assert outcomes(race, ((1, 0), (1, 1)), ("E", "W")) == {(((1, 1), (1, 0)), 0)}
     assert outcomes(chicken, "opening", ("E", "W")) == {(corners, -25)}

@@ -38,17 +38,17 @@ def polymatrix(seed, players, offset=0.0, **changes):
     rng = np.random.default_rng(seed)
     edges = [e for e in rng.integers(players, size=(7, 2)).tolist() if e[0] != e[1]]
     pairs = rng.normal(size=(len(edges), STATES, ACTIONS, ACTIONS))
-    own = offset + rng.normal(size=(players, STATES, ACTIONS))
-    moves = rng.dirichlet(np.ones(STATES), own.shape)
+    unary = offset + rng.normal(size=(players, STATES, ACTIONS))
+    moves = rng.dirichlet(np.ones(STATES), unary.shape)
     weights, more = rng.dirichlet(np.ones(players), STATES), options(rng, players) | changes
 
     def rule(s, a):
-        paid = own[range(players), s, a]
+        paid = unary[range(players), s, a]
         for (i, j), table in zip(edges, pairs, strict=True):
             paid[i] += table[s, a[i], a[j]]
         return paid, weights[s] @ moves[range(players), s, a]
 
-    game = mc.PolymatrixGame(edges, pairs, moves, rewards=own, weights=weights, **more)
+    game = mc.PolymatrixGame(edges, pairs, moves, rewards=unary, weights=weights, **more)
     return game, expanded(players, rule, **more)
 
 
@@ -80,9 +80,9 @@ def test_the_oracle_is_that_of_the_expanded_table(kind, players):
     game, table = kind(players, players)
     policies, rng = random_tables(game, 0), np.random.default_rng(0)
     values, chances = rng.normal(size=(STATES, 3)), rng.dirichlet(np.ones(STATES))
-    ours, theirs = (own.marginals(policies) for own in (game, table))
+    ours, theirs = (form.marginals(policies) for form in (game, table))
     for i, h, rewards in itertools.product(range(players), range(3), [True, False]):
-        answers = (own.expect(i, h, values, rewards=rewards) for own in (ours, theirs))
+        answers = (marginals.expect(i, h, values, rewards=rewards) for marginals in (ours, theirs))
         np.testing.assert_allclose(*answers, rtol=0, atol=1e-12)
     np.testing.assert_allclose(ours.advance(1, chances), theirs.advance(1, chances), atol=1e-12)
     for pair in zip(game.to_arrays(), table.to_arrays(), strict=True):
@@ -95,8 +95,8 @@ def test_the_oracle_is_that_of_the_expanded_table(kind, players):
 def test_certificates_and_rollouts_hold_on_the_expanded_table(kind):
     game, table = kind(0, 3)
     solution = run(pickle.loads(pickle.dumps(game)), 10)
-    for own in (game, table):
-        found = mc.evaluate(own, mc.MixturePolicy(solution.policy.iterates))
+    for form in (game, table):
+        found = mc.evaluate(form, mc.MixturePolicy(solution.policy.iterates))
         np.testing.assert_allclose(found.gaps, solution.gaps, atol=1e-10)
         np.testing.assert_allclose(found.values, solution.values, atol=1e-10)
     for on, episodes in [(game, 50_000), (mc.parallel_env(game), 300)]:
@@ -133,8 +133,8 @@ def test_the_tree_agrees_with_the_chain_where_loads_are_trimmed(sharpness):
     weights[7, ..., 2] = 0
     policies, values = list(weights / weights.sum(axis=-1, keepdims=True)), rng.normal(size=(2, 2))
     tree, chain = (
-        mc.AggregativeGame(loads, own, moves, horizon=1).marginals(policies)
-        for own in (paid, np.stack([paid] * players))
+        mc.AggregativeGame(loads, given, moves, horizon=1).marginals(policies)
+        for given in (paid, np.stack([paid] * players))
     )
     for i in range(players):
         np.testing.assert_allclose(
@@ -147,8 +147,8 @@ def test_the_tree_agrees_with_the_chain_where_loads_are_trimmed(sharpness):
 def test_no_action_is_dominant(name, players):
     (rewards,), _ = mc.make_game(name, players=players, horizon=1).to_arrays()
     for i in range(players):
-        own = np.moveaxis(rewards[..., i], 1 + i, 1).reshape(len(rewards), 3, -1)
-        assert not (own >= own.max(axis=1, keepdims=True)).all(axis=2).any()
+        by_action = np.moveaxis(rewards[..., i], 1 + i, 1).reshape(len(rewards), 3, -1)
+        assert not (by_action >= by_action.max(axis=1, keepdims=True)).all(axis=2).any()
 
 
 def test_many_players_are_solved_evaluated_and_summarised():

@@ -27,8 +27,8 @@ def test_episodes_earn_the_exact_values_also_once_the_copies_are_out_of_step(nam
     returns, episodes = np.zeros((3, copies, n)), np.zeros(copies, int)
     while episodes.min() < 2:
         steps, states = seen[::n].T
-        cuts = [own[steps, states].cumsum(axis=1) for own in tables]
-        actions = [(own < rng.random((copies, 1))).sum(axis=1) for own in cuts]
+        cuts = [table[steps, states].cumsum(axis=1) for table in tables]
+        actions = [(cut < rng.random((copies, 1))).sum(axis=1) for cut in cuts]
         seen, rewards, ended, cut, _ = env.step(np.ravel(actions, order="F"))
         paid = rewards.reshape(copies, n) * game.spec.discounts ** steps[:, None]
         returns[episodes.clip(0, 2), range(copies)] += paid
@@ -62,7 +62,7 @@ def test_each_copy_is_a_parallel_env_in_a_game_with_no_chance(observation, horiz
             over = not env.agents
             now, infos = env.reset() if over else (last, last_infos)
             for row, agent in enumerate(env.agents, start=2 * copy):
-                assert [own[row] for own in flags] == [own[agent] for own in theirs]
+                assert [flag[row] for flag in flags] == [flag[agent] for flag in theirs]
                 mine = {k: v[row] for k, v in seen.items()} if observation == "dict" else seen[row]
                 np.testing.assert_equal(mine, now[agent])
                 np.testing.assert_equal({k: info[k][row] for k in infos[agent]}, infos[agent])

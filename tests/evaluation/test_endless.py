@@ -21,7 +21,7 @@ def policies(game, period):
     yield mc.ProductPolicy(tables), mc.ProductPolicy(list(map(repeated, tables)))
     yield mc.JointPolicy(joint), mc.JointPolicy(repeated(joint))
     if period == 1:
-        yield (mc.ProductPolicy([own[0] for own in tables]),) * 2
+        yield (mc.ProductPolicy([table[0] for table in tables]),) * 2
         yield (mc.JointPolicy(joint[0]),) * 2
 
 
@@ -83,7 +83,7 @@ def test_rollouts_play_period_after_period_and_state_their_cut(kind):
     policy = {
         "mixture": lambda: mc.MixturePolicy([random_tables(cut, k) for k in range(4)]),
         "joint": lambda: mc.JointPolicy(random_joint(cut, 0)),
-        "stationary": lambda: mc.ProductPolicy([own[0] for own in random_tables(cut, 0)]),
+        "stationary": lambda: mc.ProductPolicy([table[0] for table in random_tables(cut, 0)]),
     }[kind]()
     found = mc.evaluate(game, policy)
     assert (found.gaps_lower <= found.gaps).all()

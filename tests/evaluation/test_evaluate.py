@@ -57,9 +57,9 @@ def test_exact_gaps_match_a_plain_recursion_with_masks_and_discounts(seed):
 
 def deviated(game, joint, player, rule):
     """The joint table that results when `player`, told `a`, plays `rule[h, s, a]`."""
-    own, moved = np.moveaxis(joint, 2 + player, 2), np.zeros_like(joint)
+    by_told, moved = np.moveaxis(joint, 2 + player, 2), np.zeros_like(joint)
     for h, s, a in np.ndindex(rule.shape):
-        np.moveaxis(moved, 2 + player, 2)[h, s, rule[h, s, a]] += own[h, s, a]
+        np.moveaxis(moved, 2 + player, 2)[h, s, rule[h, s, a]] += by_told[h, s, a]
     return referee.markov_values(game, moved)[player]
 
 

@@ -15,7 +15,7 @@ def test_to_markov_keeps_the_occupancy_and_the_values(kind):
     policy = POLICIES[kind](game)
     markov = mc.to_markov(game, policy)
     np.testing.assert_allclose(mc.occupancy(game, markov), mc.occupancy(game, policy), atol=1e-14)
-    np.testing.assert_allclose(*(mc.evaluate(game, own).values for own in (markov, policy)))
+    np.testing.assert_allclose(*(mc.evaluate(game, either).values for either in (markov, policy)))
 
 
 def endless_policy(game, kind):
@@ -34,7 +34,7 @@ def test_to_markov_is_stationary_in_an_endless_game(kind):
     game = endless_game(2).replace(discount=0.7)
     markov = mc.to_markov(game, policy := endless_policy(game, kind))
     assert markov.stationary
-    np.testing.assert_allclose(*(mc.evaluate(game, own).values for own in (markov, policy)))
+    np.testing.assert_allclose(*(mc.evaluate(game, either).values for either in (markov, policy)))
 
 
 def test_to_markov_forgets_a_threat_and_keeps_a_markov_policy_off_its_path():

@@ -51,7 +51,9 @@ class Disguised(ParallelEnv):
         is_over = is_early or self.steps == self.limit
         ended = is_early or (is_over and self.terminates)
         self.agents = [] if is_over else self.agents
-        seen, *flags = (dict.fromkeys("ab", own) for own in (self.s, ended, is_over and not ended))
+        seen, *flags = (
+            dict.fromkeys("ab", entry) for entry in (self.s, ended, is_over and not ended)
+        )
         return seen, dict(zip("ab", paid, strict=True)), *flags, {"a": {}, "b": {}}
 
 

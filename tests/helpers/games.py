@@ -138,7 +138,7 @@ def random_automaton(game, seed, nodes=3):
         )
 
     def recommend(h, state, node):
-        joints = list(itertools.product(*(own.values() for own in game.actions_at(state))))
+        joints = list(itertools.product(*(legal.values() for legal in game.actions_at(state))))
         return drawn(joints, h, state, node)
 
     names = [f"node {k}" for k in range(nodes)]

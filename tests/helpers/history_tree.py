@@ -38,12 +38,12 @@ class HistoryTree:
             if h == self.game.horizon or spec.terminal[s]:
                 return {}
             options = [np.flatnonzero(legal[s]) for legal in spec.legal]
-            own = {joint: next(count) for joint in itertools.product(*options)}
-            flows.append((dict.fromkeys(own.values(), 1.0), parent, chance))
-            worth = {joint: {k: self.rewards[h, s][joint]} for joint, k in own.items()}
+            unknowns = {joint: next(count) for joint in itertools.product(*options)}
+            flows.append((dict.fromkeys(unknowns.values(), 1.0), parent, chance))
+            returns = {joint: {k: self.rewards[h, s][joint]} for joint, k in unknowns.items()}
             later, is_hidden = {}, self.game.monitoring == "states"
-            anywhere = sum(self.moves[h, s][joint] for joint in own) * is_hidden
-            for joint, k in own.items():
+            anywhere = sum(self.moves[h, s][joint] for joint in unknowns) * is_hidden
+            for joint, k in unknowns.items():
                 reached = np.flatnonzero(self.moves[h, s][joint] + anywhere)
                 later[joint] = {to: visit(h + 1, to, k, 1.0) for to in reached}
 
@@ -54,14 +54,14 @@ class HistoryTree:
                     for m, paid in values.items()
                 }
 
-            worth = {joint: values | onward(joint, joint) for joint, values in worth.items()}
+            returns = {joint: values | onward(joint, joint) for joint, values in returns.items()}
             for i in range(players) if obeying is None else obeying:
                 by_signal = {}
-                for (joint, k), b in itertools.product(own.items(), options[i]):
+                for (joint, k), b in itertools.product(unknowns.items(), options[i]):
                     if b != joint[i]:
                         played = (*joint[:i], b, *joint[i + 1 :])
                         row = by_signal.setdefault((joint if self.public else joint[i], b), {})
-                        row |= {m: -paid[i] for m, paid in worth[joint].items()}
+                        row |= {m: -paid[i] for m, paid in returns[joint].items()}
                         row[k] += self.rewards[h, s][played][i]
                         if is_hidden:
                             for m, paid in onward(joint, played).items():
@@ -70,14 +70,14 @@ class HistoryTree:
                             threats = [self.threat(h + 1, to, i) for to in range(spec.num_states)]
                             row[k] += spec.discounts[i] * self.moves[h, s][played] @ threats
                 rows.extend(by_signal.values())
-            return {k: paid for own in worth.values() for k, paid in own.items()}
+            return {k: paid for terms in returns.values() for k, paid in terms.items()}
 
         values = {}
         for s, chance in (start or dict(enumerate(spec.initial))).items():
             values |= visit(first, s, None, chance) if chance else {}
         last = next(count)
         rows += [{last: 1.0, **{k: -term @ paid for k, paid in values.items()}} for term in terms]
-        equal = [own if k is None else {**own, k: -chance} for own, k, chance in flows]
+        equal = [flow if k is None else {**flow, k: -chance} for flow, k, chance in flows]
         # HiGHS may give up at these tolerances.
         for method, presolve in [("highs-ds", True), ("highs-ipm", True), ("highs-ipm", False)]:
             found = linprog(

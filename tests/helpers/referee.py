@@ -186,9 +186,9 @@ def v_learning_play(spec, episodes, player):
     """
     horizon, discount, legal = spec.horizon, spec.discounts[player], spec.legal[player]
     low, high = spec.payoff_bounds[player]
-    worth = [sum(discount**k for k in range(horizon - h)) for h in range(horizon)]
+    steps_left = [sum(discount**k for k in range(horizon - h)) for h in range(horizon)]
     policy = np.array([legal / legal.sum(-1, keepdims=True)] * horizon)
-    values = np.outer(high * np.array(worth), np.ones(spec.num_states))
+    values = np.outer(high * np.array(steps_left), np.ones(spec.num_states))
     visits, played = np.zeros(values.shape, int), []
     losses = np.zeros((*policy.shape, policy.shape[-1]))
     for episode in episodes:
@@ -196,13 +196,13 @@ def v_learning_play(spec, episodes, player):
         for h, (s, joint, rewards) in enumerate(episode):
             target, x, a = rewards[player], played[-1][h], joint[player]
             if h + 1 < len(episode):
-                target += discount * min(high * worth[h + 1], values[h + 1, episode[h + 1][0]])
+                target += discount * min(high * steps_left[h + 1], values[h + 1, episode[h + 1][0]])
             visits[h, s] += 1
             t = visits[h, s]
             alpha, shrink = (horizon + 1) / (horizon + t), math.sqrt(horizon / t)
             bonus = 0.5 * shrink * (high - low)
             values[h, s] = (1 - alpha) * values[h, s] + alpha * (target + bonus)
-            loss = (high * worth[h] - target) / ((high - low) * worth[h])
+            loss = (high * steps_left[h] - target) / ((high - low) * steps_left[h])
             weight, next_weight = (math.comb(horizon + j - 1, horizon) for j in (t, t + 1))
             losses[h, s, :, a] += weight * x * loss / (x[a] + 0.1 * shrink)
             matrix = np.exp(-6 * shrink * losses[h, s] / next_weight) * legal[s]
@@ -219,19 +219,19 @@ def v_learning_occupancy(game, episodes):
     # Row k is the chance of each state with k as the shared episode.
     arrivals = np.tile(spec.initial / len(episodes), (len(episodes), 1))
     for h in range(spec.horizon):
-        following = np.zeros_like(arrivals)
+        next_arrivals = np.zeros_like(arrivals)
         for k, s in itertools.product(range(len(episodes)), np.flatnonzero(~spec.terminal)):
             earlier = [j for j in range(k) if len(episodes[j]) > h and episodes[j][h][0] == s]
             draws = [
-                (j, weights[len(earlier) - 1, i], [own[j][h] for own in played])
+                (j, weights[len(earlier) - 1, i], [mixes[j][h] for mixes in played])
                 for i, j in enumerate(earlier)
             ]
             uniform = [mask[s] / mask[s].sum() for mask in spec.legal]
             for j, weight, mixed in draws or [(0, 1.0, uniform)]:
                 joint = arrivals[k, s] * weight * functools.reduce(np.multiply.outer, mixed)
                 chances[h, s] += joint
-                following[j] += np.tensordot(joint, transitions[h, s], joint.ndim)
-        arrivals = following
+                next_arrivals[j] += np.tensordot(joint, transitions[h, s], joint.ndim)
+        arrivals = next_arrivals
     return chances
 
 
@@ -241,7 +241,7 @@ def true_gaps(game, iterates):
     weights = index_weights(game.horizon, len(iterates))
     x = [np.array(tables) for tables in zip(*iterates, strict=True)]
 
-    def worth(i, h, s, belief, deviates):
+    def value_from(i, h, s, belief, deviates):
         if h == game.horizon or spec.terminal[s]:
             return 0.0
         by_action = np.zeros((game.action_counts[i],) * 2)
@@ -249,7 +249,7 @@ def true_gaps(game, iterates):
             seen = belief @ weights * math.prod(x[j][:, h, s, a] for j, a in enumerate(told))
             for b in np.flatnonzero(spec.legal[i][s]) if deviates else [told[i]]:
                 row = (h, s, *told[:i], b, *told[i + 1 :])
-                later = [worth(i, h + 1, to, seen, deviates) for to in range(game.num_states)]
+                later = [value_from(i, h + 1, to, seen, deviates) for to in range(game.num_states)]
                 by_action[told[i], b] += seen.sum() * rewards[row][i]
                 by_action[told[i], b] += spec.discounts[i] * transitions[row] @ later
         return by_action[:, spec.legal[i][s]].max(1).sum() if deviates else by_action.trace()
@@ -258,7 +258,7 @@ def true_gaps(game, iterates):
     return np.array(
         [
             sum(
-                chance * (worth(i, 0, s, last, True) - worth(i, 0, s, last, False))
+                chance * (value_from(i, 0, s, last, True) - value_from(i, 0, s, last, False))
                 for s, chance in enumerate(game.initial)
                 if chance
             )
@@ -300,7 +300,7 @@ def automaton_values(game, policy, coarse=False):
             continue
         state, cells[cell] = game.states[s], []
         named = {
-            tuple(own[a] for own, a in zip(game.actions_at(state), j, strict=True)): j
+            tuple(labels[a] for labels, a in zip(game.actions_at(state), j, strict=True)): j
             for j in options[s]
         }
         for (told, chance), played in itertools.product(
@@ -323,10 +323,10 @@ def automaton_values(game, policy, coarse=False):
                 later = sum((p * values[after] for after, p in onward.items()), np.zeros_like(new))
                 q = chance * (paid + spec.discounts * later)
                 new[0] += q[0] * (told == played)
-                for i, own in enumerate(swaps):
+                for i, by_told in enumerate(swaps):
                     if told[:i] + told[i + 1 :] == played[:i] + played[i + 1 :]:
-                        by_action = own.setdefault(None if coarse else told[i], {})
+                        by_action = by_told.setdefault(None if coarse else told[i], {})
                         by_action[played[i]] = by_action.get(played[i], 0) + q[1, i]
-            new[1] = [sum(max(row.values()) for row in own.values()) for own in swaps]
+            new[1] = [sum(max(row.values()) for row in by_told.values()) for by_told in swaps]
             change, values[cell] = max(change, abs(new - values[cell]).max()), new
     return values, sum(p * values[cell] for cell, p in starts.items() if cell in values)

@@ -57,10 +57,12 @@ def test_one_node_is_a_markov_policy():
     policy = mc.AutomatonPolicy(
         game, None, lambda h, s, node: dict(np.ndenumerate(joint[h, s])), lambda *what: None
     )
-    own, markov = mc.evaluate(game, policy), mc.evaluate(game, mc.JointPolicy(joint))
+    automaton, markov = mc.evaluate(game, policy), mc.evaluate(game, mc.JointPolicy(joint))
     for name in ("state_values", "state_gaps", "cce_gaps", "subgame_gaps"):
-        np.testing.assert_allclose(getattr(own, name), getattr(markov, name), atol=1e-12)
-    assert [d.gain for d in own.deviations] == pytest.approx([d.gain for d in markov.deviations])
+        np.testing.assert_allclose(getattr(automaton, name), getattr(markov, name), atol=1e-12)
+    assert [d.gain for d in automaton.deviations] == pytest.approx(
+        [d.gain for d in markov.deviations]
+    )
     np.testing.assert_allclose(
         mc.occupancy(game, policy), mc.occupancy(game, mc.JointPolicy(joint)), atol=1e-12
     )
@@ -180,13 +182,13 @@ def test_a_deviator_in_a_seat_meets_the_random_updates_that_the_rules_give():
             for joint, p in policy.recommend(h, state, node).items()
         }
 
-    def worth(h, s, node):
+    def value_from(h, s, node):
         if h == game.horizon or game.spec.terminal[s]:
             return 0
         total = 0
         for (told, played), p in stubborn(h, s, node).items():
             nodes = policy.update(h, s, node, told, played).items()
-            later = [sum(q * worth(h + 1, to, k) for k, q in nodes) for to in range(4)]
+            later = [sum(q * value_from(h + 1, to, k) for k, q in nodes) for to in range(4)]
             total += p * (
                 paid[h, s, *played, 0] + game.spec.discounts[0] * moves[h, s, *played] @ later
             )
@@ -194,7 +196,9 @@ def test_a_deviator_in_a_seat_meets_the_random_updates_that_the_rules_give():
 
     paid, moves = game.to_arrays()
     value = sum(
-        p * q * worth(0, s, k) for s, p in enumerate(game.initial) for k, q in policy.start.items()
+        p * q * value_from(0, s, k)
+        for s, p in enumerate(game.initial)
+        for k, q in policy.start.items()
     )
     assert abs(np.mean(returns) - value) < 4 * np.std(returns) / np.sqrt(len(returns))
 

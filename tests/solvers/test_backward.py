@@ -69,8 +69,10 @@ def test_offsets_and_outliers():
     near = mc.TabularGame.from_arrays(far.to_arrays()[0] - 1e9, transitions)
     found = mc.evaluate(near, mc.JointPolicy(solution.policy.joint))
     np.testing.assert_allclose(found.gaps, solution.gaps, atol=1e-12)
-    own = np.array([[-1, -1, -1], [0, 0, 0], [-1, -1, -10000]])
-    assert abs(mc.solve_backward(matrix_game(np.stack([own, own.T], axis=-1))).values).max() < 0.1
+    first = np.array([[-1, -1, -1], [0, 0, 0], [-1, -1, -10000]])
+    assert (
+        abs(mc.solve_backward(matrix_game(np.stack([first, first.T], axis=-1))).values).max() < 0.1
+    )
 
 
 def test_a_game_that_is_over_at_once():

@@ -112,9 +112,9 @@ def test_scaling_and_offsetting_rewards_does_the_same_to_the_values(scale, offse
     )
     assert moved.iterations == plain.iterations
     np.testing.assert_allclose(moved.gaps / scale, plain.gaps, rtol=0, atol=1e-7)
-    worth = offset * np.array([2.71, 1.9, 1])[:, None]
-    np.testing.assert_allclose((moved.state_values - worth) / scale, plain.state_values, atol=1e-7)
-    np.testing.assert_allclose((moved.values - worth[0]) / scale, plain.values, atol=1e-7)
+    shifts = offset * np.array([2.71, 1.9, 1])[:, None]
+    np.testing.assert_allclose((moved.state_values - shifts) / scale, plain.state_values, atol=1e-7)
+    np.testing.assert_allclose((moved.values - shifts[0]) / scale, plain.values, atol=1e-7)
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -59,8 +59,8 @@ def best_by_scipy(q, terms):
     counts, rows = q.shape[:-1], []
     for i, count in enumerate(counts):
         for a, b in itertools.permutations(range(count), 2):
-            row, own = np.zeros(counts), np.moveaxis(q[..., i], i, 0)
-            np.moveaxis(row, i, 0)[a] = own[b] - own[a]
+            row, by_action = np.zeros(counts), np.moveaxis(q[..., i], i, 0)
+            np.moveaxis(row, i, 0)[a] = by_action[b] - by_action[a]
             rows.append([*row.ravel(), 0])
     rows += [[*-term.ravel(), 1] for term in terms]
     size = q[..., 0].size
@@ -80,11 +80,11 @@ OBJECTIVES = {
 def test_each_stage_is_as_good_as_a_plain_program_makes_it(counts, objective):
     game = awkward_game(2, states=9, counts=counts, horizon=2)
     solution, (rewards, transitions) = mc.solve_lp(game, objective=objective), game.to_arrays()
-    worth, best = OBJECTIVES[objective]
+    score, best = OBJECTIVES[objective]
     later = solution.state_values[:, 1].T * game.spec.discounts
     for s in range(8):
         q = (rewards[0, s] + transitions[0, s] @ later)[np.ix_(*(m[s] for m in game.spec.legal))]
-        assert worth(solution.state_values[:, 0, s]) == pytest.approx(best(q), abs=1e-7)
+        assert score(solution.state_values[:, 0, s]) == pytest.approx(best(q), abs=1e-7)
     assert solution.state_gaps.max() < 1e-7
 
 

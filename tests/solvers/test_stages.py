@@ -16,8 +16,8 @@ from games import matrix_game
 
 def symmetric(q):
     size = min(q.shape[1:3])
-    own = q[:, :size, :size].reshape(len(q), size, size, -1)[..., 0]
-    return np.stack([own, own.swapaxes(1, 2)], axis=-1)
+    first = q[:, :size, :size].reshape(len(q), size, size, -1)[..., 0]
+    return np.stack([first, first.swapaxes(1, 2)], axis=-1)
 
 
 def zero_sum(q):
@@ -51,12 +51,12 @@ def best_values(stages, terms_of, coarse=False):
     for q in stages:
         rows, size = [], q[..., 0].size
         for i, count in enumerate(q.shape[:-1]):
-            own = np.moveaxis(q[..., i], i, 0) / (np.ptp(q[..., i]) or 1)
+            by_action = np.moveaxis(q[..., i], i, 0) / (np.ptp(q[..., i]) or 1)
             for b, told in itertools.product(
                 range(count), [slice(None)] if coarse else range(count)
             ):
                 row = np.zeros(q.shape[:-1])
-                np.moveaxis(row, i, 0)[told] = own[b] - own[told]
+                np.moveaxis(row, i, 0)[told] = by_action[b] - by_action[told]
                 rows.append([*row.ravel(), 0])
         rows += [[*-term.ravel() / (abs(q).max() or 1), 1] for term in terms_of(q)]
         blocks.append(sparse.csr_array(rows))
@@ -69,7 +69,7 @@ def best_values(stages, terms_of, coarse=False):
         np.zeros(upper.shape[0]),
         sparse.block_diag(totals),
         np.ones(len(totals)),
-        [(None, None) if own else (0, None) for own in free],
+        [(None, None) if is_free else (0, None) for is_free in free],
         options={"primal_feasibility_tolerance": 1e-10, "dual_feasibility_tolerance": 1e-10},
     )
     return found.x[free] * [abs(q).max() or 1 for q in stages]
@@ -94,7 +94,7 @@ def rescues(monkeypatch):
 )
 @pytest.mark.quick_sample(every=5)
 def test_every_family_is_solved_exactly_and_seldom_by_highs(family, objective, coarse, rescues):
-    rng, (worth, terms_of), compared = np.random.default_rng(0), OBJECTIVES[objective], 40
+    rng, (score, terms_of), compared = np.random.default_rng(0), OBJECTIVES[objective], 40
     for counts in SHAPES:
         q = FAMILIES[family](rng.random((1000, *counts, len(counts))), rng)
         legal = [rng.random((len(q), count)) < 0.9 for count in q.shape[1:-1]]
@@ -105,7 +105,7 @@ def test_every_family_is_solved_exactly_and_seldom_by_highs(family, objective, c
         gaps = found.cce_gaps * len(q) if coarse else found.state_gaps.max(axis=(1, 2))
         assert (gaps <= 1e-9 * scales).all()
         stages = [q[s][np.ix_(*(mask[s] for mask in legal))] for s in range(compared)]
-        reached = worth(found.state_values[:, 0, :compared], axis=0)
+        reached = score(found.state_values[:, 0, :compared], axis=0)
         assert reached == pytest.approx(
             best_values(stages, terms_of, coarse), abs=1e-6 * max(scales)
         )
@@ -133,10 +133,12 @@ def test_an_action_with_a_huge_penalty_changes_nothing(penalty, costs_both):
 @pytest.mark.parametrize("objective", ["welfare", "egalitarian", [-1, -1]])
 def test_nor_does_it_in_random_stages(objective):
     q = np.random.default_rng(1).random((500, 3, 4, 2))
-    wider = np.array([with_third_action(own, 1e12, False) for own in q])
-    plain, found = (mc.solve_lp(game_of_stages(own), objective=objective) for own in (q, wider))
-    worth = np.min if objective == "egalitarian" else np.sum
-    assert worth(found.state_values, 0) == pytest.approx(worth(plain.state_values, 0), abs=1e-6)
+    wider = np.array([with_third_action(stage, 1e12, False) for stage in q])
+    plain, found = (
+        mc.solve_lp(game_of_stages(stages), objective=objective) for stages in (q, wider)
+    )
+    score = np.min if objective == "egalitarian" else np.sum
+    assert score(found.state_values, 0) == pytest.approx(score(plain.state_values, 0), abs=1e-6)
 
 
 @pytest.mark.parametrize("crash", [1e9, 1e12])

@@ -105,9 +105,9 @@ def test_a_policy_never_plays_what_another_run_wrote_in_its_place(least, tmp_pat
     chicken, other = catalogue_game("chicken"), catalogue_game("aumann")
     streamed = run(chicken, 20, checkpoint=tmp_path / "run")
     streamed.save(tmp_path / "s.h5")
-    loaded, own = mc.load_solution(tmp_path / "s.h5"), content(streamed)
+    loaded, original = mc.load_solution(tmp_path / "s.h5"), content(streamed)
     os.utime(tmp_path / "s.h5")
-    assert content(loaded) == own  # The file was touched, and holds the same.
+    assert content(loaded) == original  # The file was touched, and holds the same.
 
     run(other, 20, checkpoint=tmp_path / "other").save(tmp_path / "other.h5")
     (tmp_path / "s.h5").write_bytes((tmp_path / "other.h5").read_bytes())

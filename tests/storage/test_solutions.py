@@ -68,7 +68,9 @@ def same(one, other):
         return len(one) == len(other) and all(map(same, one, other))
     if hasattr(one, "__dict__"):
         return all(
-            same(own, getattr(other, name)) for name, own in vars(one).items() if name != "_index"
+            same(member, getattr(other, name))
+            for name, member in vars(one).items()
+            if name != "_index"
         )
     return type(one) is type(other) and one == other
 

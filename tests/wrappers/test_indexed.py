@@ -34,14 +34,14 @@ def test_a_policy_earns_its_true_value_in_the_env(solution):
 
 def test_it_keeps_the_agents_and_observations_and_takes_a_mediator(solution):
     parallel_api_test(mc.indexed_env(Tables(), solution.game), num_cycles=20)
-    env = mc.mediated_env(mc.indexed_env(own := Tables(), solution.game), solution.policy)
+    env = mc.mediated_env(mc.indexed_env(foreign := Tables(), solution.game), solution.policy)
     seen, infos = env.reset(seed=0)
     while env.agents:
         assert env.agents == ["a", "b"]
         assert all(seen[agent] in env.observation_space(agent) for agent in "ab")
-        assert seen["a"]["observation"] == own.s == solution.game.states[infos["a"]["state"]]
+        assert seen["a"]["observation"] == foreign.s == solution.game.states[infos["a"]["state"]]
         told = [seen[agent]["recommendation"] for agent in "ab"]
-        assert solution.policy.joint[own.steps, infos["a"]["state"], *told] > 0
+        assert solution.policy.joint[foreign.steps, infos["a"]["state"], *told] > 0
         seen, *_, infos = env.step(dict(zip("ab", told, strict=True)))
     assert seen["a"] in env.observation_space("a")
 
@@ -76,7 +76,7 @@ def test_a_stored_game_that_was_imported_as_endless_keeps_its_default_key():
 
 
 @pytest.mark.parametrize(
-    "bind", [lambda env: lambda *_: env.s, lambda env: partial(lambda own, *_: own.s, env)]
+    "bind", [lambda env: lambda *_: env.s, lambda env: partial(lambda bound, *_: bound.s, env)]
 )
 def test_a_key_that_reads_one_env_is_refused_for_another(bind):
     env = Tables()

@@ -40,11 +40,11 @@ def test_the_recommendations_are_correlated():
 
 @pytest.mark.parametrize("observation", ["one_hot", "index", "dict"])
 def test_a_player_sees_its_own_recommendation_and_no_others(observation):
-    def first_sight(own, others):
+    def first_sight(first, others):
         bare = mc.parallel_env(catalogue_game("chicken"), observation=observation)
-        env = mc.mediated_env(bare, mc.ProductPolicy(np.eye(2)[[own, others], None, None]))
+        env = mc.mediated_env(bare, mc.ProductPolicy(np.eye(2)[[first, others], None, None]))
         observations, infos = env.reset(seed=0)
-        assert infos["player_0"]["recommendation"] == own
+        assert infos["player_0"]["recommendation"] == first
         return str(observations["player_0"]), str((infos["player_0"], env.state()))
 
     assert first_sight(0, 0) == first_sight(0, 1)

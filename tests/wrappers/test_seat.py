@@ -85,7 +85,7 @@ def test_misuse_is_refused_and_leaves_the_episode_as_it_was():
 def test_an_endless_game_is_truncated_with_a_recommendation_to_bootstrap_from():
     game = catalogue_game("keep_or_send")
     policy = mc.tabulate(game, lambda player, observations, masks: observations[:, ::-1])
-    assert [own.tolist() for own in policy.tables] == [[[0, 1], [1, 0]], [[1, 0], [1, 0]]]
+    assert [table.tolist() for table in policy.tables] == [[[0, 1], [1, 0]], [[1, 0], [1, 0]]]
     check_env(mc.seat_env(game, policy), skip_render_check=True)
     env = mc.seat_env(game, policy, max_cycles=1)
     env.reset()

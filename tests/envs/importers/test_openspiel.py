@@ -84,15 +84,15 @@ def test_what_cannot_be_imported_is_refused(name, parameters, options, message):
 
 
 @functools.cache
-def pig_value(own, other, turn_total, moves):
+def pig_value(score, other, turn_total, moves):
     """The mover's value in Pig to 10, by plain recursion."""
     if not moves:
         return 0.0
-    if own + turn_total >= 10:
+    if score + turn_total >= 10:
         return 1.0
-    rolls = [pig_value(own, other, turn_total + pips, moves - 1) for pips in range(2, 7)]
-    rolling = (sum(rolls) - pig_value(other, own, 0, moves - 1)) / 6
-    return max(rolling, -pig_value(other, own + turn_total, 0, moves - 1))
+    rolls = [pig_value(score, other, turn_total + pips, moves - 1) for pips in range(2, 7)]
+    rolling = (sum(rolls) - pig_value(other, score, 0, moves - 1)) / 6
+    return max(rolling, -pig_value(other, score + turn_total, 0, moves - 1))
 
 
 @pytest.mark.slow

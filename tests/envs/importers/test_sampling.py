@@ -149,7 +149,7 @@ def test_every_kind_of_policy_has_gaps_95_and_every_printed_gap_its_caveat(tmp_p
     game = estimated(Tables(), key=lambda seen, step: seen["a"])
     solutions = [mc.solve(game), mc.solve_lp(game), mc.solve_best(game)]
     found = [mc.evaluate(game, solution.policy, resamples=5) for solution in solutions]
-    assert all((own.gaps_95 > own.gaps).any() for own in pickle.loads(pickle.dumps(found)))
+    assert all((copy.gaps_95 > copy.gaps).any() for copy in pickle.loads(pickle.dumps(found)))
     solutions[1].save(file := str(tmp_path / "s.h5"))
     printed = [CliRunner().invoke(app, [word, file]).stdout for word in ("show", "evaluate")]
     plot = mc.plot_convergence(solutions[0]).get_ylabel()

@@ -43,8 +43,8 @@ def best_total(left, mover):
     for action in (0, 1) if mover == "a" else (0,):
         taken = min(action + 1, left)
         after = mover if left == 5 and action == 1 else "b" if mover == "a" else "a"
-        own = (taken + 10 * (taken == left)) * (mover == "a")
-        totals.append(own + (best_total(left - taken, after) if taken < left else 0))
+        paid = (taken + 10 * (taken == left)) * (mover == "a")
+        totals.append(paid + (best_total(left - taken, after) if taken < left else 0))
     return max(totals)
 
 

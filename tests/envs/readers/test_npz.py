@@ -20,7 +20,7 @@ def test_random_games_read_back(tmp_path, seed):
         discount=spec.discounts,
         state_names=[b"a", b"b", b"c", b"end"],
         **{f"legal_{i}": mask for i, mask in enumerate(spec.legal)},
-        **{f"action_names_{i}": own for i, own in enumerate(names)},
+        **{f"action_names_{i}": labels for i, labels in enumerate(names)},
     )
     back = mc.load_game(str(tmp_path / "game.npz"))
     assert (back.spec.fingerprint, back.states) == (spec.fingerprint, ("a", "b", "c", "end"))

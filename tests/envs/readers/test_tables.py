@@ -304,6 +304,9 @@ def test_text_files_stata_files_and_long_cells(tmp_path):
     for file in ("game.txt", "game.dta"):
         assert value_of(mc.load_game(tmp_path / file)) == pytest.approx(10, abs=1e-10)
     assert csv.field_size_limit() == limit
+    (tmp_path / "cut.dta").write_bytes((tmp_path / "game.dta").read_bytes()[:-5])
+    with pytest.raises(ValueError, match="no whole Stata file"):
+        mc.load_game(tmp_path / "cut.dta")
 
 
 @pytest.mark.parametrize(

@@ -116,7 +116,7 @@ def test_the_value_and_the_bound_enclose_the_best_over_all_histories(
     for objective, known in [
         ("welfare", tree.best([np.ones(players)])),
         ("egalitarian", tree.best(np.eye(players))),
-        ("republican", max(tree.best([own]) for own in np.eye(players))),
+        ("republican", max(tree.best([axis]) for axis in np.eye(players))),
         (weights, tree.best([weights])),
     ]:
         best = mc.solve_best(game, objective=objective, tolerance=1e-4, **rules)
@@ -127,7 +127,7 @@ def test_the_value_and_the_bound_enclose_the_best_over_all_histories(
         assert (deviating - obeying <= best.gaps).all()
         assert best.gap < 1e-10
         if threats == "credible":
-            assert max((own[1] - own[0]).max() for own in cells.values()) < 1e-10
+            assert max((cell[1] - cell[0]).max() for cell in cells.values()) < 1e-10
         if recommendations == "public":
             assert all(
                 row.probability == pytest.approx(1) for row in mc.lookup_table(game, best.policy)
@@ -169,7 +169,7 @@ def test_endless_games_meet_their_targets_by_a_plain_recursion(seed, threats):
     assert best.converged
     assert obeying == pytest.approx(best.values, abs=1e-9)
     gains = (
-        [own[1] - own[0] for own in cells.values()]
+        [cell[1] - cell[0] for cell in cells.values()]
         if threats == "credible"
         else deviating - obeying
     )
@@ -229,8 +229,8 @@ def test_the_dilemma_has_only_defection_if_it_ends_or_players_are_impatient():
 
 def test_threats_that_are_not_credible_sustain_more():
     # The third action is strictly dominated, and hurts the other player.
-    own = np.array([[4, 0, -9], [5, 1, -9], [-1, -1, -10]])
-    game = matrix_game(np.stack([own, own.T], axis=-1), horizon=2)
+    first = np.array([[4, 0, -9], [5, 1, -9], [-1, -1, -10]])
+    game = matrix_game(np.stack([first, first.T], axis=-1), horizon=2)
     credible, empty = (mc.solve_best(game, threats=threats) for threats in ("credible", "any"))
     assert (credible.objective_value, empty.objective_value) == pytest.approx((4, 10))
     assert mc.evaluate(game, empty.policy).subgame_gaps.min() > 1 > 1e-9 > empty.gap
@@ -285,8 +285,8 @@ def test_a_state_with_no_equilibrium_is_avoided_only_if_threats_need_not_be_cred
 def test_offsets_and_units_change_nothing():
     rewards, moves = random_arrays(0)
     plain, far, small = (
-        mc.solve_best(mc.TabularGame.from_arrays(own, moves, horizon=3), tolerance=1e-5 * unit)
-        for own, unit in [(rewards, 1), (rewards + 1e9, 1), (rewards * 1e-30, 1e-30)]
+        mc.solve_best(mc.TabularGame.from_arrays(paid, moves, horizon=3), tolerance=1e-5 * unit)
+        for paid, unit in [(rewards, 1), (rewards + 1e9, 1), (rewards * 1e-30, 1e-30)]
     )
     assert far.objective_value - 6e9 == pytest.approx(plain.objective_value, abs=3e-5)
     assert small.objective_value * 1e30 == pytest.approx(plain.objective_value, abs=3e-5)
