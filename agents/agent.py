@@ -77,7 +77,7 @@ class Agent:
 
     @property
     def state_values(self) -> Floats:
-        """`value`, for play that starts at each step and state: `[H, S]`."""
+        """`value` from each step and state, `[H, S]`. In an endless game, to half `state_gaps`."""
         return self._certificate.state_values[0] + (0.0 if self.iterations else math.nan)
 
     @property

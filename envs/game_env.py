@@ -14,7 +14,7 @@ from pettingzoo import ParallelEnv
 from markov_ce._support.checks import unknown_name, whole_number
 from markov_ce._support.seeds import stream
 from markov_ce.envs.observations import OBSERVERS
-from markov_ce.envs.protocol import MarkovGame
+from markov_ce.envs.protocol import MarkovGame, is_game
 from markov_ce.envs.spec import GameSpec
 from markov_ce.envs.tabular.joint import legal_table
 
@@ -32,7 +32,7 @@ MAKE_A_GAME = (
 def check_options(
     caller: str, game: object, observation: str, illegal_action: str, max_cycles: int | None
 ) -> None:
-    if not isinstance(game, MarkovGame):
+    if not is_game(game):
         raise ValueError(f"{caller} takes a game, not {game!r}. {MAKE_A_GAME}")
     if observation not in OBSERVERS:
         raise unknown_name("observation", observation, OBSERVERS)

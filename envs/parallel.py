@@ -12,7 +12,7 @@ from markov_ce._support.seeds import stream
 from markov_ce.envs.game_env import MAKE_A_GAME, ByAgent, GameEnv, check_options
 from markov_ce.envs.observations import OBSERVERS, ObservationForm, Observer, OneHot
 from markov_ce.envs.periods import episode_length
-from markov_ce.envs.protocol import MarkovGame
+from markov_ce.envs.protocol import MarkovGame, is_game
 from markov_ce.envs.rendering import render_modes, state_image, state_text
 from markov_ce.envs.spec import MOST_STEPS
 from markov_ce.envs.vector import MarkovVectorEnv
@@ -101,7 +101,7 @@ def _bare_game(game_or_env: Any) -> MarkovGame:
         )
     if isinstance(getattr(game_or_env, "unwrapped", None), GameEnv):
         raise ValueError("This env is for playing in, and for tabulate. Give its game instead.")
-    if not isinstance(game_or_env, MarkovGame):
+    if not is_game(game_or_env):
         raise ValueError(
             f"Expected a game or an env from parallel_env, not {game_or_env!r}. {MAKE_A_GAME}"
         )

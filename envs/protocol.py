@@ -117,6 +117,11 @@ class MayBeStationary(Protocol):
     def is_stationary(self) -> bool: ...
 
 
+def is_game(candidate: object) -> TypeGuard[MarkovGame]:
+    """A game's class has the members too."""
+    return isinstance(candidate, MarkovGame) and not isinstance(candidate, type)
+
+
 # These two are not inherited, because a subclass may have changed `marginals` or `sample`.
 def answers_many(game: MarkovGame) -> TypeGuard[AnswersMany]:
     return "many_marginals" in vars(type(game))

@@ -10,6 +10,7 @@ from typing import Any
 
 # The seconds after which a user at a terminal is told what the wait is for.
 PATIENCE = 2.0
+_RAREST = 60.0
 
 _is_within_task = ContextVar("is_within_task", default=False)
 
@@ -24,14 +25,17 @@ class Bar:
     def __call__(self, share: float, text: str) -> None:
         self._share, self._text = share, text
 
+    def __str__(self) -> str:
+        return f"{self._text}  {time.monotonic() - self._began:,.0f} s"
+
     def __rich__(self) -> Any:
         from rich.progress_bar import ProgressBar
         from rich.table import Table
         from rich.text import Text
 
-        row, seconds = Table.grid(padding=(0, 1)), time.monotonic() - self._began
+        row = Table.grid(padding=(0, 1))
         bar = ProgressBar(1.0, self._share, 24, pulse=not self._share)
-        row.add_row(bar, Text(f"{self._text}  {seconds:,.0f} s", no_wrap=True))
+        row.add_row(bar, Text(str(self), no_wrap=True))
         return row
 
 
@@ -57,5 +61,10 @@ def _paint(bar: Bar, delay: float, is_over: threading.Event) -> None:
         from rich.console import Console
         from rich.live import Live
 
-        with Live(bar, console=Console(stderr=True), transient=True, redirect_stdout=False):
-            is_over.wait()
+        console, wait = Console(stderr=True), PATIENCE
+        if console.is_interactive or console.is_jupyter:
+            with Live(bar, console=console, transient=True, redirect_stdout=False):
+                is_over.wait()
+        while not is_over.wait(wait):  # A log cannot be redrawn, so it gets ever rarer lines.
+            print(bar, file=sys.stderr, flush=True)
+            wait = min(2 * wait, _RAREST)

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -24,6 +25,7 @@ from markov_ce.auditing.practice import Practice
 from markov_ce.auditing.response import TableResponse
 from markov_ce.auditing.result import Audit
 from markov_ce.auditing.table import table_response, views_repeat
+from markov_ce.envs.game import Game
 from markov_ce.envs.game_env import GameEnv
 from markov_ce.envs.periods import episode_length, steps_that_matter, tails
 from markov_ce.envs.spec import player_discounts
@@ -75,7 +77,7 @@ def audit(
     max_cycles
         Where to cut an episode. The default is 1,000 steps, or sooner where a reward is discounted
         to 1e-4, and then the bounds allow for later rewards within the range of those seen. Our
-        envs keep their own length.
+        envs keep their own length, which for a game follows the discount.
     players
         The names or indices of those to audit. The default is all.
     responder
@@ -114,6 +116,9 @@ def audit(
         raise ValueError(f"confidence must be between 0 and 1, such as 0.95, not {confidence!r}.")
     if not (responder is None or callable(responder)):
         raise ValueError(f"responder must be a function (seat, steps, seed), not {responder!r}.")
+    if isinstance(env, Game) and discount is not None:
+        given = player_discounts(discount, env.num_players)
+        env = env.replace(discount=given) if given.max() < 1 else env  # This moves its cut.
     match = match_in(env, agents, max_cycles, "audit")
     match.require_agents()
     names, (discounts, tail) = _audited(match, players), _discounting(match, discount, max_cycles)
@@ -178,11 +183,13 @@ def _discounting(
     A deviation just before the cut goes unpunished, and would be a gain at any equilibrium.
     """
     bare, count = getattr(match.driver.env, "unwrapped", None), len(match.names)
-    if isinstance(bare, GameEnv) and discount is None and bare.game.spec.num_players == count:
-        spec = bare.game.spec
-        is_whole = max_cycles is None and match.max_cycles >= episode_length(spec)
-        return spec.discounts, lambda: tails(spec.with_period(match.max_cycles)) * is_whole
-    discounts = player_discounts(1.0 if discount is None else discount, count)
+    spec = bare.game.spec if isinstance(bare, GameEnv) and len(bare.masks) == count else None
+    default = spec.discounts if spec else 1.0
+    discounts = player_discounts(default if discount is None else discount, count)
+    is_default_cut = max_cycles is None and discounts.max() < 1
+    if spec and is_default_cut and match.max_cycles >= episode_length(spec):
+        whole = replace(spec.with_period(match.max_cycles), discounts=discounts)
+        return discounts, lambda: tails(whole)
     enough = steps_that_matter(discounts) if discounts.max() < 1 else np.inf
     if max_cycles is not None or enough > match.max_cycles:
         return discounts, lambda: np.zeros(count)

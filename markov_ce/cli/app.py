@@ -140,8 +140,12 @@ def solve(
     threads: Threads = None,
     time_limit: TimeLimit = None,
     episodes: Annotated[
-        int, typer.Option(help="Episodes of the closing rollout. 0 skips it.")
-    ] = 10_000,
+        int | None,
+        typer.Option(
+            help="Episodes of the closing rollout. 0 skips it.",
+            show_default="10000, or fewer of a long game",
+        ),
+    ] = None,
     seed: Annotated[
         int | None,
         typer.Option(help="Perturbs the learners' start and seeds the rollout."),
@@ -179,7 +183,7 @@ def solve(
         flags["checkpoint"] = run_folder(output)
     with user_messages():
         solver = solver_of(method, seed, flags)
-        made = game_from_words([game, *context.args], horizon, monitoring, _solve_flags())
+        made = game_from_words([game, *context.args], context.params, _taken_flags())
         status = run(game, made, solver, episodes, seed or 0, output, as_json=json)
     raise typer.Exit(status)
 
@@ -216,8 +220,7 @@ def payoffs(
     options = {"threats": threats or "credible", "recommendations": recommendations or "private"}
     limits = {"tolerance": tolerance, "threads": threads, "time_limit": time_limit}
     with user_messages():
-        taken = [*_solve_flags(), "--pair", "--save"]
-        made = game_from_words([game, *context.args], horizon, monitoring, taken)
+        made = game_from_words([game, *context.args], context.params, _taken_flags())
         status = run(game, made, output, save, pair, as_json=json, **options, **limits)
     raise typer.Exit(status)
 
@@ -272,9 +275,10 @@ def games() -> None:
     """List the catalogue, with each game's options and their defaults."""
     from markov_ce.cli.games import catalogue_text
 
-    print(catalogue_text(_solve_flags()))
+    print(catalogue_text(_taken_flags()))
 
 
-def _solve_flags() -> list[str]:
-    names = inspect.signature(solve).parameters
-    return [f"--{name.replace('_', '-')}" for name in names if name not in ("context", "game")]
+def _taken_flags() -> list[str]:
+    from markov_ce.cli.games import flags_of
+
+    return flags_of([*inspect.signature(solve).parameters, *inspect.signature(payoffs).parameters])

@@ -3,7 +3,7 @@
 import ast
 import inspect
 import textwrap
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -23,9 +23,13 @@ _WORDS = {"true": "True", "false": "False", "inf": "1e999"}
 
 
 def game_from_words(
-    words: Sequence[str], horizon: str | None, monitoring: str | None, taken: Sequence[str]
+    words: Sequence[str], given: Mapping[str, Any], taken: Sequence[str]
 ) -> MarkovGame:
-    """Read `GAME --option value ...`. An option whose flag is `taken` is `--game-<option>`."""
+    """Read `GAME --option value ...`, for a command that was `given` these arguments.
+
+    An option whose flag is `taken` by any command is `--game-<option>`.
+    """
+    horizon, monitoring = given["horizon"], given["monitoring"]
     name, rest = words[0], iter(words[1:])
     if name.startswith("-"):
         raise ValueError(f"Name the game before {name}, as in: solve garnet --states 50.")
@@ -35,7 +39,7 @@ def game_from_words(
     for word in rest:
         flag, joined, value = word.partition("=")
         if flag not in flags:
-            raise unknown_name("option", flag, [*flags, *(f for f in taken if f.startswith("--"))])
+            raise unknown_name("option", flag, [*flags, *flags_of(given)])
         value = value if joined else next(rest, "")
         if not value or value.startswith("--"):
             raise ValueError(f"{flag} needs a value.")
@@ -44,6 +48,10 @@ def game_from_words(
     seen = None if monitoring is None else read_monitoring(monitoring)
     game = make(**options)
     return game.replace(monitoring=seen) if seen else game
+
+
+def flags_of(arguments: Iterable[str]) -> list[str]:
+    return [f"--{name.replace('_', '-')}" for name in arguments if name not in ("context", "game")]
 
 
 def catalogue_text(taken: Sequence[str]) -> str:

@@ -3,6 +3,7 @@
 from typing import Any
 
 from markov_ce._support.checks import unknown_name
+from markov_ce._support.files import as_path
 from markov_ce.cli.games import game_fields, game_title
 from markov_ce.cli.json_text import json_text, members
 from markov_ce.cli.messages import INTERRUPTED, interruptible
@@ -29,6 +30,8 @@ def run(
         raise ValueError("--pair chooses the axes of the picture, so it needs --output.")
     drawing = None if output is None else (Picture(output), _seats(game, pair))
     file = None if save is None else result_file(save, "--save", name)
+    if file and output and file.resolve() == as_path(output, "--output").resolve():
+        raise ValueError("The picture would replace the saved set. Give --save another name.")
     with interruptible():
         found = payoff_set(game, **options)
     text = _as_json(name, found) if as_json else f"{game_title(name, game.spec)}\n{found}"

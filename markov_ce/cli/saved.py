@@ -28,11 +28,11 @@ def show_text(file: str, state: str | None, step: int) -> str:
     solution = load_solution(file)
     spec = solution.game.spec
     if isinstance(solution, PayoffSet):
-        return f"{game_title(file, spec)}\n{_set_from(solution, state)}"
+        return f"{game_title(file, spec)}\n{_set_from(solution, state, step)}"
     settings = ", ".join(f"{k}={v}" for k, v in solution.settings.items() if v is not None)
     lines = [game_title(file, spec), printable(f"{solution.method}({settings})"), str(solution)]
     lines += policy_lines(solution)
-    if state is not None:
+    if state is not None or step:
         lines += ["", _told(solution, spec.labels.index(_state(spec, state)), step)]
     return "\n".join(lines)
 
@@ -48,7 +48,7 @@ def _told(solution: Solution[Any], s: int, step: int) -> str:
         f" {name}": list(map(str, acts))
         for name, acts in zip(spec.labels.players, told, strict=True)
     }
-    when = "" if solution.state_values.ndim == 2 or solution.period == 1 else f" at step {step}"
+    when = "" if solution.state_gaps.ndim == 2 or solution.period == 1 else f" at step {step}"
     lines = [printable(f"Who is told what in state {spec.labels.states[s]}{when}:")]
     lines += [spec.boards[s]] if spec.boards else []
     rest = 1 - chances[shown].sum()
@@ -80,7 +80,7 @@ def draw(
     if player is not None and player not in players:
         raise unknown_name("player", player, players)
     if isinstance(solution, PayoffSet):
-        plot_payoff_set(_set_from(solution, state), ax=ax)
+        plot_payoff_set(_set_from(solution, state, step), ax=ax)
     elif kind in (None, "convergence"):
         plot_convergence(solution, ax=ax)
     elif kind == "joint":
@@ -99,7 +99,9 @@ def _solution_in(file: str) -> Solution[Any]:
     return saved
 
 
-def _set_from(found: PayoffSet, state: str | None) -> PayoffSet:
+def _set_from(found: PayoffSet, state: str | None, step: int) -> PayoffSet:
+    if step:
+        raise ValueError("A payoff set is for step 0. For a later one, solve a shorter --horizon.")
     return found if state is None else found.at(_state(found.game.spec, state))
 
 

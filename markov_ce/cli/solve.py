@@ -13,6 +13,7 @@ from markov_ce.cli.games import game_fields, game_title
 from markov_ce.cli.json_text import json_text, members
 from markov_ce.cli.messages import INTERRUPTED, interruptible, say
 from markov_ce.cli.methods import Solver
+from markov_ce.envs.periods import episode_length
 from markov_ce.envs.protocol import MarkovGame
 from markov_ce.evaluation.episodes import Rollout
 from markov_ce.evaluation.rollout import rollout
@@ -20,18 +21,24 @@ from markov_ce.solvers.solution import Solution, report
 from markov_ce.storage.folder import mark_saved
 from markov_ce.storage.hdf5 import stop_reason_in
 
+# The closing rollout plays so many episodes, unless they would pass so many steps in all.
+_EPISODES, _MOST_STEPS = 10_000, 10**7
+_UNFINISHED = "interrupted", "time_limit"
+
 
 def run(
     name: str,
     game: MarkovGame,
     solver: Solver,
-    episodes: int,
+    episodes: int | None,
     seed: int,
     output: str | None,
     *,
     as_json: bool,
 ) -> int:
     """Solve, save, roll out and print. Return the exit status."""
+    if episodes is None:
+        episodes = max(min(_EPISODES, _MOST_STEPS // episode_length(game.spec)), 2)
     whole_number(episodes, "episodes", least=0)
     whole_number(seed, "seed", least=0)
     file = None if output is None else result_file(output, "--output", name)
@@ -78,9 +85,13 @@ def run_folder(output: object) -> str:
 def _save(solution: Solution[Any], file: Path) -> None:
     folder, interrupted = Path(run_folder(file)), solution.stop_reason == "interrupted"
     has_folder = folder.is_dir() and solution.settings.get("checkpoint") == str(folder)
-    if interrupted and file.exists() and stop_reason_in(file) != "interrupted":
+    if (
+        solution.stop_reason in _UNFINISHED
+        and file.exists()
+        and stop_reason_in(file) not in _UNFINISHED
+    ):
         kept, file = file, beside(file, "interrupted")
-        say(f"This run was interrupted, so {kept} stays as it was, and it is saved as {file}.")
+        say(f"This run was cut short, so {kept} stays as it was, and it is saved as {file}.")
     solution.save(file)
     if has_folder:
         if not interrupted:

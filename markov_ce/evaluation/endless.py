@@ -6,7 +6,7 @@ is 0, so one pass finds them. If a graph can list its edges, policy iteration fi
 few sparse linear solves, and one pass then confirms it.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -71,15 +71,16 @@ def gain_alone(
     return float(first @ (later[0][:, D] - later[0][:, V]))
 
 
-def first_swaps(graph: HasMoves, player: int) -> Floats:
-    """`G[node, told, played]` at step 0, if all obey ever after."""
+def first_swaps(graph: HasMoves, player: int, count: int) -> Iterator[tuple[int, Floats]]:
+    """Each of the first `count` steps with its `G[node, told, played]`, if all obey ever after."""
     values = np.zeros(len(graph.nodes(0).states))
     if graph.spec.period_discounts()[player]:
         values = _Cycle(graph).obeying(player)
     for h in reversed(range(graph.spec.steps)):
         swaps = _swaps(graph, player, h, values)
         values = swaps.trace(axis1=1, axis2=2)
-    return swaps
+        if h < count:
+            yield h, swaps
 
 
 def joined_steps(steps: Sequence[Any]) -> Any:

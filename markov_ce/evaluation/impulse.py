@@ -19,7 +19,7 @@ from markov_ce.envs.tabular.conversion import as_tabular
 from markov_ce.envs.tabular.game import TabularGame
 from markov_ce.evaluation.endless import first_swaps
 from markov_ce.evaluation.forward import joint_chances, obedient_moves
-from markov_ce.evaluation.long_run import usual_arrivals
+from markov_ce.evaluation.long_run import usual_draws
 from markov_ce.policies.graphs.joint import JointGraph
 from markov_ce.policies.graphs.protocol import HasMoves
 from markov_ce.policies.protocol import Policy, graph_of
@@ -92,9 +92,9 @@ def impulse_response(
     steps
         How many to follow, at most to the game's end.
     start
-        Where the deviation happens, as `initial` in `TabularGame.from_arrays`. An automaton is in
-        its first node there. The default is where play spends the long run, or in a finite game its
-        start, given that the action is legal.
+        Where the deviation happens, as `initial` in `TabularGame.from_arrays`. The policy is at its
+        first step and node there. The default is where play spends the long run, or in a finite
+        game its start, given that the action is legal.
 
     Returns
     -------
@@ -116,36 +116,40 @@ def impulse_response(
     graph, spec = _graph(tabular, policy), tabular.spec
     steps = int(min(whole_number(steps, "steps", least=1), spec.horizon))
     require_memory(200 * steps * sum(spec.action_counts), "This response", "Use fewer steps.")
-    chain, first = _Chain(tabular, graph), _first_chances(graph, start)
-    forced = _indices(spec, i, action)
-    is_legal = forced[graph.nodes(0).states] >= 0
-    if start is None and first @ is_legal > 0:
-        first = first * is_legal * (first.sum() / (first @ is_legal))
-    for s in graph.nodes(0).states[(first > 0) & ~is_legal][:1].tolist():
+    chain, firsts = _Chain(tabular, graph, steps), _first_chances(graph, start)
+    forced, states = _indices(spec, i, action), graph.nodes(0).states
+    is_legal = forced[states] >= 0
+    if start is None and firsts[:, is_legal].any():
+        firsts = firsts * is_legal * (firsts.sum() / firsts[:, is_legal].sum())
+    for s in states[firsts.any(axis=0) & ~is_legal][:1].tolist():
         raise ValueError(
             f"{names[i]} cannot play {action!r} in state {spec.labels.states[s]!r}, where its "
             f"actions are {list(tabular.actions_at(spec.labels.states[s])[i].values())!r:.300}."
         )
     forced = np.where(forced < 0, spec.legal[i].argmax(axis=1), forced)
 
-    # What was told stays as it was, and the play moves to the forced action.
-    told = np.moveaxis(chain.play(0, first), 1 + i, 1)
-    played = np.zeros_like(told)
-    played[np.arange(len(told)), forced] = told.sum(axis=1)
-    rule = forced[graph.nodes(0).states, None].repeat(spec.action_counts[i], axis=1)
-    after = first @ graph.moves(0, i, rule), first @ chain.moves(0)
-    actions, rewards = chain.followed(np.moveaxis(played, 1, 1 + i), after[0], steps)
-    usual_actions, usual_rewards = chain.followed(chain.play(0, first), after[1], steps)
-    swaps = first_swaps(graph, i)
-    gains = np.take_along_axis(swaps, rule[..., None], 2)[..., 0] - swaps.diagonal(0, 1, 2)
-    gain = float(first @ gains.sum(axis=1))
+    rule, gain = forced[states, None].repeat(spec.action_counts[i], axis=1), 0.0
+    after, usual = np.zeros((2, steps, spec.num_players + sum(spec.action_counts)))
+    for h, swaps in first_swaps(graph, i, len(firsts)):
+        # What was told stays as it was, and the play moves to the forced action.
+        obeyed = chain.play(h, first := firsts[h])
+        played = np.zeros_like(told := np.moveaxis(obeyed, 1 + i, 1))
+        played[np.arange(len(told)), forced] = told.sum(axis=1)
+        after += chain.followed(h, np.moveaxis(played, 1, 1 + i), first @ graph.moves(h, i, rule))
+        usual += chain.followed(h, obeyed, first @ chain.moves(h))
+        gains = np.take_along_axis(swaps, rule[..., None], 2)[..., 0] - swaps.diagonal(0, 1, 2)
+        gain += float(first @ gains.sum(axis=1))
+    cuts = np.cumsum(spec.action_counts)
+    (*actions, rewards), (*usual_actions, usual_rewards) = (
+        np.hsplit(x, cuts) for x in (after, usual)
+    )
     return ImpulseResponse(
         game=game,
         player=i,
         action=action,
-        actions=actions,
+        actions=tuple(actions),
         rewards=rewards,
-        actions_before=usual_actions,
+        actions_before=tuple(usual_actions),
         rewards_before=usual_rewards,
         gain=gain if abs(gain) > spec.rounding_allowances(0)[i] else 0.0,
     )
@@ -154,27 +158,28 @@ def impulse_response(
 class _Chain:
     """Obedient play, as a Markov chain on the policy's nodes."""
 
-    def __init__(self, game: TabularGame, graph: HasMoves) -> None:
+    def __init__(self, game: TabularGame, graph: HasMoves, steps: int) -> None:
         self._tables, self._graph, self._spec = game.joint_tables(), graph, graph.spec
-        self.moves = cache(partial(obedient_moves, graph))
+        self._steps, self.moves = steps, cache(partial(obedient_moves, graph))
 
     def play(self, h: int, chances: Floats) -> Floats:
         """`[S, A_1, ..., A_n]`, given the chances of the nodes."""
         live = ~self._spec.terminal[self._graph.nodes(h).states]
         return joint_chances(self._graph, h, chances * live).reshape(-1, *self._spec.action_counts)
 
-    def followed(
-        self, play: Floats, chances: Floats, steps: int
-    ) -> tuple[tuple[Floats, ...], Floats]:
-        """Actions and rewards by step, given the `play` of step 0 and the nodes that follow it."""
-        actions, rewards, axes = [], [], set(range(play.ndim))
-        for t in range(steps):
-            if t:
+    def followed(self, first: int, play: Floats, chances: Floats) -> Floats:
+        """By step, all players' actions and then their rewards.
+
+        It begins with the `play` of the step `first`, and the `chances` of the nodes after that.
+        """
+        rows, axes = [], set(range(play.ndim))
+        for t in range(first, first + self._steps):
+            if t > first:
                 h = t % self._spec.steps
                 play, chances = self.play(h, chances), chances @ self.moves(h)
-            actions.append([play.sum(axis=tuple(axes - {axis})) for axis in range(1, play.ndim)])
-            rewards.append(self._tables.at(t)[0] @ play.ravel())
-        return tuple(map(np.array, zip(*actions, strict=True))), np.array(rewards)
+            actions = (play.sum(axis=tuple(axes - {axis})) for axis in range(1, play.ndim))
+            rows.append(np.concatenate([*actions, self._tables.at(t)[0] @ play.ravel()]))
+        return np.array(rows)
 
 
 def _graph(game: TabularGame, policy: Policy) -> HasMoves:
@@ -190,13 +195,14 @@ def _graph(game: TabularGame, policy: Policy) -> HasMoves:
 
 
 def _first_chances(graph: HasMoves, start: Any) -> Floats:
+    """Where the deviation happens, by step of the period and node."""
     spec, nodes = graph.spec, graph.nodes(0)
     if start is None:
-        return usual_arrivals(graph)
+        return usual_draws(graph)
     chances = nodes.starts * initial_distribution(start, spec.labels)[nodes.states]
     if chances.sum() < 1 - 1e-9:
         raise ValueError("This automaton cannot start there. Solve the game with that initial.")
-    return chances * ~spec.terminal[nodes.states]
+    return chances[None] * ~spec.terminal[nodes.states]
 
 
 def _indices(spec: GameSpec, player: int, action: Hashable) -> Ints:

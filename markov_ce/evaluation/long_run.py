@@ -17,7 +17,13 @@ from markov_ce._support.progress import task_bar
 from markov_ce.envs.parallel import game_of
 from markov_ce.evaluation.chains import limit
 from markov_ce.evaluation.endless import joined_steps
-from markov_ce.evaluation.forward import first_arrivals, next_period, obedient_moves, step_chances
+from markov_ce.evaluation.forward import (
+    drawn_nodes,
+    first_arrivals,
+    next_period,
+    obedient_moves,
+    step_chances,
+)
 from markov_ce.policies.graphs.protocol import HasMoves, PolicyGraph
 from markov_ce.policies.protocol import Policy, graph_of
 
@@ -61,12 +67,11 @@ def _shares(graph: PolicyGraph) -> Floats:
     return total.reshape(spec.num_states, *spec.action_counts) / spec.steps
 
 
-def usual_arrivals(graph: PolicyGraph) -> Floats:
-    """The chances of the live nodes of step 0: in the long run, or at a finite game's start."""
-    is_live = ~graph.spec.terminal[graph.nodes(0).states]
+def usual_draws(graph: PolicyGraph) -> Floats:
+    """The long-run chances `[period, C]` of the nodes. A finite game has those of its start."""
     if not graph.spec.endless:
-        return first_arrivals(graph) * is_live
-    if not (chances := _long_run_arrivals(graph) * is_live).any():
+        return next(drawn_nodes(graph, first_arrivals(graph)))[None]
+    if not (chances := np.array(list(drawn_nodes(graph, _long_run_arrivals(graph))))).any():
         raise ValueError("Play always ends, so it has no long run. Give start=, a state.")
     return chances / chances.sum()
 

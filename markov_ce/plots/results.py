@@ -223,5 +223,5 @@ def _heat_map(ax: Any, table: Any, meaning: str, **colours: Any) -> None:
 
 
 def _place(solution: Solution[Any], step: int, state: int) -> str:
-    when = "" if solution.state_values.ndim == 2 or solution.period == 1 else f"step {step}, "
+    when = "" if solution.state_gaps.ndim == 2 or solution.period == 1 else f"step {step}, "
     return f"{when}state {plain_text(solution.game.spec.labels.states[state])}"

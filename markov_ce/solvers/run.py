@@ -22,7 +22,7 @@ from markov_ce.envs.parallel import game_of
 from markov_ce.envs.tabular.conversion import as_tabular
 from markov_ce.envs.tabular.game import TabularGame
 from markov_ce.solvers.history import History, Record
-from markov_ce.solvers.solution import Certified, Solution, StopReason
+from markov_ce.solvers.solution import Certified, Solution, StopReason, judged_gaps
 
 _Policy = TypeVar("_Policy")
 Callback = Callable[[Record], object]
@@ -122,6 +122,8 @@ class Run:
         **fields: Any,
     ) -> Solution[_Policy]:
         certificate = found._asdict()
+        if stop_reason == "target" and (judged_gaps(found) > targets).any():
+            stop_reason = "max_iterations"  # A target of 0 only asks it to go as far as it can.
         return Solution(
             game=self.game,
             method=self.method,
@@ -130,6 +132,7 @@ class Run:
             history=self.history.table(),
             settings={name: described(value) for name, value in settings.items()},
             _policy=certificate.pop("policy"),
+            _state_values=certificate.pop("state_values"),
             **certificate,
             **fields,
         )

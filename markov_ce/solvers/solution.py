@@ -67,9 +67,9 @@ class Solution(FrozenArrays, Generic[_Policy]):
         For each player, an upper bound on its gain from any deviation, `[n]`.
     targets
         The gap that each player was to reach, `[n]`.
-    state_values, state_gaps
-        `values` and `gaps` for play that starts at each step and state, `[n, H, S]`. A stationary
-        policy's have no step axis.
+    state_gaps
+        `gaps` for play that starts at each step and state, `[n, H, S]`. A stationary policy's have
+        no step axis.
     stop_reason
         "target", "max_iterations", "memory_limit", "time_limit", "callback", "interrupted",
         "solved", "cycled" or "settled".
@@ -103,7 +103,6 @@ class Solution(FrozenArrays, Generic[_Policy]):
     values: Floats
     gaps: Floats
     targets: Floats
-    state_values: Floats
     state_gaps: Floats
     stop_reason: StopReason
     history: np.recarray[Any, Any]
@@ -115,6 +114,7 @@ class Solution(FrozenArrays, Generic[_Policy]):
     q_values: Floats | None = None
     iteration_name: str = "iteration"
     worst_gaps: Floats | None = None
+    _state_values: Floats
     _policy: _Policy | None
 
     @property
@@ -126,6 +126,22 @@ class Solution(FrozenArrays, Generic[_Policy]):
     def average_values(self) -> Floats:
         """`values` as averages a step, `[n]`. In an endless game they are `(1 − γ) · values`."""
         return self.game.spec.averages(self.values)
+
+    @cached_property
+    def state_values(self) -> Floats:
+        """`values` for play that starts at each step and state, in the shape of `state_gaps`.
+
+        In an endless game, `solve` knows only those of step 0. The rest are worked out from the
+        iterates when first read, and are NaN if none were kept.
+        """
+        known, steps = self._state_values, self.state_gaps.shape[1]
+        if known.shape == self.state_gaps.shape:
+            return known
+        if self._policy is None:
+            return freeze(np.pad(known, [(0, 0), (0, steps - 1), (0, 0)], constant_values=np.nan))
+        from markov_ce.evaluation.evaluate import values_in_period
+
+        return freeze(values_in_period(self.game, self._policy, known[:, 0]))
 
     @cached_property
     def subgame_gaps(self) -> Floats:
@@ -158,7 +174,7 @@ class Solution(FrozenArrays, Generic[_Policy]):
         """
         if not self.game.spec.endless or self.objective_bound is not None:
             return None
-        return 1 if self.state_values.ndim == 2 else self.state_values.shape[1]
+        return 1 if self.state_gaps.ndim == 2 else self.state_gaps.shape[1]
 
     @property
     def policy(self) -> _Policy:
@@ -246,7 +262,7 @@ def report(solution: Solution[Any], **more: Sequence[str]) -> str:
             excess = bound(-room, upper=False)
             comparison = f"Its gap makes that at least {excess} more than any exact {kind} attains."
         lines += [f"The objective is {shown}. {comparison}", monitoring_line(spec)]
-    if period is not None and solution.state_values.ndim == 2:
+    if period is not None and solution.state_gaps.ndim == 2:
         lines.append("The policy is stationary.")
     elif period is not None:
         lines.append(f"The policy starts again every {counted(period, 'step')}.")

@@ -12,7 +12,7 @@ from markov_ce.storage.games import game_from, game_tree
 from markov_ce.storage.hdf5 import Text
 from markov_ce.storage.kinds import POLICIES, tree_of
 
-_PLAIN = ("method", "stop_reason", "values", "gaps", "targets", "state_values", "state_gaps")
+_PLAIN = ("method", "stop_reason", "values", "gaps", "targets", "state_gaps")
 # These are stored only if they are not None.
 _OPTIONAL = "cce_gaps", "worst_gaps", "objective_value", "objective_bound", "env_steps", "q_values"
 _COLUMNS = ("iteration", "seconds", "gaps", "values")
@@ -30,6 +30,7 @@ def solution_tree(fields: Mapping[str, Any]) -> Tree:
     return {
         **{name: fields[name] for name in (*_PLAIN, "iteration_name")},
         **{name: fields[name] for name in _OPTIONAL if fields[name] is not None},
+        "state_values": fields["_state_values"],
         "settings": Text(json.dumps(fields["settings"])),
         "history": {name: fields["history"][name] for name in _COLUMNS},
         "game": game_tree(fields["game"]),
@@ -48,5 +49,6 @@ def solution_fields(tree: Tree) -> dict[str, Any]:
         "settings": json.loads(tree["settings"]),
         "history": np.rec.fromarrays(columns, np.dtype(kinds)),
         "game": game,
+        "_state_values": tree["state_values"],
         "_policy": home and resolve_name(home).from_tree(tree["policy"], game),
     }

@@ -352,6 +352,14 @@ def test_defecting_just_before_the_default_cut_proves_nothing(discount, gap):
     assert gap - 1e-3 < report.gaps_lower[0] <= gap
 
 
+@pytest.mark.parametrize(("wrap", "cut"), [(lambda game: game, 42), (mc.parallel_env, 14)])
+def test_another_discount_does_not_make_our_games_cut_a_gain(wrap, cut):
+    game = mc.make_game("prisoners_dilemma", horizon=math.inf, discount=0.5)
+    options = {"discount": 0.8, "steps": 8000, "episodes": 40, "players": [0]}
+    report = mc.audit(wrap(game), mc.solve_best(game).policy, **options)
+    assert (report.cut_at, report.gaps_lower[0]) == (cut, 0)
+
+
 def test_one_memory_in_two_seats_is_refused():
     for call in (mc.audit, lambda *given: mc.audit(*given, players=[0])):
         with pytest.raises(ValueError, match="a and b are one object with a memory"):

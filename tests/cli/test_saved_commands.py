@@ -69,6 +69,9 @@ def test_pictures(command, kind):
         ("show other.txt", "not an HDF5 file"),
         ("evaluate missing.h5", "No such file"),
         ("show s.h5 --state 1", "Unknown state"),
+        ("show s.h5 --step 3", "There is no step 3"),
+        ("payoffs chicken --target-gap 1", "--horizon, --monitoring, --threats"),
+        ("payoffs chicken --save q.png --output ./q.png", "would replace the saved set"),
         ("plot s.h5 --output p.doc", "must end in"),
     ],
 )
@@ -79,3 +82,16 @@ def test_bad_input_gets_one_message_and_changes_nothing(command, line, message):
     assert (result.exit_code, result.stdout, result.stderr.count("\n")) == (2, "", 1)
     assert message in result.stderr
     assert sorted(file.name for file in Path().iterdir()) == ["other.txt", "s.h5"]
+
+
+@pytest.mark.filterwarnings("default::UserWarning")
+def test_a_run_that_its_time_limit_ends_replaces_no_finished_result(command):
+    command("solve chicken --output s.h5")
+    assert "s.h5 stays as it was" in command("solve chicken --time-limit 0 --output s.h5").stderr
+    assert mc.load_solution("s.h5").converged
+    assert mc.load_solution("s.interrupted.h5").stop_reason == "time_limit"
+
+
+def test_a_patient_game_gets_a_shorter_rollout(command):
+    patient = "solve chicken --horizon inf --discount 0.999 --method nash"
+    assert f"rollout ({10**7 // 9206:,} episodes)" in command(patient).stdout

@@ -111,6 +111,20 @@ def test_an_agents_certificate_covers_the_tail_of_any_period(period):
     assert (abs(found.values - solution.values) <= tails / (1 - game.spec.discounts) / 2).all()
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_solutions_values_are_as_good_late_in_its_period(seed, tmp_path):
+    game = endless_game(seed)
+    run(game, 5).save(tmp_path / "run.h5")
+    solution, spec = mc.load_solution(tmp_path / "run.h5"), game.spec
+    tails = np.ptp(spec.reward_bounds, axis=1) * spec.discounts**solution.period
+    errors = abs(solution.state_values - mc.evaluate(game, solution.policy).state_values)
+    assert (errors.max(axis=(1, 2)) <= tails / (1 - spec.discounts) / 2 + 1e-12).all()
+    assert not solution.state_values[..., spec.terminal].any()
+    bare = run(game, 5, keep_iterates=False).state_values
+    np.testing.assert_array_equal(bare[:, 0], solution.state_values[:, 0])
+    assert np.isnan(bare[:, 1:]).all()
+
+
 def test_the_tail_adds_its_width_to_the_gap_and_its_middle_to_the_value():
     # Rewards of 1 or 3 after two steps are worth 0.5 to 1.5 at step 0, and 1 to 3 at step 1.
     game = mc.TabularGame.from_arrays(

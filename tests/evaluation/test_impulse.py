@@ -92,3 +92,15 @@ def test_the_action_is_found_where_each_state_numbers_its_own():
     assert game.action_counts == (2,)
     gains = [mc.impulse_response(game, waiting, 0, "take", start=s).gain for s in (7, 8)]
     assert gains == pytest.approx([7, 8])
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_periodic_policy_is_left_at_every_step_of_its_period(order):
+    game = mc.make_game("prisoners_dilemma", horizon=math.inf, discount=0.9, memory=False)
+    taking_turns = np.eye(4)[[0, 3]].reshape(2, 1, 2, 2)[::order]
+    found = mc.impulse_response(game, mc.JointPolicy(taking_turns), 0, "defect", steps=3)
+    assert found.gain == pytest.approx(0.5)
+    assert found.actions[0].tolist() == [[0, 1], [0.5, 0.5], [0.5, 0.5]]
+    assert found.rewards[:, 0].tolist() == [-1, -1.5, -1.5]
+    first = mc.impulse_response(game, mc.JointPolicy(taking_turns), 0, "defect", start=0)
+    assert first.gain == pytest.approx(float(order == 1))

@@ -21,9 +21,11 @@ def assert_as_if_alone(game, learners, rounds=40, seed=None, **options):
     oracles = mc.make_oracles(game, period=solution.period).values()
     agents = [mc.Agent(*pair, seed=seed) for pair in zip(oracles, learners, strict=True)]
     assert np.array_equal(play(agents, rounds), list(solution.policy.iterates))
-    for name in ("gaps", "values", "state_gaps", "state_values"):
+    for name in ("gaps", "values", "state_gaps"):
         alone = [getattr(agent, name if "_" in name else name[:-1]) for agent in agents]
         assert np.array_equal(getattr(solution, name), alone)
+    known = slice(game.spec.steps)  # An endless game's later steps come from the iterates.
+    assert np.array_equal(solution.state_values[:, known], [a.state_values[known] for a in agents])
 
 
 @pytest.mark.parametrize("learner", LEARNERS)

@@ -12,6 +12,7 @@ import pytest
 from typer.testing import CliRunner
 
 import markov_ce as mc
+from markov_ce._support import progress
 from markov_ce.cli.app import app
 from markov_ce.solvers import run as runs
 
@@ -147,6 +148,7 @@ def test_a_saved_set_keeps_its_states_and_its_policies(game, threats, tmp_path):
     assert str(found.at(0)) in CliRunner().invoke(app, ["show", str(file), "--state", "0"]).stdout
     drawn = CliRunner().invoke(app, ["plot", str(file), "--output", f"{file}.svg"])
     assert (drawn.exit_code, "equilibria found" in Path(f"{file}.svg").read_text()) == (0, True)
+    assert "for step 0" in CliRunner().invoke(app, ["show", str(file), "--step", "1"]).stderr
     assert "holds a payoff set" in CliRunner().invoke(app, ["evaluate", str(file)]).stderr
 
 
@@ -213,3 +215,36 @@ def test_a_game_that_keeps_tables_is_not_asked_for_them_again():
     plain = Plain(game := random_game(0))
     plain.joint_tables, plain.marginals = game.joint_tables, lambda _: pytest.fail("Asked.")
     np.testing.assert_allclose(mc.solve_lp(plain).values, mc.solve_lp(game).values, atol=1e-9)
+
+
+@pytest.mark.parametrize("solver", [mc.solve_nash, mc.solve_best, mc.payoff_set])
+def test_a_target_of_0_is_not_said_to_be_met(solver):
+    found = solver(mc.make_game("chicken"), target_gap=0)
+    assert (found.converged, found.stop_reason) == (False, "max_iterations")
+    assert 0 < found.gap < 1e-12
+
+
+@pytest.mark.parametrize("solver", [mc.solve_best, mc.payoff_set])
+def test_a_run_whose_last_round_meets_its_targets_has_converged(solver, monkeypatch):
+    follow = runs.Run.follow
+    monkeypatch.setattr(runs.Run, "follow", lambda *given: follow(*given) and "time_limit")
+    assert solver(mc.make_game("chicken")).converged
+
+
+def test_a_games_class_is_no_game():
+    for call in (mc.solve_lp, mc.parallel_env):
+        with pytest.raises(ValueError, match="make a game with"):
+            call(mc.TabularGame)
+
+
+def test_progress_that_is_asked_for_reaches_a_log(monkeypatch, capsys):
+    monkeypatch.setattr(progress, "PATIENCE", 0.001)
+    log = []
+
+    def until_logged(record):
+        log.append(capsys.readouterr().err)
+        return "iteration" in log[-1]
+
+    options = {"target_gap": 0, "max_iterations": 10**5, "callback": until_logged}
+    assert mc.solve(mc.make_game("chicken"), progress=True, **options).stop_reason == "callback"
+    assert "\x1b" not in "".join(log)

@@ -54,9 +54,9 @@ def solve_lp(
         function `objective(h, state, payoffs[A_1..A_n, n])` gives a weight for each joint action,
         where the payoffs include the later steps. None accepts any equilibrium.
     target_gap
-        An endless game's pass stops once it meets this from every state. By default it is 1e-6 of
-        the scale of each player's rewards. If the pass cycles instead, the policy is that of
-        `solve_nash`, which the objective did not select, and `stop_reason` is "cycled".
+        An endless game's pass stops once it meets this from every state. The default is 1e-6 of
+        the scale of each player's rewards, or in a finite game 1%. If the pass cycles, the policy
+        is that of `solve_nash`, which the objective did not select, and `stop_reason` is "cycled".
     coarse
         Select among the coarse equilibria, in which a player who deviates must ignore what it is
         told. The target is then for `cce_gaps`, and `gaps` may be large.

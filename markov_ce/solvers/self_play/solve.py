@@ -152,7 +152,9 @@ def solve(
 
     policy: Any = iterates and MixturePolicy.solved(iterates, spec)
     gaps, values = certified("at_start").T.copy()
-    found = Certified(policy, values, gaps, certified("state_values"), certified("state_gaps"))
+    # Later in a period, the middle of the tail is too rough a guess at what follows.
+    state_values = np.where(spec.terminal, 0.0, certified("state_values")[:, : game.spec.steps])
+    found = Certified(policy, values, gaps, state_values, certified("state_gaps"))
     settings |= {"max_iterations": limits.iterations, "checkpoint": folder and str(folder)}
     solution = run.solution(found, targets, reason, settings)
     warn_if_missed(solution, _advice(spec, targets, learners, solution.gaps))

@@ -3,17 +3,13 @@
 from typing import Any
 
 import numpy as np
-from scipy import sparse
-from scipy.optimize import linprog
 
-from markov_ce._support.arrays import Floats
 from markov_ce._support.checks import real_number
-from markov_ce.envs.tabular.game import TabularGame
-from markov_ce.envs.tabular.joint import played_rows
 from markov_ce.solvers.induction.objectives import ValueObjective, objective_weights
 from markov_ce.solvers.missed import misses_unsaid, warn_missed
 from markov_ce.solvers.run import Run
-from markov_ce.solvers.whole_game.model import Recommendations
+from markov_ce.solvers.whole_game.feasible import best_of_any_play
+from markov_ce.solvers.whole_game.model import Model, Recommendations
 from markov_ce.solvers.whole_game.solve_best import NoEquilibriumError, solve_best
 
 # These are tried in turn, since patient games cost more. Bisection then narrows the bracket.
@@ -73,8 +69,13 @@ def critical_discount(
     def is_enough(discount: float) -> bool | None:
         patient = tabular.replace(discount=discount)
         length = patient.spec.discounted_steps()[0, 0]
-        aim = _best_of_any_play(patient, weights) if value is None else value * length
         try:
+            if value is None:
+                aim = best_of_any_play(
+                    Model(patient, "credible", "private"), weights, run.seconds_left()
+                )
+            else:
+                aim = value * length
             left = run.seconds_left()
             best = solve_best(patient, tolerance=slack * length / 2, time_limit=left, **options)
         except NoEquilibriumError as error:
@@ -91,7 +92,7 @@ def critical_discount(
         while high - low > _WIDTH and (rungs or high < 1):
             discount = rungs.pop(0) if high == 1 else (low + high) / 2
             run.show(np.log(high - low) / np.log(_WIDTH), f"between {low:.4f} and {high:.4f}")
-            if (answer := is_enough(discount)) is None:
+            if (answer := None if run.cut_short() else is_enough(discount)) is None:
                 break
             low, high = (low, discount) if answer else (discount, high)
     if answer is None:
@@ -101,33 +102,3 @@ def critical_discount(
             stacklevel=2,
         )
     return low, high
-
-
-def _best_of_any_play(game: TabularGame, weights: Floats) -> float:
-    """By a linear program in the discounted chances of each step, state and joint action."""
-    spec, tables, states = game.spec, game.joint_tables(), game.num_states
-    rows, live = np.flatnonzero(played_rows(tables)), np.flatnonzero(~spec.terminal)
-    owners = rows // (tables.rewards[0].shape[1] // states)
-    leaving = sparse.eye_array(states, format="csr")[live][:, owners]
-    steps = [tables.at(h) for h in range(spec.steps)]
-    arriving = sparse.block_diag([moves.matrix(states)[rows][:, live].T for _, moves in steps])
-    onward = sparse.dok_array((spec.steps, spec.steps))
-    for h, after in spec.successive_steps():
-        onward[after, h] = spec.discounts[0]
-    shift = sparse.kron(onward.tocsr(), sparse.eye_array(len(live)))
-    flows = sparse.block_diag([leaving] * spec.steps) - shift @ arriving
-    flows = sparse.hstack([flows, sparse.csr_array((flows.shape[0], 1))])
-    starts = np.pad(spec.initial[live], (0, flows.shape[0] - len(live)))
-    paid = np.hstack([rewards[:, rows] for rewards, _ in steps]) - spec.reward_offsets[:, None]
-    unit, best = spec.reward_scales.max() * (abs(weights).max() or 1.0), -np.inf
-    for terms in weights:
-        levels = terms @ spec.offset_values()[:, 0]
-        found = linprog(
-            -np.eye(1, flows.shape[1], flows.shape[1] - 1)[0],
-            *(np.c_[-terms @ paid / unit, np.ones(len(terms))], (levels - levels.min()) / unit),
-            *(flows, starts, [(0, None)] * paid.shape[1] + [(None, None)]),
-        )
-        if not found.success:
-            raise ValueError(f"The best of any play was not found ({found.message}). Give value=.")
-        best = max(best, levels.min() - found.fun * unit)
-    return best

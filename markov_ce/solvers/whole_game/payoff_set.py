@@ -83,7 +83,11 @@ def payoff_set(
         raise run.nothing_found()
 
     best = min(reversed(rounds.results), key=lambda result: result.shortfall)
-    if reason in LIMITS:
+    if reason in LIMITS and best.shortfall <= _STATE_SHARE * search.tolerance:
+        reason = "target"  # The last round has met them after all.
+    if reason == "target" and best.sets.gap > targets.min():
+        reason = "max_iterations"  # A target of 0 only asks it to go as far as it can.
+    elif reason in LIMITS:
         outcome = (
             f"Its error is at most {bound(best.error)}, against a tolerance of "
             f"{search.tolerance:.3g}, and its gap {bound(best.sets.gap)}, against {target:.3g}. "

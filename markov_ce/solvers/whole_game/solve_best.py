@@ -21,7 +21,7 @@ from markov_ce.solvers.induction.objectives import (
 from markov_ce.solvers.missed import warn_missed
 from markov_ce.solvers.run import Callback, Run, Step
 from markov_ce.solvers.solution import Certified, Solution
-from markov_ce.solvers.stopping import BELOW_ROUNDING, TargetGap, targets_of
+from markov_ce.solvers.stopping import BELOW_ROUNDING, TargetGap, targets_of, warn_if_missed
 from markov_ce.solvers.whole_game.automata import Start, automaton_of
 from markov_ce.solvers.whole_game.directions import Gaps, between, costliest
 from markov_ce.solvers.whole_game.model import ROUNDING, Model, Recommendations, Threats
@@ -141,7 +141,9 @@ def solve_best(
         run.history.add(rounds.count, best.certified.gaps, best.certified.values)
     settings: Any = {"objective": objective, "threats": threats, "recommendations": recommendations}
     settings["tolerance"] = search.tolerance
-    if reason in LIMITS and (spec.rounding_allowances(0) > aims).any():
+    if reason in LIMITS and upper - best.value <= search.tolerance and best.excess <= 1:
+        reason = "target"  # The last round has met them after all.
+    elif reason in LIMITS and (spec.rounding_allowances(0) > aims).any():
         warn_missed(f"The target gap is {aims.min():.3g}. {BELOW_ROUNDING}", stacklevel=2)
     elif reason in LIMITS:
         message = f"solve_best stopped at {LIMITS[reason]}."
@@ -155,7 +157,10 @@ def solve_best(
             message += f" Its gap is {best.excess:.3g} times its target. Raise target_gap."
         warn_missed(message, stacklevel=2)
     fields = {"objective_value": best.value, "objective_bound": upper, "iteration_name": "round"}
-    return run.solution(best.certified, targets, reason, settings, **fields)
+    solution = run.solution(best.certified, targets, reason, settings, **fields)
+    if reason == "target":
+        warn_if_missed(solution, "Raise target_gap.")
+    return solution
 
 
 class _Result(NamedTuple):

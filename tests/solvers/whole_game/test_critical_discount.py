@@ -2,9 +2,14 @@
 
 import math
 
+import numpy as np
 import pytest
 
 import markov_ce as mc
+from markov_ce.solvers.whole_game.feasible import best_of_any_play
+from markov_ce.solvers.whole_game.model import Model
+
+from games import awkward_game, endless_game
 
 
 @pytest.mark.parametrize(
@@ -39,3 +44,22 @@ def test_a_search_that_is_cut_short_warns_and_keeps_a_true_bracket():
     with pytest.warns(mc.ConvergenceWarning, match="could not decide"):
         low, high = mc.critical_discount(mc.make_game("bertrand", horizon=300), time_limit=0)
     assert (low, high) == (0, 1)
+
+
+def test_no_search_begins_after_the_time_limit():
+    with pytest.warns(mc.ConvergenceWarning, match="could not decide"):
+        assert mc.critical_discount(mc.make_game("pricing"), time_limit=0) == (0, 1)
+
+
+@pytest.mark.parametrize(
+    "game", [awkward_game(0), endless_game(1), mc.make_game("pricing", prices=3)]
+)
+def test_the_best_of_any_play_is_a_planners_value(game):
+    game, weights = game.replace(discount=0.7), np.array([1.0, 3.0])
+    (rewards, moves), values = game.to_arrays(), np.zeros(game.num_states)
+    for h in reversed(range(min(game.horizon, 100))):
+        h, is_played = h % len(rewards), moves[0].any(axis=-1)
+        q = np.where(is_played, rewards[h] @ weights + 0.7 * moves[h] @ values, -np.inf)
+        values = np.where(game.spec.terminal, 0, q.max(axis=(1, 2)))
+    found = best_of_any_play(Model(game, "credible", "private"), weights[None, None], math.inf)
+    assert found == pytest.approx(game.initial @ values)
