@@ -40,11 +40,10 @@ class AgentBatch:
         prediction = first_prediction(oracle, seats, noises)
         # Only a learner that plays alone gets a generator.
         self._rng = noises[0] if noises else self._stream(seats[0])
-        self.learner_state: LearnerState = (
-            learner.start(seats[0], prediction, self._rng)
-            if len(seats) == 1
-            else cast(StartsMany, learner).start_many(seats, prediction)
-        )
+        if len(seats) == 1:
+            self.learner_state: LearnerState = learner.start(seats[0], prediction, self._rng)
+        else:
+            self.learner_state = cast(StartsMany, learner).start_many(seats, prediction)
         if not (hasattr(self.learner_state, "act") and hasattr(self.learner_state, "observe")):
             raise ValueError(
                 f"{type(learner).__name__}.start gave {self.learner_state!r}. "
@@ -86,10 +85,8 @@ class AgentBatch:
         """For each player, named arrays that hold all that it has learned, between two rounds."""
         learned = cast(Resumable, self.learner_state).snapshot()
         arrays = self.certificate.snapshot() | {f"learner/{k}": v for k, v in learned.items()}
-        shared = {
-            "rng": json.dumps(self._rng.bit_generator.state),
-            "rounds": self.certificate.rounds,
-        }
+        generator = json.dumps(self._rng.bit_generator.state)
+        shared = {"rng": generator, "rounds": self.certificate.rounds}
         if len(self.seats) == 1:
             return [shared | arrays]
         parts = zip(*map(self.seats.by_player, arrays.values()), strict=True)

@@ -107,10 +107,8 @@ class WithMask:
     def batch(
         self, steps: Ints, states: Ints, players: Ints, masks: NDArray[np.int8]
     ) -> dict[str, Any]:
-        return {
-            "observation": self._one_hot.batch(steps, states, players, masks),
-            "action_mask": masks.copy(),
-        }
+        seen = self._one_hot.batch(steps, states, players, masks)
+        return {"observation": seen, "action_mask": masks.copy()}
 
     def space(self, *, recommending: bool = False) -> spaces.Dict:
         mask = spaces.Box(0, 1, (self._actions,), np.int8)

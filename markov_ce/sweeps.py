@@ -159,10 +159,7 @@ def sweep(
         calls = list(_calls_of_methods(methods, seeds))
     columns, made = _games(games, grid)
     cases = list(itertools.product(made, calls))
-    runs = [
-        (row._replace(game=name), call, game, bool(curves))
-        for (name, game, _), (row, call) in cases
-    ]
+    runs = [(row._replace(game=name), call, game, curves) for (name, game, _), (row, call) in cases]
     shown = (bool(methods or curves) or None) if progress is None else progress
 
     results: dict[int, list[Row]] = {}

@@ -19,10 +19,8 @@ class BlumMansourState:
     def __init__(self, seats: Seats) -> None:
         self._policy = seats.uniform()
         played = to_blocks(self._policy, fill=1 / seats.shape[2])
-        self._blocks = {
-            "played": played,
-            "matrices": played[:, None].repeat(seats.shape[2], axis=1),
-        }
+        matrices = played[:, None].repeat(seats.shape[2], axis=1)
+        self._blocks = {"played": played, "matrices": matrices}
 
     def act(self) -> Floats:
         return self._policy
@@ -48,14 +46,7 @@ class BlumMansourState:
             raise ValueError(f"utility has shape {utility.shape}, not {self._policy.shape}.")
         policy: Floats = np.empty(self._policy.shape)
         rows = (-1, policy.shape[-1])
-        split(
-            kernel,
-            len(matrices),
-            20 * matrices.size,
-            utility.reshape(rows),
-            *arguments,
-            matrices,
-            self._blocks["played"],
-            policy.reshape(rows),
-        )
+        outputs = matrices, self._blocks["played"], policy.reshape(rows)
+        work = 20 * matrices.size
+        split(kernel, len(matrices), work, utility.reshape(rows), *arguments, *outputs)
         self._policy = freeze(policy)

@@ -46,9 +46,8 @@ def garnet(
     """
     states = whole_number(states, "states", least=1)
     counts = _action_counts(players, actions)
-    branching = whole_number(
-        min(3, states) if branching is None else branching, "branching", least=1
-    )
+    branching = min(3, states) if branching is None else branching
+    branching = whole_number(branching, "branching", least=1)
     if branching > states:
         raise ValueError(f"branching is {branching}. It cannot exceed states, which is {states}.")
     rows = states * math.prod(counts)

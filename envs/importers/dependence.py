@@ -56,10 +56,9 @@ def find_dependence(
     signs = rng.choice([-1.0, 1.0], (len(log.labels) + 2, 6))
     places = np.c_[afters == END, signs[afters]]
     is_told = (np.array(log.blind) == 0) | is_blind_used
-    for what, outcomes, is_used in [
-        ("the rewards depend", rewards, counted),
-        ("the next state depends", places, counted & is_told),
-    ]:
+    of_rewards = "the rewards depend", rewards, counted
+    of_states = "the next state depends", places, counted & is_told
+    for what, outcomes, is_used in (of_rewards, of_states):
         plays = np.flatnonzero(is_used)
         plays = plays[abs(_residuals(rows[plays], outcomes[plays])).sum(axis=1) > 1e-6]
         plays = np.flatnonzero(is_used & np.isin(rows, rows[plays]))

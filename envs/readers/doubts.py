@@ -45,11 +45,8 @@ def refuse_stray_cells(rows: Sequence[Row], profiles: Sequence[Row], columns: Co
     """
     width, used = len(columns.names), columns.used
     unused = [column for column in range(width) if column not in used]
-    counters = {
-        column
-        for column in unused
-        if len(profiles) > 1 and all(is_number(row.cells[column]) for row in profiles)
-    }
+    numeric = (c for c in unused if all(is_number(row.cells[c]) for row in profiles))
+    counters = set(numeric if len(profiles) > 1 else ())
     for row in rows:
         for column in [*unused, *range(width, len(row.cells))]:
             cell = row.cells[column]

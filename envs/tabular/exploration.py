@@ -82,9 +82,7 @@ class Exploration:
     def _options(self, state: Hashable) -> list[list[Hashable]]:
         answer = self._actions(state)
         try:
-            options = [
-                list(dict.fromkeys(labels)) for labels in answer if not isinstance(labels, str)
-            ]
+            options = [list(dict.fromkeys(x)) for x in answer if not isinstance(x, str)]
             well_formed = len(options) == len(answer) == (len(self.widths) or len(options))
         except TypeError:
             options, well_formed = [], False

@@ -22,7 +22,7 @@ from markov_ce._support.progress import task_bar
 from markov_ce._support.seeds import stream
 from markov_ce.auditing.measuring import Measure
 from markov_ce.auditing.practice import Practice
-from markov_ce.auditing.response import TableResponse
+from markov_ce.auditing.response import Change, TableResponse
 from markov_ce.auditing.result import Audit
 from markov_ce.auditing.table import table_response, views_repeat
 from markov_ce.envs.game import Game
@@ -134,24 +134,16 @@ def audit(
         for k, (name, learn) in enumerate(learners.items()):
             now, left = work_clock(), len(names) - k
             seconds = (deadline - now) / left
-            practice = Practice(
-                match,
-                name,
-                discounts,
-                stream(seed, "responder", match.names.index(name)),
-                steps,
-                now + seconds * steps / (steps + measure.steps),
-                lambda share, k=k, name=name: show((k + share) / len(names), f"Auditing {name}"),  # type: ignore[misc]
-            )
+            rng = stream(seed, "responder", match.names.index(name))
+            until = now + seconds * steps / (steps + measure.steps)
+            bar = partial(_show_audit, show, names, k)
+            practice = Practice(match, name, discounts, rng, steps, until, bar)
             responses[name] = response = learn(practice)
             was_hurried |= practice.was_hurried
-            if isinstance(response, TableResponse):
-                response.changes(0)
+            _changes(response)  # Those made in practice are forgotten.
             played = response if responder is None else _Blinkered(response)
             measure.response(name, played, now + seconds)
-            changes[name] = (
-                response.changes(_CHANGES) if isinstance(response, TableResponse) else []
-            )
+            changes[name] = _changes(response)
 
     return Audit(
         players=tuple(match.names),
@@ -211,6 +203,14 @@ def _ranges(return_range: Any, players: int) -> Floats | None:
             f"finite: one pair, or one for each of the {players} players."
         )
     return np.full((players, 2), given)
+
+
+def _show_audit(show: Callable[[float, str], None], names: list[Any], k: int, share: float) -> None:
+    show((k + share) / len(names), f"Auditing {names[k]}")
+
+
+def _changes(response: object) -> list[Change]:
+    return response.changes(_CHANGES) if isinstance(response, TableResponse) else []
 
 
 def _learner(

@@ -65,10 +65,8 @@ class TableResponse:
         if self.memory.clock:
             first = f"seeing {self._views.text(key[2])} at first, " if self.memory.first else ""
             return f"{first}seeing {self._views.text(key[1])} at move {key[0] // 2}"
-        parts = (
-            f"playing {x}" if k % 2 else f"seeing {self._views.text(x)}" for k, x in enumerate(key)
-        )
-        return ", ".join(parts)
+        see = self._views.text
+        return ", ".join(f"playing {x}" if k % 2 else f"seeing {see(x)}" for k, x in enumerate(key))
 
     def __repr__(self) -> str:
         return f"TableResponse({len(self.table):,} histories, {self.memory})"

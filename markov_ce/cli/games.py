@@ -66,11 +66,8 @@ def catalogue_text(taken: Sequence[str]) -> str:
             for flag, option in flags.items()
             if option is not None
         ]
-        lines = [
-            *textwrap.wrap(summary, 76),
-            *textwrap.wrap(" ".join(defaults), 76, break_on_hyphens=False),
-        ]
-        entries.append("\n    ".join([name, *lines]))
+        options = textwrap.wrap(" ".join(defaults), 76, break_on_hyphens=False)
+        entries.append("\n    ".join([name, *textwrap.wrap(summary, 76), *options]))
     return "\n".join(entries)
 
 

@@ -85,11 +85,8 @@ def run_folder(output: object) -> str:
 def _save(solution: Solution[Any], file: Path) -> None:
     folder, interrupted = Path(run_folder(file)), solution.stop_reason == "interrupted"
     has_folder = folder.is_dir() and solution.settings.get("checkpoint") == str(folder)
-    if (
-        solution.stop_reason in _UNFINISHED
-        and file.exists()
-        and stop_reason_in(file) not in _UNFINISHED
-    ):
+    is_cut_short = solution.stop_reason in _UNFINISHED
+    if is_cut_short and file.exists() and stop_reason_in(file) not in _UNFINISHED:
         kept, file = file, beside(file, "interrupted")
         say(f"This run was cut short, so {kept} stays as it was, and it is saved as {file}.")
     solution.save(file)

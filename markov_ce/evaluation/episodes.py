@@ -93,7 +93,6 @@ class Rollout(FrozenArrays):
         return f"\nCutting the episodes moves a mean by at most {bound(error)}." if error else ""
 
     def __repr__(self) -> str:
-        table = player_table(
-            {"player": self.players, "mean ± standard error": self.cells()}, self.mean
-        )
+        columns = {"player": self.players, "mean ± standard error": self.cells()}
+        table = player_table(columns, self.mean)
         return f"Rollout of {counted(self.episodes, 'episode')}\n{table}{self.cut_note()}"

@@ -65,9 +65,8 @@ class ImpulseResponse(FrozenArrays):
         title = f"By playing {self.action!r} once, {printable(players[self.player])} {outcome}."
         if np.allclose(self.actions[self.player][0], self.actions_before[self.player][0], 0, 1e-12):
             title += " It plays that anyway there, so give another action or start=."
-        return (
-            f"{title} The expected rewards:\n{text_table(columns)}{provenance_of(self.game).caveat}"
-        )
+        caveat = provenance_of(self.game).caveat
+        return f"{title} The expected rewards:\n{text_table(columns)}{caveat}"
 
 
 def impulse_response(

@@ -82,11 +82,7 @@ def _dicts(rows: Any, x: str, y: str) -> Iterable[Mapping[str, Any]]:
             )
         pairs = row.items() if isinstance(row, Mapping) else zip(row._fields, row, strict=True)
         # pandas writes a blank as NaN, which is unequal to itself.
-        yield {
-            name: cell
-            for name, cell in pairs
-            if np.all(cell == cell) and str(cell) not in ("", "None")
-        }
+        yield {key: x for key, x in pairs if np.all(x == x) and str(x) not in ("", "None")}
 
 
 def _curves(rows: Iterable[Mapping[str, Any]], x: str, y: str) -> _Curves:

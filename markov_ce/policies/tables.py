@@ -55,9 +55,7 @@ def check_fingerprint(fingerprint: str | None, spec: GameSpec, copy: str | None)
     `copy` is the expression that makes a copy of the policy which is tied to no game.
     """
     if fingerprint not in (None, spec.fingerprint):
-        advice = (
-            f"To play it here all the same, use {copy}." if copy else "Solve this game instead."
-        )
+        advice = f"To play it here anyway, use {copy}." if copy else "Solve this game instead."
         raise ValueError(
             f"This policy was solved for another game, with other rewards or transitions. {advice}"
         )

@@ -162,9 +162,8 @@ class IndexedEnv(GameEnv):
                 "state, import it again with more samples."
             )
         for i, agent in enumerate(driver.agents):
-            if self._views and self._views.rules_out(
-                i, state, digest(driver.observations.get(agent))
-            ):
+            seen = driver.observations.get(agent)
+            if self._views and self._views.rules_out(i, state, digest(seen)):
                 raise ValueError(
                     f"The import's key names the state {label!r:.200}, but {agent} sees something "
                     "else than it did there. If the key reads the env that was imported, write it "

@@ -104,9 +104,8 @@ class _Search:
                 drawn = self._rules.update(*where, options[said], played).items()
                 nodes = tuple((self.number(name), p) for name, p in drawn)
                 answers[joint], obeyed = self._lottery(nodes), nodes if joint == said else obeyed
-                onward.update(
-                    (step, to, k) for to in self._successors(h, s, joint) for k, _ in nodes
-                )
+                successors = self._successors(h, s, joint)
+                onward.update((step, to, k) for to in successors for k, _ in nodes)
             self.updates += len(options)
             reaction = self._answers.setdefault(tuple(answers), len(self._answers))
             entries += [(said, chance * p, k, reaction) for k, p in obeyed]

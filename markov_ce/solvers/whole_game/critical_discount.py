@@ -71,9 +71,8 @@ def critical_discount(
         length = patient.spec.discounted_steps()[0, 0]
         try:
             if value is None:
-                aim = best_of_any_play(
-                    Model(patient, "credible", "private"), weights, run.seconds_left()
-                )
+                model = Model(patient, "credible", "private")
+                aim = best_of_any_play(model, weights, run.seconds_left())
             else:
                 aim = value * length
             left = run.seconds_left()

@@ -48,10 +48,8 @@ def best_of_any_play(model: Model, weights: Floats, seconds: float) -> float:
     flows = sparse.block_diag([leaving] * spec.steps) - shift @ arriving
     flows = sparse.hstack([flows, sparse.csr_array((flows.shape[0], 1))])
     starts = np.pad(model.initial[live], (0, flows.shape[0] - len(live)))
-    paid, weights = (
-        np.hstack([stage.rewards[:-1, rows] for stage in stages]),
-        weights / model.factors,
-    )
+    paid = np.hstack([stage.rewards[:-1, rows] for stage in stages])
+    weights = weights / model.factors
     unit, best = abs(weights).max() or 1.0, -np.inf
     for terms in weights:
         levels = terms @ model.offsets

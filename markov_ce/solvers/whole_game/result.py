@@ -198,10 +198,8 @@ class PayoffSet(FrozenArrays):
         points = best_points(self._inner, np.tile(states, len(chosen)), aims, solved.margin / 100)
         points = points.reshape(len(chosen), -1)
         points[:, self._start > 0] = self._mean.chosen[chosen]
-        start, tabular = (
-            Start(weights[chosen] / weights.sum(), points),
-            as_tabular(self.game, "policy"),
-        )
+        start = Start(weights[chosen] / weights.sum(), points)
+        tabular = as_tabular(self.game, "policy")
         automaton = automaton_of(tabular, solved.classes, solved.steps, start, 2 * len(point))
         spec, game = self.game.spec, self.game
         if not np.array_equal(self._initial, spec.initial) and isinstance(game, Game):

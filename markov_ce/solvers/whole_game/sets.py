@@ -72,11 +72,8 @@ class Outer:
 
     def __init__(self, directions: Directions, bounds: Floats, noise: float) -> None:
         self.directions, self.bounds, self.noise = directions, bounds, noise
-        starts, vectors, players = (
-            directions.starts,
-            directions.vectors,
-            directions.vectors.shape[1],
-        )
+        starts, vectors = directions.starts, directions.vectors
+        players = vectors.shape[1]
         if players == 2:
             starts, self._kept, columns = polygons(starts, directions.order, vectors, bounds)
         else:

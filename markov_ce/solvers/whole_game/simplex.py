@@ -50,11 +50,8 @@ class Basis(NamedTuple):
 def new_basis(players: int, actions: int, most: int) -> Basis:
     """One with room for `most` columns."""
     size, longest = most + 2, max(most, actions) + 2
-    columns = (
-        np.zeros((size, players), np.int64),
-        np.empty((size, players, actions)),
-        np.zeros(size),
-    )
+    told, gains = np.zeros((size, players), np.int64), np.empty((size, players, actions))
+    columns = told, gains, np.zeros(size)
     head = np.zeros(2, np.int64), np.arange(size), *columns, np.zeros((size, 3), np.int64)
     spares = np.zeros((6, longest)), np.zeros((2, longest), np.int64)
     return Basis._make([*head, *np.empty((2, size, size)), *np.zeros((4, size)), *spares])

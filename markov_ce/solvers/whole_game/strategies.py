@@ -119,11 +119,8 @@ def _largest_gains(stage: Stage, step: Strategies, values: Floats, threats: Ints
     later = looking_ahead(stage, sets, least, np.ones(len(stage.starts) - 1, bool), credible=True)
     promise = new_promise(stage, 0, with_deviations=stage.hidden)
     gains = np.zeros((len(step.states), players))
-    work = (
-        np.zeros(players + 1),
-        np.zeros((players, actions)),
-        np.zeros((players, actions, actions)),
-    )
+    by_action = np.zeros((players, actions)), np.zeros((players, actions, actions))
+    work = np.zeros(players + 1), *by_action
     _find_gains(stage._replace(noise=0.0), later, step.plays, rows, promise, *work, gains)
     is_counted = (step.punished[:, None] < 0) | (step.punished[:, None] == np.arange(players))
     return gains.max(axis=0, where=is_counted, initial=0.0)
