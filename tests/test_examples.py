@@ -50,6 +50,7 @@ def test_foragers_who_only_wander_are_exploitable():
     assert example("audit_foraging.py")["report"].gaps_lower.min() > 0
 
 
+@pytest.mark.slow
 def test_the_papers_algorithms_in_plain_numpy():
     ran = example("paper.py")
     assert ran["difference"] < 1e-9 < np.ptp(ran["iterates"][-1][0])

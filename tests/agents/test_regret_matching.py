@@ -19,6 +19,7 @@ def test_the_kernel_follows_the_plain_version(seed, monkeypatch):
     np.testing.assert_allclose(ours.gaps, plain.gaps, atol=1e-9)
 
 
+@pytest.mark.slow
 def test_soccer_takes_far_fewer_iterations_than_with_the_papers_learner():
     solution = mc.solve(catalogue_game("soccer"), learner=mc.PredictiveRegretMatching())
     assert solution.converged

@@ -121,6 +121,7 @@ def test_it_beats_an_opponent_who_cycles(cycle, peeks):
     assert math.isnan(report.gains[0])
 
 
+@pytest.mark.slow
 def test_it_beats_a_recurrent_opponent_and_its_response_plays_alone():
     report = audited(Echo(), Guessing(12), steps=40_000)
     assert report.values[1] + report.gains[1] == 12
@@ -172,6 +173,7 @@ def test_on_a_tabular_game_it_comes_near_the_exact_gap_from_below(seed):
     assert (report.gains >= 0.8 * exact.gaps - 4 * report.gains_stderr).all()
 
 
+@pytest.mark.slow
 def test_a_deviator_hears_its_recommendation():
     game = mc.make_game("moulin_vial", horizon=1)
     policy = mc.solve_lp(game, coarse=True).policy
@@ -199,6 +201,7 @@ def test_an_episode_that_never_ends_is_cut():
     assert audited(always_1).cut_at is None
 
 
+@pytest.mark.slow
 def test_the_seed_decides_the_result():
     first, again, other = (audited(coin, seed=seed, players=None) for seed in (1, 1, 2))
     assert str(first) == str(again) != str(other)
@@ -310,6 +313,7 @@ class Cued(Guessing):
         return views, {"guesser": (not self.agents) * (actions["guesser"] == self.cue)}, *rest
 
 
+@pytest.mark.slow
 def test_it_remembers_how_a_long_episode_began():
     report = audited(always_1, Cued(25, peeks=False), steps=20_000, return_range=(0, 1))
     assert report.values[1] + report.gains[1] == pytest.approx(1)
@@ -344,6 +348,7 @@ class Dilemma(ParallelEnv):
         return dict.fromkeys(no, a | b), {"a": paid[a][b], "b": paid[b][a]}, no, no, {}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("discount", "gap"), [(0.4, 2 - 2 * 0.4 / 0.6), (0.5, 0), (0.6, 0)])
 def test_defecting_just_before_the_default_cut_proves_nothing(discount, gap):
     agents = {"a": Grim(), "b": Grim()}
@@ -352,6 +357,7 @@ def test_defecting_just_before_the_default_cut_proves_nothing(discount, gap):
     assert gap - 1e-3 < report.gaps_lower[0] <= gap
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("wrap", "cut"), [(lambda game: game, 42), (mc.parallel_env, 14)])
 def test_another_discount_does_not_make_our_games_cut_a_gain(wrap, cut):
     game = mc.make_game("prisoners_dilemma", horizon=math.inf, discount=0.5)

@@ -92,6 +92,7 @@ def test_a_run_that_its_time_limit_ends_replaces_no_finished_result(command):
     assert mc.load_solution("s.interrupted.h5").stop_reason == "time_limit"
 
 
+@pytest.mark.slow
 def test_a_patient_game_gets_a_shorter_rollout(command):
     patient = "solve chicken --horizon inf --discount 0.999 --method nash"
     assert f"rollout ({10**7 // 9206:,} episodes)" in command(patient).stdout

@@ -61,6 +61,7 @@ def test_payoffs(tmp_path):
         assert (refused.exit_code, message in refused.stderr) == (2, True)
 
 
+@pytest.mark.slow
 def test_ctrl_c_gives_the_best_so_far_with_a_true_bound(monkeypatch):
     game = mc.make_game("garnet", states=5, horizon=math.inf, discount=0.6)
     best, report = mc.solve_best(game, objective=[-1, -1], tolerance=1e-6), Refinement.show

@@ -41,6 +41,7 @@ def test_another_word_is_refused(bad):
         mc.make_game("chicken", monitoring=bad)
 
 
+@pytest.mark.slow
 def test_an_imported_env_hides_its_moves_unless_it_takes_turns():
     env = mc.parallel_env(mc.make_game("chicken", horizon=2))
     assert mc.from_pettingzoo(env, horizon=2).monitoring == "states"
@@ -51,6 +52,7 @@ def test_an_imported_env_hides_its_moves_unless_it_takes_turns():
     assert mc.from_pettingzoo(alone, horizon=2, key=lambda _, step: step).monitoring == "actions"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "kind"),
     [("matrix_rps", "states"), ("tic_tac_toe", "actions"), ("oshi_zumo(coins=2)", "actions")],

@@ -75,8 +75,8 @@ def test_the_stationary_equilibrium_of_keep_or_send():
     assert mc.lookup_table(game, policy)[0][:4] == (None, 0, ("keep", "keep"), pytest.approx(1 / 3))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["mixture", "joint", "stationary"])
-@pytest.mark.quick_sample(every=3)
 def test_rollouts_play_period_after_period_and_state_their_cut(kind):
     game = endless_game(3).replace(discount=[0.8, 0.7])
     cut = game.replace(horizon=2)

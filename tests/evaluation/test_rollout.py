@@ -46,8 +46,8 @@ def test_the_players_share_the_index(route):
     )
 
 
+@pytest.mark.slow
 @ROUTES
-@pytest.mark.quick_sample(every=2)
 def test_means_agree_with_values_where_a_wrong_index_would_show(route):
     # Only the first round pays, so the return counts the steps at which j = 1.
     game = matrix_game([[1.0], [0.0]], horizon=3)

@@ -164,6 +164,7 @@ def test_the_envs_tell_the_mediator_what_was_really_played():
     assert [seat.step(1)[4]["state"] for _ in range(3)] == [0, 0, 0]
 
 
+@pytest.mark.slow
 def test_a_deviator_in_a_seat_meets_the_random_updates_that_the_rules_give():
     game = awkward_game(3, counts=(2, 2))
     policy = random_automaton(game, 2)

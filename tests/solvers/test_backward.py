@@ -53,6 +53,7 @@ def test_retiring_states_changes_nothing_for_the_others(monkeypatch):
     np.testing.assert_allclose(retired.policy.joint, kept.policy.joint, atol=1e-6)
 
 
+@pytest.mark.slow
 def test_batches_on_any_number_of_threads_give_one_result(monkeypatch):
     monkeypatch.setattr("markov_ce.solvers.induction.learned._BATCH_BYTES", 100_000)
     game = mc.make_game("garnet", states=300, horizon=3)

@@ -126,8 +126,8 @@ def test_the_catalogue(name):
     assert is_perfect(mc.solve_nash(game))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("first", range(0, 1000, 50))
-@pytest.mark.quick_sample(every=10)
 def test_seeded_degenerate_games(first):
     for seed in range(first, first + 50):
         game = degenerate_game(seed)

@@ -43,6 +43,7 @@ def answers():
     return [*found, mc.solve_best(mc.make_game("noisy_dilemma", horizon=3)).values]
 
 
+@pytest.mark.slow
 def test_an_empty_cache_gives_the_same_bits_and_compiles_nothing(tmp_path):
     helpers = Path(__file__).parents[1] / "helpers"
     interpreted = subprocess.run(

@@ -18,6 +18,7 @@ def solution():
     return mc.solve_lp(mc.from_pettingzoo(Tables(), horizon=4, key=timeless, samples=500))
 
 
+@pytest.mark.slow
 def test_a_policy_earns_its_true_value_in_the_env(solution):
     env, game = Tables(noise=0), solution.game
     rewards, moves, start = env.arrays(game)

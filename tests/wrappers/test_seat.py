@@ -35,6 +35,7 @@ def test_vector_envs(mode):
     assert set(map(tuple, paid)) == {(2, 2), (2, 7), (7, 2), (7, 7)}
 
 
+@pytest.mark.slow
 def test_a_learner_beats_obedience_but_not_the_certificate():
     game = random_game(3, horizon=2)
     solution = run(game, 3)

@@ -24,8 +24,8 @@ def test_rock_paper_scissors_solves_to_uniform():
     np.testing.assert_allclose(mc.occupancy(game, solution.policy).sum(axis=1), 1 / 9, atol=0.01)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("observation", ["index", "dict"])
-@pytest.mark.quick_sample(every=2)
 def test_masks_early_ends_and_a_key_of_the_users_own(observation):
     known = mc.make_game("grid_chicken", horizon=5)
     env = mc.parallel_env(known, observation=observation)
@@ -50,6 +50,7 @@ def test_a_game_that_was_cut_at_its_horizon_cannot_be_lengthened(samples):
         game.replace(horizon=1).replace(horizon=2).replace(horizon=3)
 
 
+@pytest.mark.slow
 @SAMPLES
 @pytest.mark.parametrize("longer", [{"horizon": 5}, {"horizon": math.inf, "discount": 0.5}])
 def test_going_past_the_checked_steps_is_refused_also_after_saving(samples, longer, tmp_path):
@@ -68,6 +69,7 @@ def test_a_game_that_always_ends_in_time_is_lengthened_in_silence(samples):
     assert value(game.replace(horizon=9)) == 2
 
 
+@pytest.mark.slow
 @SAMPLES
 def test_a_truncation_is_not_the_end(samples):
     options = {"key": timeless, "samples": samples}
@@ -78,9 +80,9 @@ def test_a_truncation_is_not_the_end(samples):
         assert value(game) == pytest.approx(10, abs=1e-6)
 
 
+@pytest.mark.slow
 @SAMPLES
 @pytest.mark.parametrize("fragile", [False, True])
-@pytest.mark.quick_sample(every=4)
 def test_a_truncation_that_play_cannot_pass_is_named(samples, fragile):
     env = Counter(limit=3)
     key = (lambda seen, step: (step, env.agents[0])) if fragile else None
@@ -120,8 +122,8 @@ def test_hidden_information_is_refused_unless_the_state_is_revealed(samples, lim
         assert "reveals its state to all" in str(shown)
 
 
+@pytest.mark.slow
 @SAMPLES
-@pytest.mark.quick_sample(every=2)
 def test_a_counter_that_terminates_must_be_told(samples):
     env, options = Counter(limit=3, terminates=True), {"key": timeless, "samples": samples}
     with pytest.raises(ValueError, match="give max_cycles=3"):
@@ -151,6 +153,7 @@ class Lever(Counter):
         return super().step(actions)
 
 
+@pytest.mark.slow
 def test_a_reward_for_a_long_run_is_found():
     with pytest.raises(ValueError, match=r"not Markov.* \(1, 0\), \(1, 0\)\] paid \[1.0, 1.0\]"):
         mc.from_pettingzoo(Lever(limit=20))
@@ -160,6 +163,7 @@ def test_a_reward_for_a_long_run_is_found():
     assert value(game) == 1
 
 
+@pytest.mark.slow
 def test_keys_hold_names_and_nan_equals_itself():
     keys = [lambda _, step: {step: np.nan}, lambda _, step: np.array([step, np.nan])]
     for key in keys:

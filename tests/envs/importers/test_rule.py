@@ -78,6 +78,7 @@ def test_a_lottery_does_not_mask_a_hidden_coin():
         mc.from_pettingzoo(env, samples=25)
 
 
+@pytest.mark.slow
 def test_equal_observations_are_one_whatever_their_types():
     env = Ruled(
         lambda s, t, a, rng: (np.float32([-0.0 * a[0]]), [1, 1], t == 3),
@@ -88,6 +89,7 @@ def test_equal_observations_are_one_whatever_their_types():
     assert mc.evaluate(game, policy).values == pytest.approx([2, 2])
 
 
+@pytest.mark.slow
 def test_a_rollout_counts_what_a_counter_cuts_off():
     env = Ruled(lambda s, t, a, rng: (0, [1, 1], t == 5))
     step = env.step
@@ -110,6 +112,7 @@ class Tuples:
         return self.seen, [self.paid(-a) for a in actions], True, False, self.info
 
 
+@pytest.mark.slow
 def test_a_tuple_env_has_a_mask_for_each_player():
     game = mc.from_pettingzoo(Tuples(([0, 1, 1, 1], [0, 0, 1, 1])), horizon=1)
     assert mc.solve_lp(game).values == pytest.approx([-1, -2])
@@ -152,6 +155,7 @@ class Alternating(AECEnv):
         self._accumulate_rewards()
 
 
+@pytest.mark.slow
 def test_rounding_in_a_turn_based_envs_totals_is_not_taken_for_chance():
     game = mc.from_pettingzoo(Alternating(), horizon=4)
     assert mc.solve_lp(game).values == pytest.approx([1.8, 1.8])

@@ -25,6 +25,7 @@ def truth_of(env, game):
     return mc.TabularGame.from_arrays(rewards, moves, **options)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("limit", "options"),
     [
@@ -36,7 +37,6 @@ def truth_of(env, game):
         ({"limit": math.inf}, {"horizon": math.inf, "discount": 0.9}),
     ],
 )
-@pytest.mark.quick_sample(every=5)
 def test_the_tables_are_the_envs_own_however_it_keeps_time(limit, options):
     env = Tables(**limit)
     game = estimated(env, samples=400, **options)
@@ -128,6 +128,7 @@ def test_gaps_95_covers_the_true_gap_that_the_certificate_misses():
     assert np.mean(np.array(estimates) >= true_gaps) >= 0.95
 
 
+@pytest.mark.slow
 def test_gaps_95_is_the_quantile_of_a_beta_distribution_in_a_one_shot_bet():
     from scipy.stats import beta
 

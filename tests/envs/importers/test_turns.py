@@ -74,6 +74,7 @@ def test_hidden_information_is_refused_with_any_key(show, reads_env, samples):
         mc.from_pettingzoo(env, horizon=7, key=key, samples=samples)
 
 
+@pytest.mark.slow
 def test_what_the_mover_could_remember_is_not_hidden():
     env = Takeaway(show=lambda env, agent: env.last_move)
     game = mc.from_pettingzoo(env, horizon=7, key=lambda *_: env.left)

@@ -79,6 +79,7 @@ def test_a_bad_file_is_refused_with_its_line(load, text, message):
         load(text)
 
 
+@pytest.mark.slow
 def test_mutated_text_gives_a_game_or_an_error_with_the_line(load):
     rng, results = np.random.default_rng(0), []
     splinters = [*'{}"\\/,.-e0 \n\0é', "9" * 400, "1e200", "", "{}", '""']

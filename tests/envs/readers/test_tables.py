@@ -248,6 +248,7 @@ def test_a_table_is_endless_unless_it_is_given_a_horizon(load, tmp_path):
     assert mc.load_game(tmp_path / "game.csv", discount=0.5).spec.discounts.tolist() == [0.5, 0.5]
 
 
+@pytest.mark.slow
 def test_too_many_rows_are_refused(load):
     with pytest.raises(ValueError, match="limit of 2,000,000"):
         load(CLEAN + "NA,None,007,0,0,NA\n" * 2_001_000)

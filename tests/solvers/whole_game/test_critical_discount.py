@@ -27,6 +27,7 @@ def test_the_bracket_holds_the_textbook_value(name, options, value, known):
     assert high - 1e-4 <= low <= known <= high
 
 
+@pytest.mark.slow
 def test_no_patience_may_be_needed_or_enough():
     noisy = mc.make_game("noisy_dilemma")
     assert mc.critical_discount(noisy, value=0) == (0, 0)
@@ -34,6 +35,7 @@ def test_no_patience_may_be_needed_or_enough():
     assert mc.critical_discount(mc.make_game("prisoners_dilemma", horizon=3)) == (0.999, 1)
 
 
+@pytest.mark.slow
 def test_the_default_value_follows_the_objective():
     game = mc.make_game("prisoners_dilemma", horizon=math.inf, discount=0.9)
     assert mc.critical_discount(game, objective="egalitarian") == pytest.approx([0.5] * 2, abs=2e-3)

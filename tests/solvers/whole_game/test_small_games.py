@@ -22,8 +22,8 @@ def drawn_options(seed, players):
     return terms, "egalitarian" if seed % 3 == 1 else terms[0], rules
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("first", range(0, 1000, 50))
-@pytest.mark.quick_sample(every=10)
 def test_the_value_and_the_bound_enclose_the_optimum(first):
     for seed in range(first, first + 50):
         game = small_game(seed)
@@ -50,9 +50,9 @@ def test_a_policy_has_the_values_that_were_asked_of_a_set(seed):
     assert found.error <= found.tolerance
 
 
+@pytest.mark.slow
 # In the last three, cuts that are nearly parallel meet.
 @pytest.mark.parametrize("seed", [*range(18), 431, 455, 509])
-@pytest.mark.quick_sample(every=4)
 def test_an_endless_games_bound_holds_for_another_searchs_policy(seed):
     game = small_game(seed, math.inf)
     best, other = (mc.solve_best(game, tolerance=tolerance) for tolerance in (0.02, 0.05))
