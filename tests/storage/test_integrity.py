@@ -74,6 +74,11 @@ def test_stored_files_open_and_hold_what_they_claim(file):
         assert len(solution.vertices) > 1
         return
     found = mc.evaluate(solution.game, solution.policy)
+    if solution.method == "solve" and solution.period:
+        # Rewards lie in [0, 1] and the discount is 1/2, so half the tail is at most this.
+        assert solution.state_values == pytest.approx(found.state_values, abs=0.5**solution.period)
+        assert (found.gaps <= solution.gaps).all()
+        return
     np.testing.assert_allclose(
         [found.values, found.gaps], [solution.values, solution.gaps], atol=1e-9
     )
