@@ -140,10 +140,10 @@ def audit(
             practice = Practice(match, name, discounts, rng, steps, until, bar)
             responses[name] = response = learn(practice)
             was_hurried |= practice.was_hurried
-            _changes(response)  # Those made in practice are forgotten.
+            _changes(response, 0)  # Those made in practice are forgotten.
             played = response if responder is None else _Blinkered(response)
             measure.response(name, played, now + seconds)
-            changes[name] = _changes(response)
+            changes[name] = _changes(response, _CHANGES)
 
     return Audit(
         players=tuple(match.names),
@@ -209,8 +209,8 @@ def _show_audit(show: Callable[[float, str], None], names: list[Any], k: int, sh
     show((k + share) / len(names), f"Auditing {names[k]}")
 
 
-def _changes(response: object) -> list[Change]:
-    return response.changes(_CHANGES) if isinstance(response, TableResponse) else []
+def _changes(response: object, count: int) -> list[Change]:
+    return response.changes(count) if isinstance(response, TableResponse) else []
 
 
 def _learner(

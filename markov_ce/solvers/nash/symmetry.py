@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from markov_ce._support.arrays import Floats, Ints
+from markov_ce._support.arrays import Floats, Ints, distinct
 from markov_ce.envs.spec import GameSpec
 from markov_ce.envs.tabular.joint import played_rows
 from markov_ce.envs.tabular.tables import Tables
@@ -50,7 +50,7 @@ def orbits(swaps: list[Swap], states: int, players: int) -> Ints:
     images = np.ravel([swap.states[:, None] * players + swap.players for swap in swaps])
     links = np.ones(len(images)), (np.tile(seats, len(swaps)), images)
     labels = connected_components(sparse.coo_array(links, (len(seats),) * 2), directed=False)[1]
-    return np.unique(labels, return_index=True)[1][labels].reshape(states, players)
+    return distinct(labels)[0][labels].reshape(states, players)
 
 
 def _state_maps(spec: GameSpec, i: int, j: int) -> Iterator[Ints]:
