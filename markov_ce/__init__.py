@@ -13,7 +13,7 @@ from markov_ce.envs import catalogue as _catalogue  # noqa: F401  (It fills Pett
 
 __version__ = "0.1.0"
 
-_gymnasium.register("markov_ce/Seat-v0", "markov_ce.wrappers.seat:seat_env")
+_gymnasium.register("markov_ce/Seat-v0", "markov_ce.play.seat:seat_env")
 
 # Each public name loads on first use, so that the command's --help waits for no compiler.
 __getattr__, __dir__, __all__ = _lazy_loader.attach_stub(__name__, __file__)

@@ -54,6 +54,9 @@ from .oracles.player import make_oracles as make_oracles
 from .oracles.protocol import Oracle as Oracle
 from .oracles.protocol import Seat as Seat
 from .oracles.sampled import make_sampled_oracles as make_sampled_oracles
+from .play.mix import Mix as Mix
+from .play.mix import mix as mix
+from .play.seat import seat_env as seat_env
 from .plots.curves import plot_curves as plot_curves
 from .plots.impulse import plot_impulse_response as plot_impulse_response
 from .plots.results import plot_convergence as plot_convergence
@@ -99,6 +102,5 @@ from .wrappers.indexed import indexed_env as indexed_env
 from .wrappers.mediated import MediatedEnv as MediatedEnv
 from .wrappers.mediated import mediated_env as mediated_env
 from .wrappers.sb3 import sb3_env as sb3_env
-from .wrappers.seat import seat_env as seat_env
 
 __version__: str

@@ -7,7 +7,7 @@ is an estimate of what some deviation gains, and the best deviation gains at lea
 - `responders` chooses who learns, within the budget of a `practice`.
 - `table` is the default responder. `exploring` records `moves` over the player's `views`, and
   `planning` turns those into a `response`.
-- `ppo` is the responder for all else, through `network_spaces`.
+- `ppo` is the responder for all else, through `network_spaces` and `vec_seats`.
 - `measuring` plays the fresh episodes, and `bounds` bounds the gains. `known_rewards` gives the
   returns' range where it can, and `cuts` allows for episodes that are cut short.
 """

@@ -18,19 +18,20 @@ from markov_ce._support.checks import real_array, real_number, seconds_of, whole
 from markov_ce._support.compiling import work_clock
 from markov_ce._support.progress import task_bar
 from markov_ce._support.seeds import stream
-from markov_ce.auditing.cuts import Allowance, FixedAllowance, discounts_of, set_default_cut
+from markov_ce.auditing.cuts import Allowance, FixedAllowance, set_default_cut
 from markov_ce.auditing.known_rewards import known_return_ranges
 from markov_ce.auditing.measuring import LEAST_EPISODES, Measurement
-from markov_ce.auditing.practice import SEED_LIMIT, Practice
+from markov_ce.auditing.practice import Practice
 from markov_ce.auditing.responders import Responder, Trainer, default_trainer, users_response
 from markov_ce.auditing.response import Change, TableResponse
 from markov_ce.auditing.result import Audit
-from markov_ce.envs.game import Game
-from markov_ce.envs.options import player_discounts
-from markov_ce.envs.partially_observable import PartiallyObservableGame
+from markov_ce.play.agent_seat import NoMoveError
+from markov_ce.play.agents import Player
+from markov_ce.play.arena import SEED_LIMIT, Arena
+from markov_ce.play.length import discounts_of
+from markov_ce.play.match import Match
+from markov_ce.play.setup import arena_in, require_agents
 from markov_ce.policies.protocol import Policy
-from markov_ce.wrappers.agent_seat import NoMoveError
-from markov_ce.wrappers.match import Match, Player, match_in
 
 # How many of a response's commonest changes are reported.
 _REPORTED_CHANGES = 3
@@ -44,6 +45,7 @@ def audit(
     *,
     steps: int = 200_000,
     episodes: int = 2_000,
+    copies: int = 1,
     discount: ArrayLike | None = None,
     max_cycles: int | None = None,
     players: Iterable[Any] | None = None,
@@ -65,7 +67,7 @@ def audit(
         A parallel env, a turn-based (AEC) one, a Gymnasium env with a tuple of action spaces, a
         `pyspiel.Game` or one of our games. It is reset and stepped, and never copied or closed. In
         a turn-based env a step is one move. A player of a `PartiallyObservableGame` is not asked
-        while it is waiting.
+        while it is waiting. Or a function that makes any of those. Its envs are closed at the end.
     agents
         A dict of each agent's name to a function `agent(observation, info)` that gives an action.
         One with a memory also has `reset()`, which is called before each episode. Or a `Policy`,
@@ -76,6 +78,12 @@ def audit(
         The env steps that each player's responder learns for.
     episodes
         How many fresh ones measure the agents, and then each response.
+    copies
+        How many episodes to play side by side, each in an env of its own. An agent that has
+        `batch(observations, infos)` and no memory is then asked once for all the copies in which it
+        is to move: it gets two lists, and gives a list of actions. Agents with a memory are copied,
+        all but their random generators. Unless `env` is a game or its bare env, it must be a
+        function that makes one.
     discount
         One number from 0 to 1, or one a player. The default is 1, or for our envs the game's.
     max_cycles
@@ -124,32 +132,37 @@ def audit(
         raise ValueError(f"confidence must be between 0 and 1, such as 0.95, not {confidence!r}.")
     if not (responder is None or callable(responder)):
         raise ValueError(f"responder must be a function (seat, steps, seed), not {responder!r}.")
-    match = match_in(_with_discount(env, discount), agents, max_cycles, "audit")
-    match.require_agents()
-    names = _audited_names(match, players)
-    discounts = discounts_of(match, discount)
-    allowance: Allowance = FixedAllowance(np.zeros(len(discounts)))
-    if max_cycles is None:
-        allowance = set_default_cut(match, discounts)
-    if return_range is None:
-        return_ranges = known_return_ranges(match, discounts)
-    else:
-        return_ranges = _read_return_range(return_range, len(match.names))
-    env_seeds = stream(seed, "fresh episodes").integers(SEED_LIMIT, size=episodes).tolist()
-    measurement = Measurement(match, discounts, env_seeds, return_ranges)
+    with (
+        arena_in(
+            env, agents, copies=copies, discount=discount, max_cycles=max_cycles, caller="audit"
+        ) as arena,
+        task_bar(progress, "Auditing") as show,
+    ):
+        match = arena.first
+        require_agents(match)
+        names = _audited_names(match, players)
+        discounts = discounts_of(match, discount)
+        allowance: Allowance = FixedAllowance(np.zeros(len(discounts)))
+        if max_cycles is None:
+            allowance = set_default_cut(arena, discounts)
+        if return_range is None:
+            return_ranges = known_return_ranges(match, discounts)
+        else:
+            return_ranges = _read_return_range(return_range, len(match.names))
+        env_seeds = stream(seed, "fresh episodes").integers(SEED_LIMIT, size=episodes).tolist()
+        measurement = Measurement(arena, discounts, env_seeds, return_ranges)
 
-    responses = {}
-    changes = {}
-    was_hurried = False
-    with task_bar(progress, "Auditing") as show:
-        trainers = _trainers(match, names, responder, seed, deadline)
+        responses = {}
+        changes = {}
+        was_hurried = False
+        trainers = _trainers(arena, names, responder, seed, deadline)
         measurement.play_agents(deadline, len(names), steps)
         learning_share = steps / (steps + measurement.agent_steps)
         for done, name in enumerate(names):
             now = work_clock()
             seconds = (deadline - now) / (len(names) - done)
             practice = Practice(
-                match,
+                arena,
                 name,
                 discounts,
                 rng=stream(seed, "responder", match.names.index(name)),
@@ -184,14 +197,6 @@ def audit(
     )
 
 
-def _with_discount(env: Any, discount: ArrayLike | None) -> Any:
-    """A game takes on the audit's discount, which moves its cut. An env is left as it is."""
-    if discount is None or not isinstance(env, Game | PartiallyObservableGame):
-        return env
-    discounts = player_discounts(discount, env.num_players)
-    return env.replace(discount=discounts) if discounts.max() < 1 else env
-
-
 def _audited_names(match: Match, players: Any) -> list[Any]:
     if players is None:
         return match.names
@@ -216,7 +221,7 @@ def _read_return_range(return_range: ArrayLike, players: int) -> Floats:
 
 
 def _trainers(
-    match: Match, names: list[Any], responder: Responder | None, seed: int, deadline: float
+    arena: Arena, names: list[Any], responder: Responder | None, seed: int, deadline: float
 ) -> dict[Any, Trainer]:
     """All are chosen before any learning, so that a refusal comes at once."""
     if responder is not None:
@@ -224,8 +229,8 @@ def _trainers(
     seconds_each = _PROBING_SHARE * (deadline - work_clock()) / len(names)
     trainers = {}
     for name in names:
-        rng = stream(seed, "probe", match.names.index(name))
-        trainers[name] = default_trainer(match, name, rng, work_clock() + seconds_each)
+        rng = stream(seed, "probe", arena.first.names.index(name))
+        trainers[name] = default_trainer(arena, name, rng, work_clock() + seconds_each)
     return trainers
 
 

@@ -6,16 +6,15 @@ is worth at most `R·γ^T/(1 − γ)`. That is the *allowance*, which is taken o
 """
 
 from dataclasses import replace
-from typing import Any, Protocol
+from typing import Protocol
 
 import numpy as np
 
 from markov_ce._support.arrays import Floats
-from markov_ce.auditing.known_rewards import paying_spec
-from markov_ce.envs.options import player_discounts
 from markov_ce.envs.periods import episode_length, steps_that_matter, tails
-from markov_ce.envs.spec import GameSpec
-from markov_ce.wrappers.match import Match
+from markov_ce.play.arena import Arena
+from markov_ce.play.length import cut_by_discount, game_spec_of, paying_spec
+from markov_ce.play.match import Match
 
 
 class Allowance(Protocol):
@@ -23,16 +22,8 @@ class Allowance(Protocol):
         """What to take off each player's bound, `[n]`. Ask once all episodes have been played."""
 
 
-def discounts_of(match: Match, discount: Any) -> Floats:
-    """Each player's discount, `[n]`: as given, or else the game's in our envs, or else 1."""
-    if discount is None:
-        spec = _spec_of(match)
-        discount = 1.0 if spec is None else spec.discounts
-    return player_discounts(discount, len(match.names))
-
-
-def set_default_cut(match: Match, discounts: Floats) -> Allowance:
-    """Cut the match's episodes once later rewards hardly count, and give the allowance for that.
+def set_default_cut(arena: Arena, discounts: Floats) -> Allowance:
+    """Cut the arena's episodes once later rewards hardly count, and give the allowance for that.
 
     Our envs keep their own length. Where the cut comes too soon to stand for the discount, the
     audit is of the cut game, and makes no allowance.
@@ -40,8 +31,8 @@ def set_default_cut(match: Match, discounts: Floats) -> Allowance:
     no_allowance = FixedAllowance(np.zeros(len(discounts)))
     if discounts.max() == 1:
         return no_allowance
-    spec = _spec_of(match)
-    enough_steps = steps_that_matter(discounts)
+    match = arena.first
+    spec = game_spec_of(match)
     has_full_length = spec is not None and match.max_cycles >= episode_length(spec)
     if spec is not None and has_full_length:
         if not spec.endless:
@@ -49,12 +40,11 @@ def set_default_cut(match: Match, discounts: Floats) -> Allowance:
         if paying_spec(match.driver.env) is not None:
             cut_spec = replace(spec.with_period(match.max_cycles), discounts=discounts)
             return FixedAllowance(tails(cut_spec))
-    elif enough_steps > match.max_cycles:
+    elif steps_that_matter(discounts) > match.max_cycles:
         return no_allowance
-    if match.game_env is None:
-        match.max_cycles = enough_steps
+    cut_by_discount(arena, discounts)
     allowance = ObservedAllowance(discounts)
-    match.on_cut = allowance.record
+    arena.watch(allowance.record)
     return allowance
 
 
@@ -78,9 +68,12 @@ class ObservedAllowance:
         self._highest = np.zeros(len(discounts))
         self._earliest_cut = np.inf
 
-    def record(self, paid: list[tuple[float, ...]]) -> None:
-        """Take in the rewards `[T, n]` of an episode that was cut."""
-        rewards = np.array(paid)
+    def record(self, match: Match) -> None:
+        """Take in the rewards of the match's episode, if it has just run out of time."""
+        driver = match.driver
+        if not (driver.step == match.max_cycles or (driver.over and match.is_cut)):
+            return
+        rewards = np.array(match.paid)
         self._lowest = np.minimum(self._lowest, rewards.min(axis=0))
         self._highest = np.maximum(self._highest, rewards.max(axis=0))
         self._earliest_cut = min(self._earliest_cut, len(rewards))
@@ -88,11 +81,3 @@ class ObservedAllowance:
     def amounts(self) -> Floats:
         later_steps = self._discounts**self._earliest_cut / (1 - self._discounts)
         return later_steps * (self._highest - self._lowest)
-
-
-def _spec_of(match: Match) -> GameSpec | None:
-    """The spec of our game under the match's env, unless a wrapper has changed its players."""
-    if match.game_env is None:
-        return None
-    spec = match.game_env.game_spec
-    return spec if spec.num_players == len(match.names) else None

@@ -5,38 +5,13 @@ return lies between `low·Σ γ^t` and `high·Σ γ^t`, with `t` from 0 to `T �
 """
 
 import math
-from typing import Any
 
 import numpy as np
-from pettingzoo.utils.conversions import aec_to_parallel_wrapper, parallel_to_aec_wrapper
-from pettingzoo.utils.wrappers import OrderEnforcingWrapper
 
 from markov_ce._support.arrays import Floats
-from markov_ce.envs.parallel import is_bare_env
 from markov_ce.envs.periods import episode_length
-from markov_ce.envs.spec import GameSpec
-from markov_ce.wrappers.match import Match
-from markov_ce.wrappers.mediated import MediatedEnv
-
-# The wrappers that pass rewards on as they are, each with its name for the env inside. A subclass
-# may not, so types must match exactly.
-_INNER_ENVS: dict[type, str] = {
-    MediatedEnv: "env",
-    OrderEnforcingWrapper: "env",
-    parallel_to_aec_wrapper: "env",
-    aec_to_parallel_wrapper: "aec_env",
-}
-
-
-def paying_spec(env: Any) -> GameSpec | None:
-    """The spec of the game whose rewards `env` is sure to pay unchanged, or None.
-
-    Any other wrapper may change them. An indexed env pays what the user's env pays, which need not
-    be what its game says.
-    """
-    while type(env) in _INNER_ENVS:
-        env = getattr(env, _INNER_ENVS[type(env)])
-    return env.game_spec if is_bare_env(env) else None
+from markov_ce.play.length import paying_spec
+from markov_ce.play.match import Match
 
 
 def known_return_ranges(match: Match, discounts: Floats) -> Floats | None:

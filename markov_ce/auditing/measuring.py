@@ -5,7 +5,7 @@ Under seed `k`, let player `i` get the return `X_k` with its agent and `Y_k` wit
 mean of the differences `Y_k − X_k` estimates the response's gain, which `bounds` bounds.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,8 +13,9 @@ import numpy as np
 from markov_ce._support.arrays import Floats
 from markov_ce._support.compiling import work_clock
 from markov_ce.auditing.bounds import approximate_bound, sure_bound
-from markov_ce.auditing.practice import returns_of
-from markov_ce.wrappers.match import Match, Player
+from markov_ce.play.agents import Player
+from markov_ce.play.arena import Arena, Episode
+from markov_ce.play.match import Match
 
 # A standard error needs this many.
 LEAST_EPISODES = 2
@@ -32,7 +33,7 @@ class Estimates(NamedTuple):
 
 
 class Measurement:
-    """The returns of a match's agents, and of the responses to them, under the same env `seeds`.
+    """The returns of an arena's agents, and of the responses to them, under the same env `seeds`.
 
     `return_ranges` has each player's least and greatest return, `[n, 2]`, if those are known.
 
@@ -51,9 +52,10 @@ class Measurement:
     """
 
     def __init__(
-        self, match: Match, discounts: Floats, seeds: list[int], return_ranges: Floats | None
+        self, arena: Arena, discounts: Floats, seeds: list[int], return_ranges: Floats | None
     ) -> None:
-        self._match = match
+        self._arena = arena
+        self._names = arena.first.names
         self._discounts = discounts
         self._seeds = seeds
         self._return_ranges = return_ranges
@@ -72,26 +74,26 @@ class Measurement:
         The time goes by env steps. After these episodes, each of the `responses` will learn for
         `learning_steps`, and then play as many episodes again.
         """
-        match = self._match
+        arena = self._arena
         began = work_clock()
-        first_step = match.steps
+        first_step = arena.steps
 
-        def own_deadline(played: int) -> float:
-            own_steps = (match.steps - first_step) / played * len(self._seeds)
+        def own_deadline(begun: int) -> float:
+            own_steps = max(arena.steps_begun - first_step, begun) / begun * len(self._seeds)
             later_steps = responses * (own_steps + learning_steps)
             return began + (deadline - began) * own_steps / (own_steps + later_steps)
 
         self._agent_returns = self._play({}, own_deadline)
         self._seeds = self._seeds[: len(self._agent_returns)]
-        self.agent_steps = match.steps - first_step
-        self.never_moved = tuple(name for name in match.names if name not in self._moved)
+        self.agent_steps = arena.steps - first_step
+        self.never_moved = tuple(name for name in self._names if name not in self._moved)
         if len(self._agent_returns) <= LEAST_EPISODES and work_clock() >= deadline:
             raise TimeoutError("audit had no result yet at its time limit. Raise time_limit.")
 
     def play_response(self, name: Any, response: Player, deadline: float) -> None:
         """Play the same seeds with `response` in the seat of `name`, until `deadline` at most."""
-        player = self._match.names.index(name)
-        returns = self._play({name: response}, lambda played: deadline)
+        player = self._names.index(name)
+        returns = self._play({name: response}, lambda begun: deadline)
         self._response_returns[player] = returns[:, player]
 
     def values(self) -> Estimates:
@@ -141,23 +143,26 @@ class Measurement:
         return Estimates(means, errors)
 
     def _play(self, substitutes: Mapping[Any, Player], deadline: Callable[[int], float]) -> Floats:
-        """The returns `[episodes, n]`. `deadline` may depend on how many have been played."""
-        match = self._match
-        played = []
-        for seed in self._seeds:
-            match.episode(seed, substitutes)
-            played.append(returns_of(match, self._discounts))
-            self._note_how_the_episode_went()
-            if len(played) >= LEAST_EPISODES and work_clock() >= deadline(len(played)):
-                break
+        """The returns `[episodes, n]`. `deadline` may depend on how many have been begun."""
+
+        def episodes() -> Iterator[Episode]:
+            for begun, seed in enumerate(self._seeds):
+                if begun >= LEAST_EPISODES and work_clock() >= deadline(begun):
+                    return
+                yield Episode(seed, substitutes)
+
+        played: dict[int, Sequence[float]] = {}
+        for number, match in self._arena.play(episodes()):
+            played[number] = match.returns(self._discounts)
+            self._note_how_the_episode_went(match)
         self.episodes = min(self.episodes, len(played))
-        returns = np.array(played)
+        returns = np.array([played[number] for number in range(len(played))])
         self._check_range(returns)
         return returns
 
-    def _note_how_the_episode_went(self) -> None:
-        match = self._match
-        self._moved |= match.moved
+    def _note_how_the_episode_went(self, match: Match) -> None:
+        if len(self._moved) < len(self._names):
+            self._moved.update(*match.chosen)
         if match.is_cut:
             self.cut_at = match.driver.step
         if self.truncated_before_reward:
@@ -173,7 +178,7 @@ class Measurement:
         if not is_valid.all():
             episode, player = np.argwhere(~is_valid)[0]
             raise ValueError(
-                f"An episode returned {returns[episode, player]:g} to {self._match.names[player]}. "
+                f"An episode returned {returns[episode, player]:g} to {self._names[player]}. "
                 "Returns must be finite, and within any return_range. That defaults to what the "
                 "game declares, by its reward bounds or OpenSpiel's utilities. If those are wrong, "
                 "give return_range."

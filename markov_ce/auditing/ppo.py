@@ -4,22 +4,24 @@ It learns in the player's seat by proximal policy optimisation (PPO; Schulman et
 Stable-Baselines3 implements that, on normalised observations and rewards.
 """
 
+import math
 import random
-from collections.abc import Callable, Iterator
+import warnings
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 import torch
-from gymnasium.wrappers import TransformAction, TransformObservation
 from stable_baselines3 import PPO
 from stable_baselines3.common.logger import Logger
-from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
+from stable_baselines3.common.vec_env import VecNormalize
 
 from markov_ce.auditing.network_spaces import FlatActions, FlatObservations
 from markov_ce.auditing.practice import Practice
-from markov_ce.wrappers.agent_seat import AgentSeat, SeatedAgent
-from markov_ce.wrappers.match import Player
+from markov_ce.auditing.vec_seats import VecSeats
+from markov_ce.play.agent_seat import AgentSeat, SeatedAgent
+from markov_ce.play.agents import Player
 
 # The share of the steps that it learns for. The rest choose between it and the agent itself.
 _LEARNING_SHARE = 0.9
@@ -37,21 +39,22 @@ def ppo_response(
     observations: FlatObservations, actions: FlatActions, practice: Practice
 ) -> Player:
     """Train a network, and give it or the player's own agent, whichever then plays better."""
-    seat = AgentSeat(practice.match, practice.name)
-    observed_seat: Any = TransformObservation(seat, observations.encode, observations.space)
-    flat_seat = TransformAction(observed_seat, actions.decode, actions.space)
+    seats = [AgentSeat(match, practice.name) for match in practice.arena.matches]
     discount = min(practice.discount, _HIGHEST_DISCOUNT)
     minibatches = int(
         np.clip(practice.steps // (_LEAST_UPDATES * _MINIBATCH), 1, _MOST_MINIBATCHES)
     )
-    with _generators_restored():
-        env = VecNormalize(DummyVecEnv([lambda: flat_seat]), gamma=discount)
+    steps_in_each_seat = math.ceil(minibatches * _MINIBATCH / len(seats))
+    with _generators_restored(), warnings.catch_warnings():
+        # Some numbers of seats leave the last minibatch short, which does no harm.
+        warnings.filterwarnings("ignore", "You have specified a mini-batch size")
+        env = VecNormalize(VecSeats(seats, observations, actions), gamma=discount)
         with _gradients_on():
             model = _PPOWithGradients(
                 "MlpPolicy",
                 env,
                 learning_rate=_LEARNING_RATE,
-                n_steps=minibatches * _MINIBATCH,
+                n_steps=steps_in_each_seat,
                 batch_size=_MINIBATCH,
                 gamma=discount,
                 seed=practice.seed(),
@@ -61,7 +64,7 @@ def ppo_response(
         model.set_logger(Logger(folder=None, output_formats=[]))  # The default makes a folder.
         model.learn(practice.steps, lambda *_: practice.lasts_until(_LEARNING_SHARE))
     network = NetworkAgent(model.policy, env.normalize_obs, observations, actions)
-    response = SeatedAgent(network, seat.action_space, practice.name)
+    response = SeatedAgent(network, seats[0].action_space, practice.name)
     return practice.best_of([practice.agent, response], _LEARNING_SHARE)
 
 
@@ -84,6 +87,11 @@ class NetworkAgent:
         inputs = self._normalise(self._observations.encode(observation))
         output, _ = self.policy.predict(inputs, deterministic=True)
         return self._actions.decode(output)
+
+    def batch(self, observations: Sequence[Any], infos: Sequence[Any]) -> list[Any]:
+        inputs = self._normalise(np.stack(list(map(self._observations.encode, observations))))
+        outputs, _ = self.policy.predict(inputs, deterministic=True)
+        return list(map(self._actions.decode, outputs))
 
 
 class _PPOWithGradients(PPO):  # type: ignore[misc, unused-ignore]

@@ -4,29 +4,20 @@ The choice is by sequential halving (Karnin, Koren and Somekh 2013): the candida
 env seeds, and the worse half is dropped at each stage.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 from markov_ce._support.arrays import Floats
 from markov_ce._support.compiling import work_clock
-from markov_ce.wrappers.match import Match, Player
+from markov_ce.play.agents import Player
+from markov_ce.play.arena import SEED_LIMIT, Arena, Episode
 
-# Seeds lie below this, which any env takes.
-SEED_LIMIT = 2**31
 # A simpler candidate is as good as the best, if it is within this many standard errors of it.
 _AS_GOOD = 0.5
 # The time that a practice is taken to have if its deadline has already passed.
 _LEAST_SECONDS = 1e-9
-
-
-def returns_of(match: Match, discounts: Floats) -> Any:
-    """Each player's discounted return `Σ γ^t r_t` in the episode that was played last, `[n]`."""
-    if discounts.min() == 1:
-        return [sum(rewards) for rewards in zip(*match.paid, strict=True)]
-    weights = discounts ** np.arange(len(match.paid))[:, None]
-    return (weights * match.paid).sum(axis=0)
 
 
 class Practice:
@@ -38,7 +29,7 @@ class Practice:
 
     def __init__(
         self,
-        match: Match,
+        arena: Arena,
         name: Any,
         discounts: Floats,
         *,
@@ -47,23 +38,23 @@ class Practice:
         deadline: float,
         show: Callable[[float], None],
     ) -> None:
-        self.match = match
+        self.arena = arena
         self.name = name
         self.rng = rng
         self.steps = steps
-        self.index = match.names.index(name)
-        self.agent = match.agents[name]
+        self.index = arena.first.names.index(name)
+        self.agent = arena.first.agents[name]
         self.discount = float(discounts[self.index])
         self.was_hurried = False
         self._discounts = discounts
         self._show = show
-        self._first_step = match.steps
+        self._first_step = arena.steps
         self._began = work_clock()
         self._seconds = max(deadline - self._began, _LEAST_SECONDS)
 
     def lasts_until(self, share: float) -> bool:
         """Whether to go on, in a part that ends once this share of the budget is spent."""
-        share_of_steps = (self.match.steps - self._first_step) / self.steps
+        share_of_steps = (self.arena.steps_begun - self._first_step) / self.steps
         share_of_time = (work_clock() - self._began) / self._seconds
         spent = max(share_of_steps, share_of_time)
         self._show(spent)
@@ -74,6 +65,11 @@ class Practice:
     def seed(self) -> int:
         """A new seed for an env or a trainer."""
         return int(self.rng.random() * SEED_LIMIT)
+
+    def seeds_until(self, share: float) -> Iterator[int]:
+        """New seeds, for as long as it `lasts_until` this share."""
+        while self.lasts_until(share):
+            yield self.seed()
 
     def best_of(self, candidates: Sequence[Player], spent: float) -> Player:
         """Choose a response with the budget that is left, after the share `spent`.
@@ -86,17 +82,30 @@ class Practice:
         while len(survivors) > 1:
             stages_left = np.ceil(np.log2(len(survivors)))
             stage_end += (1 - stage_end) / stages_left
-            while self.lasts_until(stage_end) or not returns[survivors[0]]:
-                seed = self.seed()
-                for k in survivors:
-                    returns[k].append(self._return_of(candidates[k], seed))
+            rivals = [candidates[k] for k in survivors]
+            played = self._contest(rivals, stage_end, least_seeds=0 if returns[survivors[0]] else 1)
+            for row, k in enumerate(survivors):
+                returns[k] += played[row :: len(survivors)]
             kept = _better_half(np.array([returns[k] for k in survivors]))
             survivors = [survivors[row] for row in kept]
         return candidates[survivors[0]]
 
-    def _return_of(self, response: Player, seed: int) -> float:
-        self.match.episode(seed, {self.name: response})
-        return float(returns_of(self.match, self._discounts)[self.index])
+    def _contest(self, rivals: list[Player], share: float, *, least_seeds: int) -> list[float]:
+        """Each rival's return in turn under one seed after another, until `share` is spent."""
+
+        def episodes() -> Iterator[Episode]:
+            seeds = 0
+            while self.lasts_until(share) or seeds < least_seeds:
+                seed = self.seed()
+                seeds += 1
+                for rival in rivals:
+                    yield Episode(seed, {self.name: rival})
+
+        played = {
+            number: match.returns(self._discounts)[self.index]
+            for number, match in self.arena.play(episodes())
+        }
+        return [played[number] for number in range(len(played))]
 
 
 def _better_half(returns: Floats) -> list[int]:

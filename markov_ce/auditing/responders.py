@@ -11,8 +11,9 @@ from markov_ce._support.checks import import_extra
 from markov_ce.auditing.network_spaces import FlatObservations, flat_actions
 from markov_ce.auditing.practice import Practice
 from markov_ce.auditing.table import table_response, views_repeat
-from markov_ce.wrappers.agent_seat import AgentSeat, SeatedAgent
-from markov_ce.wrappers.match import Match, Player
+from markov_ce.play.agent_seat import AgentSeat, SeatedAgent
+from markov_ce.play.agents import Player
+from markov_ce.play.arena import Arena
 
 # A user's responder. Given a seat, a number of steps and a seed, it gives an agent.
 Responder = Callable[[Any, int, int], Player]
@@ -20,13 +21,14 @@ Responder = Callable[[Any, int, int], Player]
 Trainer = Callable[[Practice], Player]
 
 
-def default_trainer(match: Match, name: Any, rng: np.random.Generator, deadline: float) -> Trainer:
+def default_trainer(arena: Arena, name: Any, rng: np.random.Generator, deadline: float) -> Trainer:
     """A table if a probe, which ends by `deadline`, finds that one can serve, and else PPO.
 
     Raises `ValueError` if PPO is needed, and is not installed or cannot take the player's spaces.
     """
-    if views_repeat(match, name, rng, deadline):
+    if views_repeat(arena, name, rng, deadline):
         return table_response
+    match = arena.first
     env = match.driver.env
     actions = flat_actions(env.action_space(name), name)
     observations = FlatObservations(env.observation_space(name), name)
@@ -39,7 +41,7 @@ def default_trainer(match: Match, name: Any, rng: np.random.Generator, deadline:
 
 def users_response(responder: Responder, practice: Practice) -> Player:
     """What a user's `responder` learns in a seeded seat, to be played as it was there."""
-    seat = AgentSeat(practice.match, practice.name)
+    seat = AgentSeat(practice.arena.first, practice.name)
     action_space = seat.action_space
     seat.np_random = np.random.default_rng(practice.seed())
     seat.action_space = copy.deepcopy(action_space)  # The agents may draw from the env's own.

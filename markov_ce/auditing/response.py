@@ -5,13 +5,14 @@ as its number in a `ViewIndex`. A `Memory` shortens a history to a *key*, and th
 actions. After any other history the response plays as the agent does.
 """
 
+import copy
 from collections import Counter
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, Self
 
 from markov_ce.auditing.views import ViewIndex
-from markov_ce.wrappers.match import Player
+from markov_ce.play.agents import Cue, Player, Relay, overrule
 
 
 class Memory(Protocol):
@@ -78,7 +79,7 @@ class Change(NamedTuple):
     times: int
 
 
-class TableResponse:
+class TableResponse(Relay):
     """An agent that plays as `agent` does, except where its `memory` gives a key of its `table`."""
 
     def __init__(
@@ -92,21 +93,30 @@ class TableResponse:
         # How often it has overruled the agent, by the key and the agent's action.
         self._changes: Counter[tuple[Hashable, int]] = Counter()
 
-    def reset(self) -> None:
+    def begin(self, cue: Cue | None) -> None:
         self._history = []
-        if hasattr(self.agent, "reset"):
-            self.agent.reset()
+        super().begin(cue)
 
-    def __call__(self, observation: Any, info: Any = None) -> Any:
+    def decide(self, observation: Any, info: Any, proposal: Any) -> Any:
         self._history.append(self._views.find(observation, info))
         key = self.memory.key(self._history)
-        # The agent is asked even if it is overruled, since it may have a memory.
-        usual = int(self.agent(observation, info))
+        usual = int(proposal)
         action = self.table.get(key, usual)
         if action != usual:
             self._changes[key, usual] += 1
+            overrule(self.agent, action)
         self._history.append(action)
         return action
+
+    def note_overruled(self, action: Any) -> None:
+        self._history[-1] = action
+        super().note_overruled(action)
+
+    def copied(self, copy_of: Callable[[Player], Player]) -> Self:
+        """The copies count their changes together."""
+        twin = copy.copy(self)
+        twin.agent = copy_of(self.agent)
+        return twin
 
     def forget_changes(self) -> None:
         self._changes.clear()

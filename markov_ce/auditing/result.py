@@ -11,7 +11,7 @@ from markov_ce._support.arrays import Floats, FrozenArrays
 from markov_ce._support.text import bound, counted, player_table, printable, to_precision
 from markov_ce.auditing.bounds import LEAST_DIFFERING, least_alike
 from markov_ce.auditing.response import Change
-from markov_ce.wrappers.match import Player
+from markov_ce.play.agents import Player
 
 # The limits of a printed report.
 _LINE_WIDTH = 100

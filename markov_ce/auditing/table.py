@@ -6,19 +6,20 @@ far, one for each memory. Held-out play chooses among the last round's tables an
 """
 
 import itertools
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 from markov_ce._support.arrays import Ints
 from markov_ce._support.compiling import work_clock
-from markov_ce.auditing.exploring import Explorer
+from markov_ce.auditing.exploring import Exploration, Style
 from markov_ce.auditing.moves import FOLLOW, Grouping, Moves, groupings
 from markov_ce.auditing.planning import best_choices
-from markov_ce.auditing.practice import SEED_LIMIT, Practice
+from markov_ce.auditing.practice import Practice
 from markov_ce.auditing.response import RecentMoves, TableResponse
-from markov_ce.wrappers.match import Match, Player
+from markov_ce.play.agents import Player
+from markov_ce.play.arena import SEED_LIMIT, Arena
 
 # The shares of the budget by which each round of learning ends. The rest is held out.
 _ROUND_ENDS = 0.12, 0.3, 0.55, 0.8
@@ -39,24 +40,24 @@ _FEW_MOVES = 100
 _LEAST_REPEATS = 0.1
 
 
-def views_repeat(match: Match, name: Any, rng: np.random.Generator, deadline: float) -> bool:
+def views_repeat(arena: Arena, name: Any, rng: np.random.Generator, deadline: float) -> bool:
     """Whether a table could serve this player, by a short probe that ends by `deadline`."""
-    actions = match.actions_of(name)
+    actions = arena.first.actions_of(name)
     if actions is None:
         return False
-    explorer = Explorer(match, name, actions, rng)
-    last_step = match.steps + _PROBE_STEPS
-    first_views: list[int] = []
-    later_views: list[int] = []
-    while (
-        explorer.move_count < _PROBE_MOVES and match.steps < last_step and work_clock() < deadline
-    ):
-        views = explorer.play(int(rng.integers(SEED_LIMIT)), None, _PROBE_EPSILON)
-        first_views += views[:1]
-        later_views += views[1:]
-        most_views_repeat = explorer.move_count > 2 * len(explorer.views) + _FEW_MOVES
-        if most_views_repeat:
-            break
+    probe = Exploration(arena, name, actions, rng)
+    last_step = arena.steps + _PROBE_STEPS
+
+    def seeds() -> Iterator[int]:
+        while probe.move_count < _PROBE_MOVES and arena.steps_begun < last_step:
+            most_views_repeat = probe.move_count > 2 * len(probe.views) + _FEW_MOVES
+            if most_views_repeat or work_clock() >= deadline:
+                return
+            yield int(rng.integers(SEED_LIMIT))
+
+    by_episode = probe.play(seeds(), itertools.repeat(Style(None, _PROBE_EPSILON)))
+    first_views = [view for views in by_episode for view in views[:1]]
+    later_views = [view for views in by_episode for view in views[1:]]
     # Every episode may begin alike, and then only the later moves tell.
     has_later_moves = len(later_views) >= len(first_views) / 2
     views = later_views if has_later_moves else first_views + later_views
@@ -65,58 +66,58 @@ def views_repeat(match: Match, name: Any, rng: np.random.Generator, deadline: fl
 
 def table_response(practice: Practice) -> Player:
     """Spend a player's practice on tables, and give the best. It may make no change at all."""
-    actions: Any = practice.match.actions_of(practice.name)
-    explorer = Explorer(practice.match, practice.name, actions, practice.rng)
+    actions: Any = practice.arena.first.actions_of(practice.name)
+    exploration = Exploration(practice.arena, practice.name, actions, practice.rng)
     responses: list[TableResponse] = []
     for round_end in _ROUND_ENDS:
-        _explore(explorer, practice, responses, round_end)
+        _explore(exploration, practice, responses, round_end)
         is_last_round = round_end == _ROUND_ENDS[-1]
         cautions = (_CAREFUL, _BOLD) if is_last_round else (_BOLD,)
-        responses = _planned_responses(explorer, practice.discount, cautions)
-    unchanged = TableResponse(practice.agent, explorer.views, RecentMoves(0), {})
+        responses = _planned_responses(exploration, practice.discount, cautions)
+    unchanged = TableResponse(practice.agent, exploration.views, RecentMoves(0), {})
     return practice.best_of([unchanged, *responses], _ROUND_ENDS[-1])
 
 
 def _explore(
-    explorer: Explorer, practice: Practice, responses: list[TableResponse], round_end: float
+    exploration: Exploration, practice: Practice, responses: list[TableResponse], round_end: float
 ) -> None:
     """Play around the agent itself, and twice as often around each of the `responses`."""
     guides = [None, *responses, *responses]
-    schedule = itertools.cycle(itertools.product(guides, _EPSILONS))
-    while practice.lasts_until(round_end):
-        guide, epsilon = next(schedule)
-        explorer.play(practice.seed(), guide, epsilon)
+    styles = [Style(guide, epsilon) for guide in guides for epsilon in _EPSILONS]
+    exploration.play(practice.seeds_until(round_end), itertools.cycle(styles))
 
 
 def _planned_responses(
-    explorer: Explorer, discount: float, cautions: Sequence[float]
+    exploration: Exploration, discount: float, cautions: Sequence[float]
 ) -> list[TableResponse]:
     """A response for each memory and caution, the shorter memories first, with no repeats."""
-    if explorer.move_count == 0:
+    if exploration.move_count == 0:
         return []
-    moves = explorer.moves(discount)
+    moves = exploration.moves(discount)
     responses = []
     for grouping in groupings(moves):
         previous_table: dict[Hashable, int] = {}
         for choices in best_choices(moves, grouping.keys, cautions):
-            table = _table_of(choices, grouping, moves, explorer)
+            table = _table_of(choices, grouping, moves, exploration)
             if table and table != previous_table:
-                response = TableResponse(explorer.agent, explorer.views, grouping.memory, table)
+                response = TableResponse(
+                    exploration.agent, exploration.views, grouping.memory, table
+                )
                 responses.append(response)
                 previous_table = table
     return responses
 
 
 def _table_of(
-    choices: Ints, grouping: Grouping, moves: Moves, explorer: Explorer
+    choices: Ints, grouping: Grouping, moves: Moves, exploration: Exploration
 ) -> dict[Hashable, int]:
     """The env's action for each key whose choice is not to follow the agent."""
     is_changed = choices != FOLLOW
     examples = grouping.examples[is_changed]
     numbers = moves.numbers[examples]
-    actions = explorer.views.actions.start + choices[is_changed] - 1
+    actions = exploration.views.actions.start + choices[is_changed] - 1
     rows = zip(examples.tolist(), numbers.tolist(), actions.tolist(), strict=True)
     return {
-        grouping.memory.key(explorer.history_at(move, number)): action
+        grouping.memory.key(exploration.history_at(move, number)): action
         for move, number, action in rows
     }

@@ -8,7 +8,7 @@ from pettingzoo.utils import BaseParallelWrapper, BaseWrapper, parallel_to_aec
 
 import markov_ce as mc
 from markov_ce.auditing.known_rewards import known_return_ranges
-from markov_ce.wrappers.match import match_in
+from markov_ce.play.setup import match_in
 
 from audited_envs import Scaled, always_1
 

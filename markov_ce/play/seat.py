@@ -9,11 +9,12 @@ from markov_ce._support.checks import unknown_name
 from markov_ce.envs.drivers.openspiel import is_spiel_game
 from markov_ce.envs.game_env import WAITING_ACTION, ByAgent, GameEnv
 from markov_ce.envs.parallel import env_like
+from markov_ce.play.agent_seat import MOST_TRIES, AgentSeat, NoMoveError
+from markov_ce.play.agents import Player
+from markov_ce.play.setup import match_in
 from markov_ce.policies.protocol import Policy
 from markov_ce.policies.tables import check_index
-from markov_ce.wrappers.agent_seat import MOST_TRIES, AgentSeat, NoMoveError
 from markov_ce.wrappers.indexed import IndexedEnv
-from markov_ce.wrappers.match import Player, match_in
 from markov_ce.wrappers.mediated import Mediator
 
 

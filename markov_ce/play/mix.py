@@ -1,0 +1,135 @@
+"""An agent that plays one of several agents for a whole episode, drawn at its start."""
+
+import copy
+import itertools
+import random
+import weakref
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from markov_ce._support.arrays import Floats, freeze
+from markov_ce._support.checks import SUM_TOLERANCE, real_array, whole_number
+from markov_ce._support.seeds import stream
+from markov_ce._support.text import abridged
+from markov_ce.play.agents import Cue, Player, Relay, begin_episode
+
+# The mixes that are in their first episode of a user's own loop, each with its seed and its seat.
+_beginners: weakref.WeakKeyDictionary["Mix", tuple[int | None, int]] = weakref.WeakKeyDictionary()
+
+
+def mix(
+    agents: Iterable[Player], *, weights: ArrayLike | None = None, seed: int | None = None
+) -> "Mix":
+    """An agent that draws one of `agents` at each `reset`, and plays as it does for the episode.
+
+    Mixes in different seats draw independently, even if their seeds are equal.
+
+    Parameters
+    ----------
+    agents
+        Functions `agent(observation, info)`, such as one player's checkpoints. They are not copied.
+    weights
+        Each one's probability. The default is equal ones.
+    seed
+        For its draws. In `rollout`, `crossplay` and `audit` those also follow the episode's seed,
+        and are repeatable even with None. In a loop of your own, None takes the system's entropy.
+
+    Returns
+    -------
+    Mix
+        An agent with a memory.
+
+    Raises
+    ------
+    ValueError
+        If there is no agent, one is no function, or the weights are no probabilities of them.
+    """
+    is_listed = isinstance(agents, Iterable) and not isinstance(agents, Mapping)
+    members = tuple(agents) if is_listed else ()
+    if not (members and all(map(callable, members))):
+        raise ValueError(
+            "mix takes a list of one player's agents, each a function agent(observation, info), "
+            f"not {agents!r:.200}."
+        )
+    if seed is not None:
+        seed = whole_number(seed, "seed", least=0)
+    return Mix(members, _read_weights(weights, len(members)), seed)
+
+
+def _read_weights(weights: ArrayLike | None, count: int) -> Floats:
+    if weights is None:
+        return freeze(np.full(count, 1 / count))
+    given = real_array(weights, "weights").astype(np.float64)
+    sums_to_one = abs(given.sum() - 1) <= SUM_TOLERANCE
+    if not (given.shape == (count,) and (given >= 0).all() and sums_to_one):
+        raise ValueError(
+            f"weights is {weights!r:.200}. It must have a probability for each of the {count} "
+            "agents, and they must sum to 1."
+        )
+    return freeze(given / given.sum())
+
+
+class Mix(Relay):
+    """The agent that `mix` makes.
+
+    Attributes
+    ----------
+    agents, weights
+        Those that it draws from, and their probabilities.
+    agent
+        The one that it has drawn for this episode.
+    """
+
+    def __init__(self, agents: tuple[Player, ...], weights: Floats, seed: int | None) -> None:
+        self.agents = agents
+        self.weights = weights
+        self.agent = _before_first_episode
+        self._seed = seed
+        self._possible = np.flatnonzero(weights).tolist()
+        self._cumulative_weights = weights[self._possible].cumsum().tolist()
+        self._episode_seeds = stream(seed, "mix")
+        self._own_seat: int | None = None
+
+    def __call__(self, observation: Any, info: Any = None) -> Any:
+        """The drawn agent's action, given the observation and its info."""
+        return self.agent(observation, info)
+
+    def begin(self, cue: Cue | None) -> None:
+        """:meta private:"""
+        episode, seat = cue or self._own_cue()
+        # Python's generator starts much sooner than NumPy's.
+        rng = random.Random(f"mix {self._seed} {episode} {seat}")
+        [drawn] = rng.choices(self._possible, cum_weights=self._cumulative_weights)
+        self.agent = self.agents[drawn]
+        begin_episode(self.agent, Cue(episode, (*seat, drawn)))
+
+    def copied(self, copy_of: Callable[[Player], Player]) -> Self:
+        """:meta private:"""
+        twin = copy.copy(self)
+        twin.agents = tuple(map(copy_of, self.agents))
+        return twin
+
+    def inner_agents(self) -> Sequence[Player]:
+        """:meta private:"""
+        return self.agents
+
+    def _own_cue(self) -> Cue:
+        """A user's loop names no seats. Mixes that begin together there take different ones."""
+        if self._own_seat is None:
+            taken = {seat for seed, seat in _beginners.values() if seed == self._seed}
+            self._own_seat = next(seat for seat in itertools.count() if seat not in taken)
+            _beginners[self] = self._seed, self._own_seat
+        else:
+            _beginners.pop(self, None)
+        return Cue(int(self._episode_seeds.integers(2**63)), (self._own_seat,))
+
+    def __repr__(self) -> str:
+        weights = abridged([f"{weight:.3g}" for weight in self.weights])
+        return f"Mix({len(self.agents)} agents, weights=[{weights}])"
+
+
+def _before_first_episode(observation: Any, info: Any) -> Any:
+    raise ValueError("A mix draws its agent when it is reset. Call reset() before each episode.")
