@@ -5,6 +5,7 @@ turns the containers into tuples, with a dict's entries in the order of their na
 of an array depends on what the result is for, and a `Form` says that.
 """
 
+import hashlib
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -81,8 +82,9 @@ def _nested_entries(array: NDArray[Any]) -> Hashable:
 
 
 def _hash_of_floats(array: NDArray[Any]) -> Hashable:
-    # Adding 0 turns −0.0 into 0.0. Bytes are hashed because Python's hash confuses −1 with −2.
-    return hash(np.add(array, 0.0, dtype=float).tobytes())
+    # Adding 0 turns −0.0 into 0.0.
+    entries = np.add(array, 0.0, dtype=float).tobytes()
+    return hashlib.sha1(entries, usedforsecurity=False).digest()
 
 
 # For the label of a state: arrays are written out. Users' files hold these, so it must not change.
@@ -93,5 +95,5 @@ LABEL_WITHOUT_NAMES = Form(write_array=_entries, keeps_names=False)
 OBSERVATION = Form(write_array=_nested_entries, objects_by_repr=True)
 # The fastest, and the same in every process. Equal arrays of different dtypes differ.
 BYTES = Form(write_array=np.ndarray.tobytes)
-# Small however large the arrays are, and blind to their dtypes. It holds within one process only.
+# Small however large the arrays are, blind to their dtypes, and the same in every process.
 DIGEST = Form(write_array=_hash_of_floats, objects_by_repr=True)

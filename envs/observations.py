@@ -30,6 +30,9 @@ class Observer(Protocol):
     def recommend(self, observation: Any, action: int) -> Any:
         """Add a recommended action, or −1 for none, to an observation."""
 
+    def read(self, observation: Any) -> tuple[int | None, int]:
+        """The step that an observation shows, or None if it has no clock, and the state."""
+
 
 class OneHot:
     """A flat float32 vector: a one-hot step from 0 to `H`, then a one-hot state.
@@ -72,6 +75,10 @@ class OneHot:
     def recommend(self, observation: NDArray[np.float32], action: int) -> NDArray[np.float32]:
         return np.concatenate([observation, np.arange(self._actions) == action])
 
+    def read(self, observation: Any) -> tuple[int | None, int]:
+        state = int(np.argmax(observation[self._steps : self._size - self._players]))
+        return int(np.argmax(observation[: self._steps])) if self._steps else None, state
+
 
 class Indices:
     """The pair (step, state), or in an infinite-horizon game the state alone."""
@@ -94,6 +101,11 @@ class Indices:
 
     def recommend(self, observation: Ints, action: int) -> Ints:
         return np.append(observation, self._actions if action < 0 else action)
+
+    def read(self, observation: Any) -> tuple[int | None, int]:
+        if self._shown.start:
+            return None, int(observation[0])
+        return int(observation[0]), int(observation[1])
 
 
 class WithMask:
@@ -123,6 +135,9 @@ class WithMask:
     def recommend(self, observation: dict[str, Any], action: int) -> dict[str, Any]:
         vector = self._one_hot.recommend(observation["observation"], action)
         return {**observation, "observation": vector}
+
+    def read(self, observation: Any) -> tuple[int | None, int]:
+        return self._one_hot.read(observation["observation"])
 
 
 OBSERVERS: dict[str, type[OneHot | Indices | WithMask]] = {

@@ -40,6 +40,15 @@ class SpielStates(NamedTuple):
         return NoneType, ()
 
 
+class SpielKey(NamedTuple):
+    """The user's key for an OpenSpiel game's states. Pickling drops it."""
+
+    function: Any
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return NoneType, ()
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Provenance:
     """How a game was made. One that was written out, and not imported, has the defaults.
@@ -60,8 +69,9 @@ class Provenance:
         The step at which its env ends by a counter, and calls that a termination.
     origin
         What `from_pettingzoo` keeps of the env, until the game is saved or pickled.
-    spiel_states
-        What `from_openspiel` keeps of a game that hides information, for just as long.
+    spiel_key, spiel_states
+        What `from_openspiel` keeps for just as long: a key that it was given, and the states of a
+        game that hides information.
     """
 
     imported: bool = False
@@ -71,6 +81,7 @@ class Provenance:
     checked_horizon: int | None = None
     max_cycles: int | None = None
     origin: Origin | None = None
+    spiel_key: SpielKey | None = None
     spiel_states: SpielStates | None = None
 
     @property

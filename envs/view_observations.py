@@ -56,6 +56,13 @@ class ViewObserver:
             return vector, {"action_mask": mask}
         return {"observation": vector, "action_mask": mask}, {}
 
+    def read(self, observation: Any) -> int:
+        """The number that `observe` was given."""
+        if self._form == "index":
+            return int(observation[0])
+        vector = observation if self._form == "one_hot" else observation["observation"]
+        return int(np.argmax(vector)) if np.any(vector) else self.blank
+
     def batch(self, player: int, labels: Sequence[Hashable], masks: NDArray[np.int8]) -> Any:
         """The observations that show these labels to the player, stacked."""
         numbers = np.array([self._places[player][label] for label in labels], np.int64)

@@ -6,7 +6,7 @@ these labels and `indexed_env` looks them up, so their form must stay as it is.
 """
 
 import inspect
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Collection, Hashable
 from typing import Any
 
 from markov_ce._support.signatures import signature_of
@@ -65,6 +65,30 @@ class Labeller:
             # The old files that have no names also have only the mover's observation.
             shown = driver.observations[mover]
         return (driver.step, shown) if self._counts_steps else (shown,)
+
+
+def observations_in(label: Any, names: Collection[str], *, takes_turns: bool) -> dict[str, Any]:
+    """By name, what the agents who are to move observe, read back from a default key's label.
+
+    It raises `ValueError` if some other key has made the label. `names` are all the agents'.
+    """
+    try:
+        mover, key = label if takes_turns else (None, label)
+        shown = {str(agent): observation for agent, observation in key[-1]}
+    except (TypeError, ValueError, IndexError):
+        shown = {}
+    if not shown or not shown.keys() <= set(names):
+        raise ValueError(
+            "This game no longer holds its env's observations, since it was saved or pickled, and "
+            "its states are not named by them. Import it again, and give the result as game=."
+        )
+    if takes_turns:
+        return {str(mover): shown[str(mover)]}
+    return {
+        name: observation
+        for name, observation in shown.items()
+        if not (isinstance(observation, tuple) and observation[1:] == (_FINISHED,))
+    }
 
 
 def checked_label(label: Any) -> Hashable:

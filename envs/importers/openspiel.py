@@ -17,7 +17,7 @@ from markov_ce.envs.importers.spiel.search import ExploredTree, search_tree
 from markov_ce.envs.importers.spiel.tree import GameTree
 from markov_ce.envs.importers.spiel.views import require_one_observation, spiel_views
 from markov_ce.envs.partially_observable import PartiallyObservableGame
-from markov_ce.envs.provenance import SpielStates
+from markov_ce.envs.provenance import SpielKey, SpielStates
 from markov_ce.envs.spec import Monitoring
 from markov_ce.envs.tabular.game import TabularGame
 
@@ -101,6 +101,8 @@ def from_openspiel(
         except pyspiel.SpielError as error:
             raise ValueError(f"OpenSpiel cannot list the moves of {source}: {error}") from None
         game = game_from(explored.findings, request)
+        if key is not None:
+            game = game.with_provenance(replace(game.provenance, spiel_key=SpielKey(key)))
         if reveal_state:
             return game
         show(1.0, "finding what is hidden")

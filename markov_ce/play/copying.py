@@ -47,8 +47,10 @@ def require_fresh_draws(agent: Player, observation: Any, info: Any) -> None:
 
     Such an agent draws from something that is no generator, such as a count of its episodes.
     """
-    one = _with_shared_generators(agent)
-    other = _with_shared_generators(agent)
+    # The trials must not use up the agent's own draws, which another player's agent may mirror.
+    stand_in, _ = _deep_copy(agent)
+    one = _with_shared_generators(stand_in)
+    other = _with_shared_generators(stand_in)
     for _ in range(_TRIALS):
         moves = _first_moves(one, observation, info)
         if len(set(moves)) == 1 or moves != _first_moves(other, observation, info):
@@ -70,6 +72,14 @@ def _first_moves(agent: Any, observation: Any, info: Any) -> list[Any]:
 
 def _with_shared_generators(agent: Player) -> Player:
     """A deep copy of all but the random generators."""
+    duplicate, originals = _deep_copy(agent)
+    generators = {id(part): part for part in originals if isinstance(part, _generator_types())}
+    # What a memo already holds, deepcopy reuses.
+    return copy.deepcopy(agent, generators) if generators else duplicate
+
+
+def _deep_copy(agent: Player) -> tuple[Player, list[Any]]:
+    """The copy, and all the parts of the agent that were copied for it."""
     advice = "Make it an object that copy.deepcopy can copy, or give it a __deepcopy__ of its own."
     memo: dict[int, Any] = {}
     try:
@@ -84,10 +94,7 @@ def _with_shared_generators(agent: Player) -> Player:
             f"{agent!r:.200} has a memory, and so must be copied, but its copy is itself, as a "
             f"function's is. {advice}"
         )
-    # deepcopy keeps all that it has copied under this key. What a memo already holds, it reuses.
-    originals = memo[id(memo)]
-    generators = {id(part): part for part in originals if isinstance(part, _generator_types())}
-    return copy.deepcopy(agent, generators) if generators else duplicate
+    return duplicate, memo.get(id(memo), [])  # deepcopy keeps those under this key.
 
 
 def _generator_types() -> tuple[type, ...]:

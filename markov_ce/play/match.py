@@ -11,7 +11,15 @@ from markov_ce._support.checks import unknown_name
 from markov_ce.envs.drivers import Driver, mask_of
 from markov_ce.envs.game_env import GameEnv
 from markov_ce.play.action_masks import made_legal
-from markov_ce.play.agents import Cue, Player, Relay, begin_episode, takes_batches
+from markov_ce.play.agents import (
+    Cue,
+    OwnAgent,
+    Player,
+    Relay,
+    begin_episode,
+    has_memory,
+    takes_batches,
+)
 
 
 class Watcher(Protocol):
@@ -110,8 +118,9 @@ class Match:
         seated = {**self.agents, **substitutes}
         self.playing = {name: self._copy_of(agent) for name, agent in seated.items()}
         for name, substitute in substitutes.items():
-            if self._must_still_ask(name, substitute):
-                self.playing[name] = _Displacing(self.playing[name], self.agents[name])
+            if self._must_keep_up(name, substitute):
+                displaced = self._copy_of(self.agents[name])
+                self.playing[name] = _Displacing(self.playing[name], displaced)
         self.chosen = []
         self.paid = []
         self.driver.reset(seed, **options)
@@ -164,15 +173,19 @@ class Match:
         cause = f"{type(error).__name__}: {error}"
         return ValueError(f"The agent of {name} failed at step {self.driver.step}: {cause}")
 
-    def _must_still_ask(self, name: Any, substitute: Player) -> bool:
-        """Whether the seat's own agent holds another too, and might notice not being asked here."""
+    def _must_keep_up(self, name: Any, substitute: Player) -> bool:
+        """Whether the seat's own agent might fall out of step with others, if it were left out.
+
+        It may hold another seat too, or repeat a mediator's draws as the other agents do.
+        """
         agent = self.agents.get(name)
-        if agent is None or takes_batches(agent):
+        if agent is None or takes_batches(agent) or isinstance(agent, OwnAgent):
             return False
         is_asked = substitute is agent or (
             isinstance(substitute, Relay) and substitute.inner_agents()[0] is agent
         )
-        return not is_asked and sum(other is agent for other in self.agents.values()) > 1
+        is_shared = sum(other is agent for other in self.agents.values()) > 1
+        return not is_asked and (is_shared or has_memory(agent))
 
     def _objection(self, name: Any, action: Any) -> str | None:
         """Why the env may have refused this action."""
@@ -188,11 +201,15 @@ class Match:
 
 
 class _Displacing(Relay):
-    """A substitute `agent`. The `displaced` one is still asked, so it plays elsewhere as ever."""
+    """A substitute `agent`. The `displaced` one is still reset and asked, to no effect."""
 
     def __init__(self, agent: Player, displaced: Player) -> None:
         self.agent = agent
         self._displaced = displaced
+
+    def begin(self, cue: Cue | None) -> None:
+        begin_episode(self._displaced, cue)
+        super().begin(cue)
 
     def decide(self, observation: Any, info: Any, proposal: Any) -> Any:
         self._displaced(observation, info)

@@ -28,6 +28,9 @@ class Controller(Protocol):
         It answers for every history that the game allows, whatever the players do.
         """
 
+    def only_nodes(self, view_count: int) -> Ints:
+        """For each view `[V]`, the one node to which it can lead, or else `BEGINNING`."""
+
 
 @runtime_checkable
 class Memoryless(Protocol):

@@ -37,6 +37,13 @@ class HistoryTable(FrozenArrays):
             )
         return sorted_nodes[slots]
 
+    def only_nodes(self, view_count: int) -> Ints:
+        """As in `Controller`."""
+        nodes = np.full(view_count, BEGINNING)
+        is_alone = np.bincount(self.views)[self.views] == 1
+        nodes[self.views[is_alone]] = np.flatnonzero(is_alone)
+        return nodes
+
     def path_to(self, node: int) -> list[int]:
         """The nodes of a history, from the first to this one."""
         path = []

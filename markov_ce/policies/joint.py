@@ -82,6 +82,16 @@ class JointPolicy(FrozenArrays):
         actions = np.indices(self._shape[2:], sparse=True)[player]
         return JointActor(self._flat, np.broadcast_to(actions, self._shape[2:]).ravel(), seed)
 
+    def plays_alike(self, player: int, one: tuple[int, int], other: tuple[int, int]) -> bool:
+        """Each step has its own shared draw. That matters unless the others' actions are sure.
+
+        :meta private:
+        """
+        row, other_row = (self._flat[h % len(self._flat), s] for h, s in (one, other))
+        others_chances = row.reshape(self._shape[2:]).sum(axis=player)
+        has_same_draw = one[0] == other[0] or np.count_nonzero(others_chances) == 1
+        return has_same_draw and tables.are_alike(row, other_row)
+
     def check(self, spec: GameSpec) -> None:
         """Raise `ValueError` unless this policy can play the game with this `spec`."""
         tables.check_numbering(None if self._home is None else self._home.spec, spec)

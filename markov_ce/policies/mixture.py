@@ -71,6 +71,18 @@ class MixturePolicy(FrozenArrays):
         tables.check_index("player", player, len(self._shapes))
         return MixtureActor(self._iterates.of_player(player), self._log_totals, player, seed)
 
+    def plays_alike(self, player: int, one: tuple[int, int], other: tuple[int, int]) -> bool:
+        """Each step has its own shared index.
+
+        :meta private:
+        """
+        (step, state), (other_step, other_state) = one, other
+        h = step % self._shapes[player][0]
+        return step == other_step and all(
+            tables.are_alike(chunk[:, h, state], chunk[:, h, other_state])
+            for chunk in self._iterates.chunks[player]
+        )
+
     def check(self, spec: GameSpec) -> None:
         """Raise `ValueError` unless this policy can play the game with this `spec`."""
         tables.check_numbering(None if self._home is None else self._home.spec, spec)

@@ -33,6 +33,9 @@ class ViewController(FrozenArrays):
     def next_nodes(self, nodes: Ints, actions: Ints, views: Ints) -> Ints:
         return views
 
+    def only_nodes(self, view_count: int) -> Ints:
+        return np.arange(view_count)
+
     def is_memoryless(self) -> None:
         pass
 

@@ -101,6 +101,11 @@ class ProductPolicy(FrozenArrays):
         checks.check_index("player", player, len(self._tables))
         return ProductActor(self._tables[player], stream(seed, "actions", player))
 
+    def plays_alike(self, player: int, one: tuple[int, int], other: tuple[int, int]) -> bool:
+        """:meta private:"""
+        table = self._tables[player]
+        return checks.are_alike(*(table[h % len(table), s] for h, s in (one, other)))
+
     def check(self, spec: GameSpec) -> None:
         """Raise `ValueError` unless this policy can play the game with this `spec`."""
         checks.check_numbering(self._home, spec)

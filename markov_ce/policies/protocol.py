@@ -76,6 +76,25 @@ class Observes(Protocol):
 
 
 @runtime_checkable
+class MayWatch(Protocol):
+    """A policy that knows whether its actors make any use of what they `observe`."""
+
+    @property
+    def watches_actions(self) -> bool: ...
+
+
+@runtime_checkable
+class Positional(Protocol):
+    """A policy whose actors need be asked only where their own player has a move."""
+
+    def plays_alike(self, player: int, one: tuple[int, int], other: tuple[int, int]) -> bool:
+        """Whether the joint play stays the same if the player takes one position for the other.
+
+        A position is a step and a state.
+        """
+
+
+@runtime_checkable
 class ChecksGame(Protocol):
     """A policy that can tell whether it fits a game."""
 
@@ -137,6 +156,13 @@ def checked_policy(policy: _Policy, game: MarkovGame) -> _Policy:
 
 def observers(actors: Iterable[object]) -> list[Observes]:
     return [actor for actor in actors if isinstance(actor, Observes)]
+
+
+def watches_actions(policy: Policy) -> bool:
+    """Whether the policy's actors must be told what was played."""
+    if isinstance(policy, MayWatch):
+        return policy.watches_actions
+    return isinstance(policy.actor(0, 0), Observes)
 
 
 def graph_of(policy: object, game: MarkovGame) -> PolicyGraph:

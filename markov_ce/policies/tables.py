@@ -14,6 +14,9 @@ from markov_ce.policies.matching import matching_of
 
 Shape = tuple[int, ...]
 
+# Probabilities that differ by no more than this are the same.
+_ROUNDING = 1e-9
+
 
 def shapes_of(tables: Any, name: str) -> list[Shape]:
     """The shapes of one table `[H, S, A_i]` a player, which must agree on `H` and `S`."""
@@ -76,6 +79,11 @@ def check_index(kind: str, index: int, count: int) -> None:
     """`kind` is a word such as "player" or "step"."""
     if whole_number(index, kind, least=0) >= count:
         raise ValueError(f"There is no {kind} {index}. {kind.title()}s run from 0 to {count - 1}.")
+
+
+def are_alike(one: Floats, other: Floats) -> bool:
+    """Whether two arrays of probabilities are equal, but for rounding."""
+    return bool(np.allclose(one, other, rtol=0, atol=_ROUNDING))
 
 
 def step_in(h: int, state: int, shape: Shape) -> int:

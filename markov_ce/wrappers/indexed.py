@@ -51,8 +51,8 @@ def indexed_env(env: Any, game: Any, *, key: Key | None = None) -> "IndexedEnv":
     """
     if partially_observable_in(game) is not None:
         raise ValueError(
-            "This game is partially observable, and its policies cannot play in the env that it "
-            "came from. Give rollout, seat_env or audit the game itself in place of that env. "
+            "This game is partially observable. To play it in the env that it came from, use "
+            "solution.agents(env). Or give rollout, seat_env or audit the game itself. "
             "indexed_env takes only game.reveal(), in which all see the state: a policy's gaps "
             "there are only upper bounds on its gaps here."
         )

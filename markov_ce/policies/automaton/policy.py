@@ -157,6 +157,11 @@ class AutomatonPolicy(FrozenArrays):
                 'played, or use game.replace(monitoring="actions").'
             )
 
+    @property
+    def watches_actions(self) -> bool:
+        """:meta private:"""
+        return self._watching_cell is not None
+
     @cached_property
     def _watching_cell(self) -> int | None:
         spec = self._game.spec

@@ -1,6 +1,6 @@
 """What a solver returns."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Generic, Literal, NamedTuple, Self, TypeVar
@@ -12,7 +12,7 @@ from markov_ce._support.files import PathLike, as_path
 from markov_ce._support.signals import signals_deferred
 from markov_ce._support.text import bound, counted, player_table, to_precision
 from markov_ce.envs.any_game import AnyGame, spec_of
-from markov_ce.envs.parallel import game_of
+from markov_ce.envs.parallel import any_game_of, game_of
 from markov_ce.envs.provenance import provenance_of
 from markov_ce.evaluation.result import Evaluation
 from markov_ce.solvers.core.findings import Findings
@@ -208,6 +208,43 @@ class Solution(FrozenArrays, Generic[_Policy]):
         if self._policy is None:
             raise ValueError("This run kept no policy. Solve again with keep_iterates=True.")
         return self._policy
+
+    def agents(
+        self, env: Any, *, seed: int = 0, game: AnyGame | None = None
+    ) -> dict[Any, Callable[[Any, Any], Any]]:
+        """The policy's players as agents, `agent(observation, info)`, by their names in an env.
+
+        Each uses only what it is given and remembers, and has `reset()` to call before each
+        episode. The agents of a correlated policy share only the seed, so in a loop of your own,
+        reset them all equally often.
+
+        Parameters
+        ----------
+        env
+            The game, one of its own envs, or the env or the OpenSpiel game that it was imported
+            from. Or a function that makes one. The agents serve in any env like it.
+        seed
+            For the policy's draws.
+        game
+            The same import, made again. It is needed only if the solved game had a `key` of your
+            own, and has been saved or pickled since.
+
+        Returns
+        -------
+        dict
+            The agents. They take that env's observations, and give its actions.
+
+        Raises
+        ------
+        ValueError
+            If the env does not fit the game, or the policy needs something that the env does not
+            show a player. In a large game an agent may find that out only as it plays.
+        """
+        from markov_ce.play.solved.making import agents_of
+
+        identity = f"{self.method} {self.values.tolist()} {self.gaps.tolist()}"
+        imported = self.game if game is None else any_game_of(game)
+        return agents_of(self.policy, imported, env, seed=seed, identity=identity)
 
     def save(self, path: PathLike) -> None:
         """Write the game, the settings, the history and the policy to one HDF5 file.
