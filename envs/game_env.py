@@ -27,8 +27,8 @@ WAITING_ACTION = 0
 
 
 MAKE_A_GAME = (
-    "Import an env of your own with from_pettingzoo or from_openspiel, and play a policy in it "
-    "through indexed_env. Or make a game with make_game, TabularGame.from_arrays or "
+    "Import an env of your own with from_pettingzoo or from_openspiel, and play a solution in it "
+    "as solution.agents(env). Or make a game with make_game, TabularGame.from_arrays or "
     "TabularGame.from_rule."
 )
 

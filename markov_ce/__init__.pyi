@@ -74,6 +74,8 @@ from .policies.protocol import Actor as Actor
 from .policies.protocol import Policy as Policy
 from .policies.tabulate import tabulate as tabulate
 from .policies.visits import VisitPolicy as VisitPolicy
+from .populations.crossplay import crossplay as crossplay
+from .populations.table import Crossplay as Crossplay
 from .solvers.core.history import Record as Record
 from .solvers.core.solution import Solution as Solution
 from .solvers.from_play.correlated_q import correlated_q as correlated_q

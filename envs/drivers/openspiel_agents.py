@@ -45,7 +45,7 @@ class PolicyAgent:
         if not isinstance(info, SpielInfo):
             raise ValueError(
                 "An OpenSpiel policy needs the game's state, so it plays only as one of the agents "
-                "of audit or seat_env, and cannot be asked from a seat or from your own loop."
+                "of audit, rollout, crossplay or seat_env, and not from a seat or in your own loop."
             )
         probabilities = action_probabilities(self._policy, info.state, info.player)
         actions = sorted(probabilities)  # C++ gives them in no fixed order.

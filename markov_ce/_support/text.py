@@ -73,10 +73,13 @@ def player_table(
     return f"{table}\n{rest}\n{summary}"
 
 
-def text_table(columns: Mapping[str, Sequence[str]]) -> str:
-    """Columns under their headings: the first flush left, the others flush right."""
+def text_table(columns: Mapping[str, Sequence[str]] | Sequence[tuple[str, Sequence[str]]]) -> str:
+    """Columns under their headings: the first flush left, the others flush right.
+
+    Headings that are users' names may repeat, so those come as pairs.
+    """
     padded: list[list[str]] = []
-    for heading, cells in columns.items():
+    for heading, cells in columns.items() if isinstance(columns, Mapping) else columns:
         texts = list(map(printable, [heading, *cells]))
         width = max(map(cell_len, texts))
         gaps = [" " * (width - cell_len(text)) for text in texts]

@@ -20,7 +20,7 @@ from markov_ce._support.progress import task_bar
 from markov_ce._support.seeds import stream
 from markov_ce.auditing.cuts import Allowance, FixedAllowance, set_default_cut
 from markov_ce.auditing.known_rewards import known_return_ranges
-from markov_ce.auditing.measuring import LEAST_EPISODES, Measurement
+from markov_ce.auditing.measuring import Measurement
 from markov_ce.auditing.practice import Practice
 from markov_ce.auditing.responders import Responder, Trainer, default_trainer, users_response
 from markov_ce.auditing.response import Change, TableResponse
@@ -30,6 +30,7 @@ from markov_ce.play.agents import Player
 from markov_ce.play.arena import SEED_LIMIT, Arena
 from markov_ce.play.length import discounts_of
 from markov_ce.play.match import Match
+from markov_ce.play.returns import LEAST_EPISODES
 from markov_ce.play.setup import arena_in, require_agents
 from markov_ce.policies.protocol import Policy
 

@@ -16,9 +16,8 @@ from markov_ce.auditing.bounds import approximate_bound, sure_bound
 from markov_ce.play.agents import Player
 from markov_ce.play.arena import Arena, Episode
 from markov_ce.play.match import Match
+from markov_ce.play.returns import LEAST_EPISODES, means_of, standard_errors_of
 
-# A standard error needs this many.
-LEAST_EPISODES = 2
 # Returns that differ by this share of their size are the same, but for the order of their sums.
 _ROUNDING = 1e-12
 # A return may pass its range by this share of the range's size, as rewards in single precision do.
@@ -137,9 +136,8 @@ class Measurement:
         means = np.full(len(self._discounts), np.nan)
         errors = means.copy()
         for player, samples in samples_by_player.items():
-            offsets = samples - samples[0]  # This keeps the digits of 10⁹ + small.
-            means[player] = samples[0] + offsets.mean()
-            errors[player] = offsets.std(ddof=1) / np.sqrt(len(samples))
+            [means[player]] = means_of(samples[:, None])
+            [errors[player]] = standard_errors_of(samples[:, None])
         return Estimates(means, errors)
 
     def _play(self, substitutes: Mapping[Any, Player], deadline: Callable[[int], float]) -> Floats:

@@ -12,6 +12,7 @@ from markov_ce._support.arrays import Floats, FrozenArrays, Ints
 from markov_ce._support.text import bound, counted, player_table, to_precision
 from markov_ce.envs.spec import GameSpec
 from markov_ce.evaluation.panel import panel_of
+from markov_ce.play.returns import means_of, standard_errors_of
 
 
 class Trajectories(NamedTuple):
@@ -97,7 +98,8 @@ class Rollout(FrozenArrays):
         `[episodes, steps + 1]`, `actions` and undiscounted `rewards` `[episodes, steps, n]`, and
         `lengths` `[episodes]`. Past an episode's end, indices are −1 and rewards are 0.
     cut_errors
-        A bound on how far cutting the episodes short moves each mean, `[n]`.
+        A bound on how far cutting the episodes short moves each mean, `[n]`. It is infinite if
+        an episode was cut in an env whose later rewards are not known.
     stop_reason
         "finished", or "time_limit" if fewer episodes were played than were asked for.
     """
@@ -117,17 +119,12 @@ class Rollout(FrozenArrays):
     @property
     def mean(self) -> Floats:
         """An estimate of each player's value, `[n]`."""
-        # Summing differences keeps the digits of returns like 10⁹ + small.
-        return self.returns[0] + (self.returns - self.returns[0]).mean(axis=0)
+        return means_of(self.returns)
 
     @property
     def stderr(self) -> Floats:
         """The standard error of `mean`, `[n]`. It is NaN after one episode."""
-        if self.episodes == 1:
-            return np.full(len(self.players), math.nan)
-        differences = self.returns - self.returns[0]
-        units = 2.0 ** np.frexp(abs(differences).max(axis=0))[1]  # Squares must not overflow.
-        return units * (differences / units).std(axis=0, ddof=1) / math.sqrt(self.episodes)
+        return standard_errors_of(self.returns)
 
     def table(self) -> dict[str, list[Hashable]]:
         """The trajectories as a dict of columns, which `fit` and `pandas.DataFrame` take.
@@ -157,8 +154,7 @@ class Rollout(FrozenArrays):
 
         :meta private:
         """
-        error = self.cut_errors.max()
-        return f"\nCutting the episodes moves a mean by at most {bound(error)}." if error else ""
+        return cut_note(self.cut_errors)
 
     def __repr__(self) -> str:
         columns = {"player": self.players, "mean ± standard error": self.cells()}
@@ -167,3 +163,19 @@ class Rollout(FrozenArrays):
         if self.stop_reason == "time_limit":
             title += ", stopped at the time limit"
         return f"{title}\n{table}{self.cut_note()}"
+
+
+def cut_note(cut_errors: Floats) -> str:
+    """A line to print under means, if their episodes were cut."""
+    error = cut_errors.max()
+    if error == math.inf:
+        return "\nEpisodes were cut short, so the means leave out all later rewards."
+    return f"\nCutting the episodes moves a mean by at most {bound(error)}." if error else ""
+
+
+def skipped_steps(step: int, next_step: int) -> ValueError:
+    return ValueError(
+        f"One call of this env's step went from step {step} to step {next_step}, as under "
+        "a frame skip. Discounts, trajectories and a policy with a memory need each "
+        "step's own rewards and actions. Take that wrapper off."
+    )

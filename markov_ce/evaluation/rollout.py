@@ -2,13 +2,15 @@
 
 Player `i`'s return in an episode is `Σ_h γ_i^h r_{i,h}`, and its value is estimated by the mean
 return. Episodes are played one at a time in an env, through its driver, or many at once by sampling
-from a game's tables.
+from a game's tables. Agents are handed on to `agents_rollout`.
 """
 
 import math
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from pettingzoo import AECEnv
 
 from markov_ce._support.arrays import Ints
@@ -19,59 +21,66 @@ from markov_ce._support.progress import Bar, task_bar
 from markov_ce._support.seeds import stream
 from markov_ce.envs.any_game import underlying
 from markov_ce.envs.drivers import driver_of
+from markov_ce.envs.drivers.openspiel_agents import SpielPolicy
 from markov_ce.envs.game_env import GameEnv
 from markov_ce.envs.parallel import any_game_of, parallel_env
 from markov_ce.envs.periods import cut_errors, episode_length
 from markov_ce.envs.protocol import MarkovGame
 from markov_ce.envs.spec import GameSpec
-from markov_ce.evaluation.episodes import Rollout, Trajectories
+from markov_ce.evaluation.agents_rollout import rollout_of_agents
+from markov_ce.evaluation.episodes import Rollout, Trajectories, skipped_steps
+from markov_ce.play.agents import Player
+from markov_ce.play.returns import BYTES_PER_RETURN, LEAST_EPISODES, env_seeds
+from markov_ce.play.setup import arena_in, envs_from
 from markov_ce.policies.playing import playable
 from markov_ce.policies.protocol import PlaysMany, Policy, observers
 
 # From the tables, a batch has enough episodes to draw this many actions at each step.
 _ACTIONS_PER_BATCH = 2**18
 _LEAST_EPISODES_PER_BATCH = 2048
-# The memory for each player's return in an episode, and for each of its steps in a trajectory.
-_BYTES_PER_ENTRY = 24
-# Each episode's seed is drawn below this, so that it fits an env that takes a 32-bit integer.
-_SEED_BOUND = 2**31
-# A standard error needs this many episodes.
-_LEAST_EPISODES_AT_LIMIT = 2
 
 
 def rollout(
     env: Any,
-    policy: Policy,
+    policy: Policy | Mapping[Any, Player],
     *,
     episodes: int = 10_000,
     seed: int = 0,
     trajectories: bool = False,
+    copies: int = 1,
+    discount: ArrayLike | None = None,
     max_cycles: int | None = None,
     time_limit: float | None = None,
     progress: bool | None = None,
 ) -> Rollout:
-    """Play `policy`, and discount as the game does. The same seed gives the same returns.
+    """Play a policy or agents, and estimate their values. The same seed gives the same returns.
 
     Parameters
     ----------
     env
-        An env from `parallel_env` or `indexed_env` is played through its `reset` and `step`, in any
-        wrappers that keep its agents, actions and infos. A *game* is played from its tables, many
-        episodes at once, which has the same distribution and is far faster.
+        For agents, any env that `audit` takes. For a policy, an env from `parallel_env` or
+        `indexed_env`, which is played through its `reset` and `step`, in any wrappers that keep its
+        agents, actions and infos. Or a *game*, in which a policy is played from the tables, many
+        episodes at once, which has the same distribution and is far faster. Or a function that
+        makes any of those.
     policy
-        Any `Policy`. One of your own class is always played through the env. In a
-        `PartiallyObservableGame`, one from `tabulate` or `solve_nash`.
+        A dict of agents, as in `audit`, or any `Policy`. One of your own class is always played
+        through the env. In a `PartiallyObservableGame`, one from `tabulate` or `solve_nash`.
     episodes
         How many to play.
     seed
-        For the env and for the policy's draws.
+        For the env and for the policy's draws. Your own agents have their own seeds.
     trajectories
-        Keep every state, action and reward.
+        Keep every state, action and reward. Only our own envs and `indexed_env` have those.
+    copies, discount
+        For agents, as in `audit`. A policy needs no copies, and is discounted as its game is.
     max_cycles
-        Where to cut an infinite-horizon game's episodes. The default is the env's own.
+        Where to cut an infinite-horizon game's episodes. The default is the env's own. For agents
+        it is as in `audit`.
     time_limit
         In seconds. At the limit, the result has the episodes that were finished, and its
-        `stop_reason` is "time_limit". From the tables, episodes finish in large batches.
+        `stop_reason` is "time_limit". From the tables, episodes finish in large batches. Agents
+        finish the episodes that they have begun, and at least two.
     progress
         Show a progress bar on standard error. By default a long rollout does so on a terminal.
 
@@ -83,35 +92,73 @@ def rollout(
     Raises
     ------
     ValueError
-        If the policy does not fit the game, an option is out of range, an indexed env reaches a
-        state that the game lacks, or a wrapper skips steps that matter.
+        If the policy does not fit the game, an agent fails, an option is out of range, an indexed
+        env reaches a state that the game lacks, or a wrapper skips steps that matter.
     TimeoutError
-        If the time limit comes before two episodes are finished.
+        If the time limit comes before a policy has finished two episodes.
     """
     deadline = work_clock() + seconds_of(time_limit)
+    episodes = whole_number(episodes, "episodes", least=1)
+    seed = whole_number(seed, "seed", least=0)
+    copies = whole_number(copies, "copies", least=1)
+    with task_bar(progress, f"Playing {episodes:,} episodes") as show:
+        options: dict[str, Any] = {
+            "episodes": episodes,
+            "seed": seed,
+            "max_cycles": max_cycles,
+            "keeps_trajectories": bool(trajectories),
+            "deadline": deadline,
+            "show": show,
+        }
+        if isinstance(policy, Mapping | SpielPolicy):
+            with arena_in(
+                env,
+                policy,
+                copies=copies,
+                discount=discount,
+                max_cycles=max_cycles,
+                caller="rollout",
+            ) as arena:
+                return rollout_of_agents(arena, discount=discount, **options)
+        if discount is not None:
+            raise ValueError(
+                "A policy is discounted as its game is. Use game.replace(discount=...)."
+            )
+        with envs_from(env, 1) as [made]:
+            return _rollout_of_policy(made, policy, **options)
+
+
+def _rollout_of_policy(
+    env: Any,
+    policy: Policy,
+    *,
+    episodes: int,
+    seed: int,
+    max_cycles: int | None,
+    keeps_trajectories: bool,
+    deadline: float,
+    show: Bar,
+) -> Rollout:
     if isinstance(env, AECEnv):
         raise ValueError(
-            "rollout takes a parallel env, not an AEC one. Give parallel_env(game), or for an env "
-            "of your own, indexed_env(env, game)."
+            "A policy plays in a parallel env, not an AEC one. Give parallel_env(game). In an env "
+            "of your own, play solution.agents(env), or give indexed_env(env, game)."
         )
     is_env = isinstance(getattr(env, "unwrapped", None), GameEnv)
     given = env.unwrapped.game if is_env else any_game_of(env)
     game = underlying(given)
     spec = game.spec
     steps = _episode_steps(spec, max_cycles, env.unwrapped.max_cycles if is_env else math.inf)
-    episodes = whole_number(episodes, "episodes", least=1)
-    seed = whole_number(seed, "seed", least=0)
     policy = playable(policy, given)
 
-    tally = _Tally(spec, episodes, steps, keeps_trajectories=bool(trajectories))
-    with task_bar(progress, f"Playing {episodes:,} episodes") as show:
-        if is_env:
-            _play_in_env(env, policy, tally, seed=seed, deadline=deadline, show=show)
-        elif isinstance(policy, PlaysMany):
-            _play_from_tables(game, policy, tally, seed=seed, deadline=deadline, show=show)
-        else:
-            own_env = parallel_env(game, observation="index", max_cycles=steps)
-            _play_in_env(own_env, policy, tally, seed=seed, deadline=deadline, show=show)
+    tally = _Tally(spec, episodes, steps, keeps_trajectories=keeps_trajectories)
+    if is_env:
+        _play_in_env(env, policy, tally, seed=seed, deadline=deadline, show=show)
+    elif isinstance(policy, PlaysMany):
+        _play_from_tables(game, policy, tally, seed=seed, deadline=deadline, show=show)
+    else:
+        own_env = parallel_env(game, observation="index", max_cycles=steps)
+        _play_in_env(own_env, policy, tally, seed=seed, deadline=deadline, show=show)
     return tally.result()
 
 
@@ -136,7 +183,7 @@ class _Tally:
         self, spec: GameSpec, episodes: int, steps: int, *, keeps_trajectories: bool
     ) -> None:
         entries = episodes * spec.num_players * (1 + steps if keeps_trajectories else 1)
-        require_memory(_BYTES_PER_ENTRY * entries, "This rollout", "Play fewer episodes.")
+        require_memory(BYTES_PER_RETURN * entries, "This rollout", "Play fewer episodes.")
         self.spec = spec
         self.episodes = episodes
         self.steps = steps
@@ -151,7 +198,7 @@ class _Tally:
         """The finished episodes."""
         finished = self.finished
         is_complete = finished == self.episodes
-        if not is_complete and finished < _LEAST_EPISODES_AT_LIMIT:
+        if not is_complete and finished < LEAST_EPISODES:
             raise TimeoutError("rollout had no result yet at its time limit. Raise time_limit.")
         return Rollout(
             players=self.spec.labels.players,
@@ -169,10 +216,8 @@ def _play_in_env(
     """Fill the tally one episode at a time, until `deadline` on the work clock."""
     env_play = _EnvPlay(env, policy, tally, seed)
     text = f"Playing {tally.episodes:,} episodes"
-    # An env may fall back on a fixed seed, so each episode gets its own.
-    seeds = stream(seed, "episodes").integers(_SEED_BOUND, size=tally.episodes)
-    for episode in range(tally.episodes):
-        returns = env_play.play(episode, int(seeds[episode]), deadline)
+    for episode, env_seed in enumerate(env_seeds(seed, tally.episodes)):
+        returns = env_play.play(episode, env_seed, deadline)
         if returns is None:
             return
         tally.returns[episode] = returns
@@ -213,7 +258,7 @@ class _EnvPlay:
             rewards = driver.play(joint)
             next_step, next_state = self._bare_env.position(driver.infos[first_agent])
             if next_step != step + 1 and self._needs_each_step:
-                raise _skipped_steps(step, next_step)
+                raise skipped_steps(step, next_step)
 
             for observer in self._observers:
                 observer.observe(self._bare_env.played)
@@ -233,14 +278,6 @@ class _EnvPlay:
         if driver.truncated:
             tally.earliest_cut = min(tally.earliest_cut, step)
         return returns
-
-
-def _skipped_steps(step: int, next_step: int) -> ValueError:
-    return ValueError(
-        f"One call of this env's step went from step {step} to step {next_step}, as under "
-        "a frame skip. Discounts, trajectories and a policy with a memory need each "
-        "step's own rewards and actions. Take that wrapper off."
-    )
 
 
 def _play_from_tables(

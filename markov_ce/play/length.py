@@ -59,6 +59,14 @@ def cut_by_discount(arena: Arena, discounts: Floats) -> None:
         arena.cut_at(min(arena.first.max_cycles, steps_that_matter(discounts)))
 
 
+def prepared_discounts(arena: Arena, discount: Any, max_cycles: int | None) -> Floats:
+    """`discounts_of` the arena, which is cut by them unless the user has said where to cut."""
+    discounts = discounts_of(arena.first, discount)
+    if max_cycles is None:
+        cut_by_discount(arena, discounts)
+    return discounts
+
+
 def worth_after_cut(match: Match, discounts: Floats, step: int) -> Floats:
     """A bound on what each player's rewards from `step` on are worth, `[n]`, or else infinity."""
     spec = paying_spec(match.driver.env)

@@ -15,6 +15,7 @@ from markov_ce.envs.spec import GameSpec
 from markov_ce.envs.tabular.joint import joint_actions
 from markov_ce.policies import tables
 from markov_ce.policies.draws import SharedDraws, draw, draw_rows
+from markov_ce.policies.factors import Factor
 from markov_ce.policies.graphs.joint import JointGraph
 from markov_ce.policies.graphs.protocol import PolicyGraph
 from markov_ce.policies.matching import matching_of
@@ -132,6 +133,12 @@ class JointPolicy(FrozenArrays):
         """:meta private:"""
         spec, flat = game.spec.with_period(len(self._flat)), self._flat
         return JointGraph(game, spec, lambda h: flat[h % len(flat)], False)
+
+    def factors(self, seats: tuple[int, ...]) -> list[Factor]:
+        """:meta private:"""
+        others = tuple(2 + i for i in range(len(self._shape) - 2) if i not in seats)
+        marginal = self._flat.reshape(self._shape).sum(axis=others)
+        return [Factor(seats, [[marginal[None]]])]
 
     def to_tree(self) -> Tree:
         """:meta private:"""

@@ -20,6 +20,7 @@ from markov_ce.envs.protocol import MarkovGame
 from markov_ce.envs.spec import GameSpec
 from markov_ce.policies import tables
 from markov_ce.policies.draws import SharedDraws, draw, draw_index, log_weight_totals
+from markov_ce.policies.factors import Factor
 from markov_ce.policies.graphs.protocol import PolicyGraph
 from markov_ce.policies.graphs.rounds import rounds_graph
 from markov_ce.policies.iterates import Iterates, iterate_bytes
@@ -115,6 +116,10 @@ class MixturePolicy(FrozenArrays):
     def graph(self, game: MarkovGame) -> PolicyGraph:
         """:meta private:"""
         return rounds_graph(game, self._shapes[0][0], self._iterates)
+
+    def factors(self, seats: tuple[int, ...]) -> list[Factor]:
+        """:meta private:"""
+        return [Factor(seats, [self._iterates.chunks[seat] for seat in seats])]
 
     def to_tree(self) -> Tree:
         """:meta private:"""

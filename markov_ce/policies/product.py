@@ -16,6 +16,7 @@ from markov_ce.envs.protocol import MarkovGame
 from markov_ce.envs.spec import GameSpec
 from markov_ce.policies import tables as checks
 from markov_ce.policies.draws import draw, draw_rows
+from markov_ce.policies.factors import Factor
 from markov_ce.policies.graphs.protocol import PolicyGraph
 from markov_ce.policies.graphs.rounds import rounds_graph
 from markov_ce.policies.matching import matching_of
@@ -137,6 +138,10 @@ class ProductPolicy(FrozenArrays):
         spec = game.spec.with_period(len(self._tables[0]))
         tables = tuple(map(np.broadcast_to, self._tables, spec.policy_shapes))
         return rounds_graph(game, spec.steps, [tables])
+
+    def factors(self, seats: tuple[int, ...]) -> list[Factor]:
+        """:meta private:"""
+        return [Factor((seat,), [[self._tables[seat][None]]]) for seat in seats]
 
     def to_tree(self) -> Tree:
         """:meta private:"""

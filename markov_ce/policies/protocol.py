@@ -1,7 +1,7 @@
 """What rollouts and evaluation need from a policy, and what some policies can also do."""
 
-from collections.abc import Callable, Iterable, Sequence
-from typing import Protocol, Self, TypeVar, runtime_checkable
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from typing import Any, Protocol, Self, TypeVar, runtime_checkable
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from markov_ce._support.arrays import Ints
 from markov_ce.envs.protocol import MarkovGame
 from markov_ce.envs.spec import GameSpec
 from markov_ce.policies.controllers import HasControllers
+from markov_ce.policies.factors import Factor
 from markov_ce.policies.graphs.protocol import PolicyGraph
 
 # Given each step in turn and the states [B] of many episodes, it gives their joint actions [B, n].
@@ -117,6 +118,28 @@ class PlaysMany(Protocol):
     """A policy that can play many episodes side by side, which makes rollouts fast."""
 
     def play_many(self, episodes: int, rng: np.random.Generator) -> ManyEpisodes: ...
+
+
+@runtime_checkable
+class HasFactors(Protocol):
+    """A policy of tables, which can say what some of its players do whatever the others play."""
+
+    def factors(self, seats: tuple[int, ...]) -> list[Factor]:
+        """These players' play, as factors that are independent of each other."""
+
+
+@runtime_checkable
+class HasRules(Protocol):
+    """An automaton, with the members that `AutomatonPolicy` describes."""
+
+    @property
+    def start(self) -> dict[Hashable, float]: ...
+
+    def recommend(self, h: int, state: Hashable, node: Hashable) -> dict[Any, float]: ...
+
+    def update(
+        self, h: int, state: Hashable, node: Hashable, told: Any, played: Any
+    ) -> dict[Hashable, float]: ...
 
 
 @runtime_checkable
