@@ -10,7 +10,6 @@ found anew whenever that stage changes. In a finite game each step has its own Q
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from markov_ce._support.arrays import Floats, Ints
 from markov_ce._support.kernels import kernel
@@ -31,8 +30,8 @@ from markov_ce.solvers.from_play.episodes import (
     steps_left_in_block,
     take_step,
 )
-from markov_ce.solvers.from_play.q_tables import first_q_values, q_values_for_users
-from markov_ce.solvers.from_play.simulator import Options, Schedule, Simulator
+from markov_ce.solvers.from_play.q_tables import InitialQ, first_q_values, q_values_for_users
+from markov_ce.solvers.from_play.simulator import Options, Schedules, Simulator
 from markov_ce.solvers.from_play.training import Standing, train
 from markov_ce.solvers.induction.exact import ExactStages
 from markov_ce.solvers.induction.protocol import Stages
@@ -51,9 +50,9 @@ def correlated_q(
     episodes: int,
     objective: ValueObjective = "welfare",
     seed: int | None = 0,
-    learning_rate: Schedule | None = None,
-    exploration: Schedule = 1.0,
-    initial_q: ArrayLike | None = None,
+    learning_rate: Schedules = None,
+    exploration: Schedules = 1.0,
+    initial_q: InitialQ = None,
     patience: int | None = None,
     target_gap: TargetGap = None,
     threads: int | None = None,
@@ -72,11 +71,11 @@ def correlated_q(
     objective
         "welfare", "egalitarian", "republican" or a weight for each player, as in `solve_lp`.
     exploration
-        The chance that a player takes a random legal action: a number, or a function of the env
-        steps so far. The default is to play at random throughout.
+        The chance that a player takes a random legal action, given as in `independent_q`. The
+        default is to play at random throughout.
     initial_q
-        The Q-values at every step and state before play: a number, or `[n, A_1···A_n]`. The
-        default is 0.
+        The Q-values before play, given as in `independent_q`, but with the `A_1···A_n` joint
+        actions on the last axis. The default is 0.
     target_gap, threads, time_limit, progress, callback
         As in `v_learning`.
 
@@ -105,13 +104,14 @@ def correlated_q(
 class _CorrelatedQ:
     """The `Trainer` of `correlated_q`. `weights` are those of the objective."""
 
-    def __init__(self, simulator: Simulator, weights: Floats, initial_q: ArrayLike | None) -> None:
+    def __init__(self, simulator: Simulator, weights: Floats, initial_q: InitialQ) -> None:
         game = simulator.game
         spec = game.spec
         self._simulator = simulator
         self._game = game
         self._is_played = game.played.reshape(spec.num_states, 1, -1)
-        self._q = first_q_values(game, initial_q, game.num_joint_actions)
+        counts = [game.num_joint_actions] * spec.num_players
+        self._q = first_q_values(game, initial_q, counts, self._is_played)
         self._q *= self._is_played  # A stage solver expects 0 where an action is illegal.
         shape = (spec.steps, spec.num_states, game.num_joint_actions)
         self._joint = np.full(shape, 1 / game.num_joint_actions)

@@ -42,8 +42,9 @@ class Rules(NamedTuple):
     max_cycles: int  # An episode is cut after this many steps.
     patience: int  # Play has settled after this many unchanged steps.
     effective_horizons: Floats  # [n]: the horizon, or 1/(1 − γ) if it is infinite.
-    learning_rates: Floats  # [BLOCK], by env step. NaN stands for the default.
-    explorations: Floats  # [BLOCK], by env step: the chance that a player acts at random.
+    # The schedules are by player and env step. One that all players share is kept once.
+    learning_rates: Floats  # [n or 1, BLOCK]. NaN stands for the default.
+    explorations: Floats  # [n or 1, BLOCK]: the chance that the player acts at random.
 
 
 def first_position() -> Position:
@@ -85,7 +86,8 @@ def explored(
 ) -> int:
     """The player's `action`, or with the chance of exploring, a uniform draw of a legal one."""
     state = position["state"]
-    chance = rules.explorations[position["env_steps"] % BLOCK]
+    schedule = min(player, len(rules.explorations) - 1)
+    chance = rules.explorations[schedule, position["env_steps"] % BLOCK]
     if rng.random() < chance:
         action = int(rng.random() * tables.action_counts[player])
         while not tables.legal[state, player, action]:
@@ -99,7 +101,8 @@ def learning_rate_of(rules: Rules, position: Position, player: int, visits: int)
 
     The default is `(H + 1)/(H + visits)`, as in equation (1) of Cai, Luo, Wei and Zheng (2024).
     """
-    rate = rules.learning_rates[position["env_steps"] % BLOCK]
+    schedule = min(player, len(rules.learning_rates) - 1)
+    rate = rules.learning_rates[schedule, position["env_steps"] % BLOCK]
     horizon = rules.effective_horizons[player]
     return (horizon + 1) / (horizon + visits) if np.isnan(rate) else rate
 

@@ -10,7 +10,6 @@ In a finite game each step has its own Q-values.
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from markov_ce._support.arrays import Floats, Ints
 from markov_ce._support.kernels import kernel, spliced
@@ -28,8 +27,8 @@ from markov_ce.solvers.from_play.episodes import (
     steps_left_in_block,
     take_step,
 )
-from markov_ce.solvers.from_play.q_tables import first_q_values, q_values_for_users
-from markov_ce.solvers.from_play.simulator import Options, Schedule, Simulator
+from markov_ce.solvers.from_play.q_tables import InitialQ, first_q_values, q_values_for_users
+from markov_ce.solvers.from_play.simulator import Options, Schedules, Simulator
 from markov_ce.solvers.from_play.training import Standing, train
 
 
@@ -38,9 +37,9 @@ def independent_q(
     *,
     episodes: int,
     seed: int | None = 0,
-    learning_rate: Schedule | None = None,
-    exploration: Schedule | None = None,
-    initial_q: ArrayLike | None = None,
+    learning_rate: Schedules = None,
+    exploration: Schedules = None,
+    initial_q: InitialQ = None,
     patience: int | None = None,
     target_gap: TargetGap = None,
     threads: int | None = None,
@@ -60,14 +59,17 @@ def independent_q(
     seed
         The same seed gives the same run. None is the same as 0.
     learning_rate
-        A number, or a function of the env steps so far. The default is `(H + 1)/(H + k)` on the
-        `k`th visit to an entry, with `1/(1 − γ)` for `H` if the horizon is infinite.
+        A number, or a function of the env steps so far, or a list with one for each player. The
+        default, and that of a player who has None, is `(H + 1)/(H + k)` on the `k`th visit to an
+        entry, with `1/(1 − γ)` for `H` if the horizon is infinite.
     exploration
-        The chance that a player takes a random legal action: a number, or a function of the env
-        steps so far. The default is `1/√(1 + t/(100·H·S·A))`.
+        The chance that a player takes a random legal action, in the same forms. The default is
+        `1/√(1 + t/(100·H·S·A))`.
     initial_q
-        The Q-values at every step and state before play: a number, or `[A]` or `[n, A]` by action.
-        The default is 0.
+        The Q-values before play. The default is 0. A number, or `[A]` by action, serves all
+        players. Anything more has the players first: `[n, A]`, `[n, S, A]` by state, or
+        `[n, H, S, A]` by step too. In a list, each player's table may have its own `A_i`. Entries
+        for illegal actions and terminal states are not read, so a run's `q_values` will do.
     patience
         Stop once the policy has not changed for this many env steps, with the `stop_reason`
         "settled". Calvano et al. (2020) take 100,000.
@@ -97,10 +99,10 @@ def independent_q(
 class _IndependentQ:
     """The `Trainer` of `independent_q`."""
 
-    def __init__(self, simulator: Simulator, initial_q: ArrayLike | None) -> None:
+    def __init__(self, simulator: Simulator, initial_q: InitialQ) -> None:
         self._simulator = simulator
         self._game = simulator.game
-        q = first_q_values(self._game, initial_q, self._game.spec.max_actions)
+        q = first_q_values(self._game, initial_q, self._game.spec.action_counts, self._game.legal)
         # An illegal action is never the greedy one.
         self._q = np.where(self._game.legal, q, -np.inf)
         self._visits = np.zeros(q.shape, int)

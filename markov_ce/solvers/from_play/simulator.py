@@ -1,6 +1,6 @@
 """What a Q-learner's kernel plays with: the tables, the random numbers and the user's schedules."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -18,6 +18,8 @@ from markov_ce.solvers.from_play.training import Standing
 
 # A number, or a function of the env steps so far.
 Schedule = float | Callable[[int], float]
+# One for all players, or one for each. None stands for the default.
+Schedules = Schedule | Sequence[Schedule | None] | None
 
 # More env steps than any run takes.
 _UNLIMITED_PATIENCE = 2**62
@@ -29,8 +31,8 @@ class Options(NamedTuple):
     """Those that both Q-learners take, as the user gave them."""
 
     seed: int | None
-    learning_rate: Schedule | None
-    exploration: Schedule | None
+    learning_rate: Schedules
+    exploration: Schedules
     patience: int | None
 
 
@@ -48,13 +50,14 @@ class Simulator:
         else:
             patience = whole_number(options.patience, "patience", least=1)
         max_cycles = env.max_cycles if isinstance(env, GameEnv) else None
-        self._options = options
+        self._learning_rates = _by_name(options.learning_rate, "learning_rate", game.num_players)
+        self._explorations = _by_name(options.exploration, "exploration", game.num_players)
         self._rules = Rules(
             max_cycles=episode_length(game.spec, max_cycles),
             patience=patience,
             effective_horizons=game.spec.lengths(),
-            learning_rates=np.full(BLOCK, np.nan),
-            explorations=np.empty(BLOCK),
+            learning_rates=np.full((len(self._learning_rates), BLOCK), np.nan),
+            explorations=np.empty((len(self._explorations), BLOCK)),
         )
         self._scheduled_block: int | None = None
 
@@ -75,17 +78,33 @@ class Simulator:
         return self._rules
 
     def _fill_schedules(self, env_steps: range) -> None:
-        rate = self._options.learning_rate
-        if rate is not None:
-            self._rules.learning_rates[:] = _read_schedule(rate, env_steps, "learning_rate")
-        exploration = self._options.exploration
-        if exploration is not None:
-            self._rules.explorations[:] = _read_schedule(exploration, env_steps, "exploration")
-        else:
-            spec = self.game.spec
-            entries = spec.steps * spec.num_states * spec.max_actions
-            elapsed = np.arange(env_steps.start, env_steps.stop) / (_EXPLORING_VISITS * entries)
-            self._rules.explorations[:] = 1 / np.sqrt(1 + elapsed)
+        for k, (name, rate) in enumerate(self._learning_rates.items()):
+            if rate is not None:
+                self._rules.learning_rates[k] = _read_schedule(rate, env_steps, name)
+        for k, (name, exploration) in enumerate(self._explorations.items()):
+            if exploration is None:
+                self._rules.explorations[k] = self._default_exploration(env_steps)
+            else:
+                self._rules.explorations[k] = _read_schedule(exploration, env_steps, name)
+
+    def _default_exploration(self, env_steps: range) -> Floats:
+        spec = self.game.spec
+        entries = spec.steps * spec.num_states * spec.max_actions
+        elapsed = np.arange(env_steps.start, env_steps.stop) / (_EXPLORING_VISITS * entries)
+        return 1 / np.sqrt(1 + elapsed)
+
+
+def _by_name(given: Any, option: str, players: int) -> dict[str, Schedule | None]:
+    """The option's one schedule, or each player's, under the name that a message gives it."""
+    if isinstance(given, np.ndarray):
+        given = given.tolist()
+    if not isinstance(given, list | tuple):
+        return {option: given}
+    if len(given) != players:
+        raise ValueError(
+            f"{option} has {len(given)} entries. Give one schedule, or {players}, one a player."
+        )
+    return {f"{option}[{i}]": schedule for i, schedule in enumerate(given)}
 
 
 def _read_schedule(schedule: Schedule, env_steps: range, name: str) -> Floats:
