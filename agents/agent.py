@@ -53,6 +53,9 @@ class Agent:
     def learn(self) -> None:
         """Update the values and the certificate (Algorithm 1, line 7), and pay the learner.
 
+        Its `utility` rests on `state_values`, which average all rounds, and not on the values of
+        this round's policies.
+
         Raises
         ------
         ValueError

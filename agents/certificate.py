@@ -53,7 +53,11 @@ class Certificate:
         self._half_updated, self.rounds = False, 0
 
     def update(self, oracle: BatchOracle, policy: Floats) -> Floats:
-        """Add the next round, in which the players played `policy`. Return their utilities."""
+        """Add the next round, in which the players played `policy`. Return their utilities.
+
+        Those are `q[V] − ⟨x, q[V]⟩`, scaled. They rest on the averaged `V`, and not on the values
+        of `policy` itself.
+        """
         self._require_whole()
         seats, t = self._seats, self.rounds + 1
         horizon, blocks, recency = seats.shape[0], len(self._barred), seats[0].recency

@@ -6,7 +6,7 @@ import markov_ce as mc
 
 
 class RegretMatching:
-    """Plays each action in proportion to how much better it would have done."""
+    """Plays each action in proportion to its regret."""
 
     def start(self, seat, prediction, rng):
         return RegretMatchingState(seat)
@@ -22,7 +22,8 @@ class RegretMatchingState:
         return weights / weights.sum(axis=-1, keepdims=True)
 
     def observe(self, utility, decay):
-        # Utilities arrive less their mean under our policy, so they are regrets already.
+        # Utilities arrive less their mean under our policy, so they are this round's regrets. They
+        # value the next state by the agent's average over all rounds, not by this round's play.
         self.regrets = np.maximum(self.regrets + utility, 0)
 
 

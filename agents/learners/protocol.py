@@ -27,7 +27,10 @@ class LearnerState(Protocol):
         ----------
         utility
             `[H, S, A]`: the oracle's answers over `H · seat.reward_range`, less their mean under
-            the policy just played, and 0 for illegal actions.
+            the policy just played, and 0 for illegal actions. An answer is the action's reward
+            plus the next state's value `V`, which is the paper's running average over all rounds
+            (Algorithm 1, line 7). So before the last step this is not the advantage under the
+            policies just played. A rule that needs that must ask the oracle itself.
         decay
             `w_t / w_{t+1}`. With `total = decay * (total + utility)`, rounds get the paper's
             weights (equation 3).
@@ -46,7 +49,8 @@ class Learner(Protocol):
         seat
             The player's `Seat`.
         prediction
-            The utilities against uniform play, `[H, S, A]`.
+            What `utility` would be if all played uniformly and `V` were 0, `[H, S, A]`. So it
+            counts only the step's own rewards. An agent with a seed adds noise to it.
         rng
             A `numpy.random.Generator`, for a learner that needs one.
 
