@@ -92,8 +92,8 @@ from .solvers.whole_game.payoff_set import payoff_set as payoff_set
 from .solvers.whole_game.result import PayoffSet as PayoffSet
 from .solvers.whole_game.solve_best import NoEquilibriumError as NoEquilibriumError
 from .solvers.whole_game.solve_best import solve_best as solve_best
-from .sweeps import Row as Row
-from .sweeps import sweep as sweep
+from .sweeps.rows import Row as Row
+from .sweeps.sweep import sweep as sweep
 from .wrappers.indexed import IndexedEnv as IndexedEnv
 from .wrappers.indexed import indexed_env as indexed_env
 from .wrappers.mediated import MediatedEnv as MediatedEnv

@@ -12,8 +12,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from scipy.special import softmax
 
 import markov_ce as mc
+
+from games import awkward_game, matrix_game, random_game
 
 ROOT = Path(__file__).parents[1]
 
@@ -91,6 +94,42 @@ def test_comparison():
     assert len(from_play) == 3
     assert default < min(theory, *from_play) / 10
     assert len(path.read_text("utf-8").splitlines()) < 30
+
+
+@pytest.fixture(scope="module")
+def mirror_descent():
+    return runpy.run_path(str(ROOT / "examples" / "mirror_descent.py"))
+
+
+@pytest.mark.parametrize(
+    "game", [awkward_game(0), random_game(0).replace(rewards=lambda r: r + 1e6)]
+)
+def test_on_policy_values_from_the_oracles_are_those_of_evaluate(mirror_descent, game):
+    *_, (_, policy) = mirror_descent["mirror_descent"](game, 3)
+    oracles = list(mc.make_oracles(game).values())
+    for oracle, table in zip(oracles, policy.tables, strict=True):
+        oracle.submit(1, table)
+    expected = mc.evaluate(game, policy).state_values
+    for oracle, table, values in zip(oracles, policy.tables, expected, strict=True):
+        q = mirror_descent["on_policy_q"](oracle, 1, table)
+        np.testing.assert_allclose((table * q).sum(axis=-1), values, rtol=0, atol=1e-8)
+
+
+def test_mirror_descent_at_a_fixed_temperature_reaches_the_logit_equilibrium(mirror_descent):
+    payoffs = np.array([[1, 0, 0.25], [0, 0.5, 1]])
+    game = matrix_game(np.stack([payoffs, -payoffs], axis=-1))
+    *_, (_, policy) = mirror_descent["mirror_descent"](game, 500, 0.5, lambda t: 0.2)
+    x, y = (table[0, 0] for table in policy.tables)
+    assert x == pytest.approx(softmax(payoffs @ y / 0.2))
+    assert y == pytest.approx(softmax(-x @ payoffs / 0.2))
+
+
+@pytest.mark.slow
+def test_mirror_descent_ends_between_the_papers_method_and_the_baseline(mirror_descent):
+    with ThreadPoolExecutor(1) as pool:
+        rows = mirror_descent["compare"](500, [0], executor=pool)
+    own, papers, baseline = (line.get_ydata()[-1] for line in mc.plot_curves(rows).lines)
+    assert papers < own < baseline / 5
 
 
 @pytest.mark.slow

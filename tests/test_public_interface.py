@@ -98,7 +98,7 @@ def test_only_the_sweeps_class_is_called_row():
     folders = [ROOT / name for name in ("markov_ce", "envs", "oracles", "agents")]
     files = [file for folder in folders for file in folder.rglob("*.py")]
     defining = [file.name for file in files if re.search(r"class Row\b", file.read_text("utf-8"))]
-    assert defining == ["sweeps.py"]
+    assert defining == ["rows.py"]
 
 
 def test_the_version_is_the_distributions():

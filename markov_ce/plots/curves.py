@@ -1,5 +1,6 @@
 """Several methods' learning curves, each summed up over its seeds."""
 
+import itertools
 import os
 import warnings
 from collections import defaultdict
@@ -12,7 +13,7 @@ import numpy as np
 from markov_ce._support.arrays import Floats
 from markov_ce._support.checks import unknown_name
 from markov_ce.plots.axes import axes_or_new, banded_line, plain_text
-from markov_ce.storage.sweep_file import read_rows
+from markov_ce.storage.sweep_file import column_key, read_rows
 
 _X = {"iterations": "Iterations", "env_steps": "Env steps", "seconds": "Seconds"}
 _Y = {"gap": "Largest gap", "welfare": "Welfare"}
@@ -38,7 +39,8 @@ def plot_curves(rows: Any, *, x: str = "iterations", y: str = "gap", ax: Any = N
     x
         "iterations", "env_steps" or "seconds".
     y
-        "gap" is the largest of the players' gaps, and "welfare" the sum of their values.
+        "gap" is the largest of the players' gaps, and "welfare" the sum of their values. Any other
+        name is that of a column with one number a point, such as a sweep's `measure` adds.
     ax
         The matplotlib axes to draw on. The default is a new figure.
 
@@ -53,18 +55,21 @@ def plot_curves(rows: Any, *, x: str = "iterations", y: str = "gap", ax: Any = N
         If no row can be drawn, or two give different numbers for one point of one run. A warning
         names any method whose rows are left out.
     """
-    for name, given, known in [("x", x, _X), ("y", y, _Y)]:
-        if given not in known:
-            raise unknown_name(name, given, known)
-    curves = _curves(_dicts(rows, x, y), x, y)
+    if x not in _X:
+        raise unknown_name("x", x, _X)
+    table = list(_dicts(rows, x, y))
+    if y not in _Y and not any(y in row for row in table):
+        raise unknown_name("y", y, dict.fromkeys(itertools.chain(_Y, *table)))
+    curves = _curves(table, x, y)
     ax, games = axes_or_new(ax), {game for game, _ in curves} - {None}
     furthest = highest = np.empty(0)
     for (game, method), runs in curves.items():
-        grid, (low, median, high) = _quartiles(runs.values(), max if y == "gap" else sum)
+        grid, (low, median, high) = _quartiles(runs.values(), sum if y == "welfare" else max)
         label = plain_text(f"{method} on {game}" if len(games) > 1 and game else method)
         banded_line(ax, grid, low, median, high, label=label, marker="o" if len(grid) == 1 else "")
         furthest, highest = np.append(furthest, grid.max()), np.append(highest, high.max())
-    ax.set(xlabel=_X[x], ylabel=_Y[y], xscale="log" if furthest.any() else "linear")
+    ax.set(xlabel=_X[x], ylabel=_Y.get(y, plain_text(y)))
+    ax.set(xscale="log" if furthest.any() else "linear")
     ax.set(yscale="log" if y == "gap" and highest.max() > 0 else "linear")
     ax.legend(frameon=False)
     return ax
@@ -72,7 +77,10 @@ def plot_curves(rows: Any, *, x: str = "iterations", y: str = "gap", ax: Any = N
 
 def _dicts(rows: Any, x: str, y: str) -> Iterable[Mapping[str, Any]]:
     if isinstance(rows, str | os.PathLike):
-        yield from read_rows(Path(rows), [x, *(["gap"] if y == "gap" else ["value", "welfare"])])
+        key = column_key(str(y))
+        numeric = [x, "value", key] if y == "welfare" else [x, key]
+        for row in read_rows(Path(rows), numeric):
+            yield {y if name == key else name: cell for name, cell in row.items()}
         return
     for row in rows if isinstance(rows, Iterable) else [rows]:
         if not (isinstance(row, Mapping) or hasattr(row, "_fields")):
@@ -90,7 +98,7 @@ def _curves(rows: Iterable[Mapping[str, Any]], x: str, y: str) -> _Curves:
     left_out: dict[str, str] = {}
     for row in rows:
         method = ", ".join(str(row[name]) for name in ("method", "learner") if name in row)
-        column = y if y in row or y == "gap" else "value"
+        column = _column_drawn(row, y)
         if missing := [name for name in (x, column) if name not in row]:
             left_out.setdefault(method, row.get("error", f"no {missing[0]}"))
             continue
@@ -98,7 +106,8 @@ def _curves(rows: Iterable[Mapping[str, Any]], x: str, y: str) -> _Curves:
         marks = [m for m in ("estimated", "revealed") if str(row.get(m)).lower() in ("true", "1")]
         name = (method or "unnamed") + f" ({', '.join(marks)} game)" * bool(marks)
         run = curves[row.get("game"), name][row.get("seed")]
-        player = None if column == "welfare" else row.get("player")
+        is_by_player = y in _Y and column != "welfare"
+        player = row.get("player") if is_by_player else None
         if run[place, row.get("iterations")].setdefault(player, number) != number:
             raise ValueError(
                 f"Two rows of {method or 'a method'} differ at {x} {place:g}, but have the same "
@@ -110,6 +119,14 @@ def _curves(rows: Iterable[Mapping[str, Any]], x: str, y: str) -> _Curves:
     if left_out:
         warnings.warn(f"Some rows are left out ({reasons}).", stacklevel=3)
     return curves
+
+
+def _column_drawn(row: Mapping[str, Any], y: str) -> str:
+    """Welfare is summed from the players' values, unless a row has no such value but the sum."""
+    has_players_value = "player" in row and "value" in row
+    if y == "welfare" and (has_players_value or "welfare" not in row):
+        return "value"
+    return y
 
 
 def _number(cell: Any, name: str) -> float:

@@ -6,6 +6,7 @@ from typing import Any
 from markov_ce._support.files import PathLike, as_path
 from markov_ce._support.trees import Tree
 from markov_ce.envs.partially_observable import PartiallyObservableGame
+from markov_ce.solvers.core.evaluated import EVALUATED, findings_for
 from markov_ce.solvers.core.findings import Findings
 from markov_ce.solvers.core.solution import Solution
 from markov_ce.solvers.from_play.findings import PlayFindings
@@ -53,10 +54,12 @@ def load_solution(path: PathLike) -> Solution[Any] | PayoffSet:
         if tree.get("kind") == PAYOFF_SET:
             return PayoffSet.from_tree(tree)
         stored = solution_fields(tree)
-        return Solution(**stored, _findings=_findings_in(tree, stored["game"]))
+        return Solution(**stored, _findings=_findings_in(tree, stored["game"], stored["_policy"]))
 
 
-def _findings_in(tree: Tree, game: object) -> Findings:
+def _findings_in(tree: Tree, game: object, policy: object) -> Findings:
+    if tree["method"] == EVALUATED:
+        return findings_for(policy)
     if isinstance(game, PartiallyObservableGame):
         return SequenceFormFindings()
     kind = _FINDINGS[tree["method"]]
