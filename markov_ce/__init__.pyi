@@ -58,9 +58,9 @@ from .plots.curves import plot_curves as plot_curves
 from .plots.impulse import plot_impulse_response as plot_impulse_response
 from .plots.results import plot_convergence as plot_convergence
 from .plots.results import plot_joint as plot_joint
-from .plots.results import plot_values as plot_values
 from .plots.sets import plot_payoff_set as plot_payoff_set
 from .plots.trace import plot_trace as plot_trace
+from .plots.values import plot_values as plot_values
 from .policies.automaton.policy import AutomatonPolicy as AutomatonPolicy
 from .policies.history import HistoryPolicy as HistoryPolicy
 from .policies.joint import JointPolicy as JointPolicy

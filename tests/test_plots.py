@@ -52,8 +52,8 @@ def test_names_are_drawn_as_text(ax):
 
 def test_what_cannot_be_drawn_is_refused(ax):
     solution = run(awkward_game(0), 1)
-    with pytest.raises(ValueError, match="no board"):
-        mc.plot_values(solution, 0, ax=ax)
+    with pytest.raises(ValueError, match="Unknown kind"):
+        mc.plot_values(solution, kind="gaps", ax=ax)
     with pytest.raises(ValueError, match="no step 3"):
         mc.plot_joint(solution, 0, step=3, ax=ax)
     with pytest.raises(ValueError, match="game is over"):
@@ -101,5 +101,42 @@ def test_values_of_states_that_are_pairs():
     solution = mc.solve_nash(game := mc.make_game("quality_ladder", levels=4))
     grid = mc.plot_values(solution, player=1).images[0].get_array()
     assert grid[3, 1] == solution.state_values[1, game.index((1, 3))]
-    with pytest.raises(ValueError, match="not pairs of numbers"):
-        mc.plot_values(mc.solve_lp(mc.make_game("chicken")))
+    with pytest.raises(ValueError, match="not numbers or pairs of numbers"):
+        mc.plot_values(mc.solve_lp(matrix_game(CHICKEN, state_names=["road"])))
+
+
+def stock_game():
+    """Its states are met out of order, and each has its own actions."""
+
+    def step(stock, caught):
+        rewards = [caught[0] * (2 - caught[1]), caught[1] * (stock - 2 * caught[0])]
+        return [(0.5, 0.5, rewards), (0.3, 3.0, rewards), (0.2, 1.5, rewards)]
+
+    return mc.TabularGame.from_rule(1.5, lambda x: [[0, x], [0.25, 1, 4]], step, horizon=3)
+
+
+def test_values_of_states_that_are_numbers_are_a_line_in_their_order(ax):
+    solution = mc.solve_lp(game := stock_game())
+    mc.plot_values(solution, player=1, step=1, xlabel="Stock", ylabel="Profit", ax=ax)
+    mc.plot_values(solution, ax=ax)
+    expected = [[x, solution.state_values[1, 1, game.index(x)]] for x in (0.5, 1.5, 3.0)]
+    assert ax.lines[0].get_xydata().tolist() == expected
+    assert (ax.get_xlabel(), ax.get_ylabel()) == ("Stock", "Profit")
+    assert [text.get_text() for text in ax.get_legend().get_texts()] == ["player_1", "player_0"]
+
+
+@pytest.mark.parametrize("player", [0, 1])
+def test_the_mean_action_is_that_of_the_occupancy(ax, player):
+    solution = run(game := stock_game(), 6)
+    mc.plot_values(solution, kind="actions", player=player, step=2, ax=ax)
+    occupancy = mc.occupancy(game, solution.policy)[2].sum(axis=2 - player)
+    for stock, mean in ax.lines[0].get_xydata():
+        chances = occupancy[game.index(stock)]
+        assert mean == pytest.approx(np.average(game.actions[player], weights=chances))
+    assert "loosely" in ax.get_legend().get_texts()[-1].get_text()
+
+
+def test_actions_that_are_no_numbers_have_no_mean(ax):
+    solution = mc.solve_lp(catalogue_game("small_soccer", horizon=3))
+    with pytest.raises(ValueError, match="no number"):
+        mc.plot_values(solution, kind="actions", ax=ax)

@@ -264,20 +264,32 @@ def plot(
     file: Saved,
     output: Annotated[str, typer.Option(help="The picture to write: .png, .pdf or .svg.")],
     kind: Annotated[
-        str | None, typer.Option(help="convergence, joint or values.", show_default="convergence")
+        str | None,
+        typer.Option(help="convergence, joint, values or actions.", show_default="convergence"),
     ] = None,
     state: State = None,
     step: Step = 0,
     player: Annotated[
-        str | None, typer.Option(help="Whose values.", show_default="the first")
+        str | None, typer.Option(help="Whose values or actions.", show_default="the first")
     ] = None,
+    xlabel: Annotated[str | None, typer.Option(help="The x axis's label.")] = None,
+    ylabel: Annotated[str | None, typer.Option(help="The y axis's label.")] = None,
 ) -> None:
-    """Draw a saved payoff set, or a solution's convergence, joint play or values on a grid."""
+    """Draw a saved payoff set, or a solution's convergence, joint play, values or mean actions."""
     from markov_ce.cli.messages import user_messages
     from markov_ce.cli.saved import draw
 
     with user_messages():
-        draw(file, output, kind, state, step, player)
+        draw(
+            file,
+            output,
+            kind=kind,
+            state=state,
+            step=step,
+            player=player,
+            xlabel=xlabel,
+            ylabel=ylabel,
+        )
 
 
 @app.command()

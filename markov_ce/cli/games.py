@@ -52,6 +52,16 @@ def game_from_words(
     return game.replace(monitoring=seen) if seen else game
 
 
+def require_public_state(game: AnyGame, needed_by: str, advice: str) -> None:
+    """Refuse a partially observable game in the command's words, before the library does."""
+    if isinstance(game, PartiallyObservableGame):
+        raise ValueError(
+            f"This game is partially observable, and {needed_by} assumes that all players see the "
+            f"state. {advice}. Or add --reveal-state true, for the game in which they do: its "
+            "equilibria are not those of this game."
+        )
+
+
 def flags_of(arguments: Iterable[str]) -> list[str]:
     return [f"--{name.replace('_', '-')}" for name in arguments if name not in ("context", "game")]
 

@@ -7,9 +7,8 @@ from typing import Any
 
 import markov_ce
 from markov_ce._support.checks import unknown_name
-from markov_ce.cli.games import literal
-from markov_ce.envs.any_game import AnyGame
-from markov_ce.envs.partially_observable import PartiallyObservableGame
+from markov_ce.cli.games import literal, require_public_state
+from markov_ce.envs.any_game import AnyGame, spec_of
 from markov_ce.solvers.core.solution import Solution
 
 Solver = Callable[[AnyGame], Solution[Any]]
@@ -59,17 +58,21 @@ def solver_of(method: str, seed: int | None, flags: dict[str, Any]) -> Solver:
     if "resume" in flags and "checkpoint" not in flags:
         raise ValueError("--resume needs the run's own --output or --checkpoint.")
     solver = partial(function, **options)
-    return solver if method == "nash" else partial(_solve_with_public_state, solver, method)
+    return partial(_solve_if_fit, solver, method, flags)
 
 
-def _solve_with_public_state(solver: Solver, method: str, game: AnyGame) -> Solution[Any]:
-    if isinstance(game, PartiallyObservableGame):
-        raise ValueError(
-            f"This game is partially observable, and --method {method} assumes that all players "
-            "see the state. Use --method nash. Or add --reveal-state true, for game.reveal(), in "
-            "which they do: its equilibria are not those of this game."
-        )
+def _solve_if_fit(
+    solver: Solver, method: str, flags: dict[str, Any], game: AnyGame
+) -> Solution[Any]:
+    if method != "nash":
+        require_public_state(game, f"--method {method}", _advice_on_method(game))
+    elif "shocks" in flags or "scale" in flags:
+        require_public_state(game, "a model with shocks", "Leave out --shocks and --scale")
     return solver(game)
+
+
+def _advice_on_method(game: AnyGame) -> str:
+    return "Use --method nash" + (" with a finite --horizon" if spec_of(game).endless else "")
 
 
 def _learner(name: str | None, step_size: str | None, default: object) -> Any:

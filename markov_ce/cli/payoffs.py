@@ -4,7 +4,7 @@ from typing import Any
 
 from markov_ce._support.checks import unknown_name
 from markov_ce._support.files import as_path
-from markov_ce.cli.games import game_fields, game_title
+from markov_ce.cli.games import game_fields, game_title, require_public_state
 from markov_ce.cli.json_text import json_text, members
 from markov_ce.cli.messages import INTERRUPTED, interruptible
 from markov_ce.cli.pictures import Picture
@@ -26,6 +26,7 @@ def run(
     **options: Any,
 ) -> int:
     """Solve, print and draw. Return the exit status."""
+    require_public_state(game, "payoffs", "For one equilibrium, use solve --method nash")
     if pair is not None and output is None:
         raise ValueError("--pair chooses the axes of the picture, so it needs --output.")
     drawing = None if output is None else (Picture(output), _seats(game, pair))

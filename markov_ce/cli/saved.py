@@ -1,7 +1,7 @@
 """The work of the commands that read a saved solution."""
 
 from collections.abc import Hashable
-from typing import Any
+from typing import Any, Literal, cast
 
 import numpy as np
 
@@ -13,17 +13,20 @@ from markov_ce.cli.pictures import Picture
 from markov_ce.cli.solve import policy_lines
 from markov_ce.envs.any_game import spec_of
 from markov_ce.envs.parallel import game_of
+from markov_ce.envs.partially_observable import PartiallyObservableGame
 from markov_ce.envs.provenance import provenance_of
 from markov_ce.envs.spec import GameSpec
 from markov_ce.evaluation.evaluate import evaluate
 from markov_ce.evaluation.forward import joint_play
-from markov_ce.plots.results import plot_convergence, plot_joint, plot_values
+from markov_ce.plots.results import plot_convergence, plot_joint
 from markov_ce.plots.sets import plot_payoff_set
+from markov_ce.plots.values import plot_values
 from markov_ce.solvers.core.solution import Solution
 from markov_ce.solvers.loading import load_solution
 from markov_ce.solvers.whole_game.result import PayoffSet
 
 _MOST_ROWS, _LEAST_CHANCE = 20, 5e-5
+_KINDS = "convergence", "joint", "values", "actions"
 _SHOCK_OPTIONS = "shocks", "scale"
 # The members that the evaluation of a partially observable game lacks.
 _OF_PUBLIC_STATES = "cce_gaps", "subgame_gaps", "shocks", "scale"
@@ -38,6 +41,7 @@ def show_text(file: str, state: str | None, step: int) -> str:
     lines = [game_title(file, spec), printable(f"{solution.method}({settings})"), str(solution)]
     lines += policy_lines(solution)
     if state is not None or step:
+        _require_seen_state(solution, file, "Leave out --state and --step")
         lines += ["", _told(solution, spec.labels.index(_state(spec, state)), step)]
     return "\n".join(lines)
 
@@ -77,25 +81,49 @@ def evaluation_text(file: str, deviations: int, as_json: bool) -> str:
 
 
 def draw(
-    file: str, output: str, kind: str | None, state: str | None, step: int, player: str | None
+    file: str,
+    output: str,
+    *,
+    kind: str | None,
+    state: str | None,
+    step: int,
+    player: str | None,
+    xlabel: str | None,
+    ylabel: str | None,
 ) -> None:
-    if kind not in (None, *(kinds := ["convergence", "joint", "values"])):
-        raise unknown_name("kind", kind, kinds)
+    if kind not in (None, *_KINDS):
+        raise unknown_name("kind", kind, _KINDS)
     picture = Picture(output)
-    solution, ax = load_solution(file) if kind is None else _solution_in(file), picture.axes
-    players = spec_of(solution.game).labels.players
+    ax = picture.axes
+    solution = load_solution(file) if kind is None else _solution_in(file)
+    spec = spec_of(solution.game)
+    players = spec.labels.players
     if player is not None and player not in players:
         raise unknown_name("player", player, players)
     if isinstance(solution, PayoffSet):
         plot_payoff_set(_set_from(solution, state, step), ax=ax)
     elif kind in (None, "convergence"):
         plot_convergence(solution, ax=ax)
-    elif kind == "joint":
-        plot_joint(solution, _state(spec_of(solution.game), state), step=step, ax=ax)
     else:
-        seat = players.index(player) if player else 0
-        plot_values(solution, _state(spec_of(solution.game), state), player=seat, step=step, ax=ax)
+        _require_seen_state(solution, file, "Draw --kind convergence")
+        shown = _state(spec, state)
+        if kind == "joint":
+            plot_joint(solution, shown, step=step, ax=ax)
+        else:
+            seat = players.index(player) if player else 0
+            by_state = cast(Literal["values", "actions"], kind)
+            plot_values(solution, shown, player=seat, step=step, kind=by_state, ax=ax)
+    picture.relabel(xlabel, ylabel)
     picture.save()
+
+
+def _require_seen_state(solution: Solution[Any], file: str, advice: str) -> None:
+    if isinstance(solution.game, PartiallyObservableGame):
+        raise ValueError(
+            f"{file} is of a partially observable game. Its players do not see the state, so it "
+            f"has no play or values by state. {advice}, or use markov-ce evaluate, which says "
+            "where a player could gain."
+        )
 
 
 def _solution_in(file: str) -> Solution[Any]:

@@ -2,9 +2,17 @@
 
 from typing import Any
 
+import numpy as np
+
 from markov_ce._support.checks import import_extra
 from markov_ce._support.text import printable
+from markov_ce.envs.parallel import game_of
 from markov_ce.envs.provenance import provenance_of
+from markov_ce.solvers.core.solution import Solution
+
+# The most cells of a heat map, and of one that shows its numbers.
+MOST_CELLS = 10**6
+_MOST_NUMBERS = 100
 
 
 def axes_or_new(ax: Any) -> Any:
@@ -27,6 +35,21 @@ def axes_for(result: Any, kind: type[Any], ax: Any) -> Any:
 def banded_line(ax: Any, xs: Any, low: Any, middle: Any, high: Any, **style: Any) -> None:
     [line] = ax.plot(xs, middle, **style)
     ax.fill_between(xs, low, high, color=line.get_color(), alpha=0.2, linewidth=0)
+
+
+def heat_map(ax: Any, table: Any, meaning: str, **colours: Any) -> None:
+    """A table in colours, with a bar that says their `meaning`. A small one shows its numbers."""
+    image = ax.imshow(table, aspect="auto", interpolation="nearest", **colours)
+    ax.figure.colorbar(image, ax=ax, label=meaning)
+    for (row, column), number in np.ndenumerate(table):
+        if table.size <= _MOST_NUMBERS and not np.isnan(number):
+            ink = "black" if np.dot(image.to_rgba(number)[:3], [0.3, 0.6, 0.1]) > 0.5 else "white"
+            ax.text(column, row, f"{round(number, 3):z.3g}", ha="center", va="center", color=ink)
+
+
+def place_in_words(solution: Solution[Any], step: int, state: int) -> str:
+    when = "" if solution.state_gaps.ndim == 2 or solution.period == 1 else f"step {step}, "
+    return f"{when}state {plain_text(game_of(solution.game).spec.labels.states[state])}"
 
 
 def plain_text(name: object) -> str:

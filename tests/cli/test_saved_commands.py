@@ -59,6 +59,19 @@ def test_pictures(command, kind):
     assert Path("p.png").read_bytes().startswith(b"\x89PNG")
 
 
+def test_mean_actions_are_drawn_with_the_users_labels(command):
+    command("solve garnet --method lp --output s.h5 --episodes 0")
+    assert command("plot s.h5 --kind actions --xlabel Stock --output p.svg").exit_code == 0
+    assert "Stock" in Path("p.svg").read_text("utf-8")
+
+
+def test_a_partially_observable_game_has_nothing_to_show_by_state(command):
+    command("solve kuhn_poker --method nash --output s.h5 --episodes 0")
+    assert "Leave out --state and --step" in command("show s.h5 --step 1").stderr
+    assert "Draw --kind convergence" in command("plot s.h5 --kind joint --output p.png").stderr
+    assert command("plot s.h5 --kind convergence --output p.png").exit_code == 0
+
+
 @pytest.mark.parametrize(
     ("line", "message"),
     [
@@ -72,6 +85,7 @@ def test_pictures(command, kind):
         ("show s.h5 --step 3", "There is no step 3"),
         ("payoffs chicken --target-gap 1", "--horizon, --monitoring, --threats"),
         ("payoffs chicken --save q.png --output ./q.png", "would replace the saved set"),
+        ("payoffs kuhn_poker --output p.png", "add --reveal-state true"),
         ("plot s.h5 --output p.doc", "must end in"),
     ],
 )

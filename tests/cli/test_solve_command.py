@@ -97,6 +97,8 @@ def test_a_missed_target_warns_on_standard_error_only():
         ("game.doc", "must end in one of"),
         ("openspiel:markov_socer --horizon 2", "Did you mean 'markov_soccer'"),
         ("openspiel:kuhn_poker", "Use --method nash"),
+        ("private_dilemma", "Use --method nash with a finite --horizon"),
+        ("kuhn_poker --method nash --shocks logit", "Leave out --shocks"),
         ("chicken --episodes -1", "episodes must be"),
     ],
 )
