@@ -61,9 +61,9 @@ from .plots.curves import plot_curves as plot_curves
 from .plots.impulse import plot_impulse_response as plot_impulse_response
 from .plots.results import plot_convergence as plot_convergence
 from .plots.results import plot_joint as plot_joint
-from .plots.results import plot_values as plot_values
 from .plots.sets import plot_payoff_set as plot_payoff_set
 from .plots.trace import plot_trace as plot_trace
+from .plots.values import plot_values as plot_values
 from .policies.automaton.policy import AutomatonPolicy as AutomatonPolicy
 from .policies.history import HistoryPolicy as HistoryPolicy
 from .policies.joint import JointPolicy as JointPolicy
@@ -97,8 +97,8 @@ from .solvers.whole_game.payoff_set import payoff_set as payoff_set
 from .solvers.whole_game.result import PayoffSet as PayoffSet
 from .solvers.whole_game.solve_best import NoEquilibriumError as NoEquilibriumError
 from .solvers.whole_game.solve_best import solve_best as solve_best
-from .sweeps import Row as Row
-from .sweeps import sweep as sweep
+from .sweeps.rows import Row as Row
+from .sweeps.sweep import sweep as sweep
 from .wrappers.indexed import IndexedEnv as IndexedEnv
 from .wrappers.indexed import indexed_env as indexed_env
 from .wrappers.mediated import MediatedEnv as MediatedEnv
