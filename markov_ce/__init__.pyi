@@ -57,6 +57,7 @@ from .oracles.sampled import make_sampled_oracles as make_sampled_oracles
 from .play.mix import Mix as Mix
 from .play.mix import mix as mix
 from .play.seat import seat_env as seat_env
+from .plots.crossplay import plot_crossplay as plot_crossplay
 from .plots.curves import plot_curves as plot_curves
 from .plots.impulse import plot_impulse_response as plot_impulse_response
 from .plots.results import plot_convergence as plot_convergence

@@ -16,6 +16,7 @@ from scipy.special import softmax
 
 import markov_ce as mc
 
+import kuhn_tables
 from games import awkward_game, matrix_game, random_game
 
 ROOT = Path(__file__).parents[1]
@@ -140,6 +141,16 @@ def test_correlated_q_settles_on_small_soccer_and_independent_q_does_not():
     )
     assert max(ours[-1], our_gaps[-1]) < 3  # A goal is worth 100.
     assert min(theirs[-7:].max(), their_gaps[-7:].min()) > 10
+
+
+@pytest.mark.slow
+def test_psro_brings_kuhn_pokers_exact_sum_of_gaps_under_five_hundredths():
+    env = mc.parallel_env(kuhn_tables.GAME, observation="index")
+    mixes = runpy.run_path(str(ROOT / "examples" / "psro.py"))["psro"](env, rounds=8)
+    exact = mc.evaluate(kuhn_tables.GAME, kuhn_tables.policy_of(mixes))
+    assert exact.gaps.sum() < 0.05
+    played = mc.rollout(env, mixes)
+    assert played.mean == pytest.approx(exact.values, abs=4 * played.stderr[0])
 
 
 def test_play_grid(tmp_path, monkeypatch):

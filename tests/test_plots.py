@@ -140,3 +140,15 @@ def test_actions_that_are_no_numbers_have_no_mean(ax):
     solution = mc.solve_lp(catalogue_game("small_soccer", horizon=3))
     with pytest.raises(ValueError, match="no number"):
         mc.plot_values(solution, kind="actions", ax=ax)
+
+
+def test_cross_play_shows_one_players_values_under_the_members_names(ax):
+    game = awkward_game(0, counts=(2, 2, 2))
+    members = {"$1": lambda observation, info: 0, "_b": lambda observation, info: 1}
+    table = mc.crossplay(game, dict.fromkeys(game.spec.agent_names, members), episodes=3)
+    drawn = mc.plot_crossplay(table, player="player_1", ax=ax)
+    assert (drawn.images[0].get_array()[1] == table.values[1, ..., 1].ravel()).all()
+    assert drawn.get_xticklabels()[1].get_text() == r"\$1,  _b"
+    assert "estimated from 3 episodes" in drawn.get_title()
+    with pytest.raises(ValueError, match="player"):
+        mc.plot_crossplay(table, player=3, ax=ax)

@@ -1,5 +1,6 @@
 """What all pictures need from matplotlib."""
 
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,9 @@ from markov_ce.solvers.core.solution import Solution
 # The most cells of a heat map, and of one that shows its numbers.
 MOST_CELLS = 10**6
 _MOST_NUMBERS = 100
+# The most names along one axis, and the most letters that fit side by side under it.
+_MOST_TICKS = 32
+_MOST_LETTERS = 40
 
 
 def axes_or_new(ax: Any) -> Any:
@@ -45,6 +49,19 @@ def heat_map(ax: Any, table: Any, meaning: str, **colours: Any) -> None:
         if table.size <= _MOST_NUMBERS and not np.isnan(number):
             ink = "black" if np.dot(image.to_rgba(number)[:3], [0.3, 0.6, 0.1]) > 0.5 else "white"
             ax.text(column, row, f"{round(number, 3):z.3g}", ha="center", va="center", color=ink)
+
+
+def name_rows_and_columns(
+    ax: Any, of_row: Callable[[int], Iterable[object]], of_column: Callable[[int], Iterable[object]]
+) -> None:
+    """Label a heat map's rows and columns, if they are few. Each has one name or several."""
+    rows, columns = ax.images[-1].get_array().shape
+    if rows <= _MOST_TICKS:
+        ax.set_yticks(range(rows), [", ".join(map(plain_text, of_row(k))) for k in range(rows)])
+    if columns <= _MOST_TICKS:
+        names = [", ".join(map(plain_text, of_column(k))) for k in range(columns)]
+        is_crowded = len("".join(names)) > _MOST_LETTERS
+        ax.set_xticks(range(columns), names, rotation=90 if is_crowded else 0)
 
 
 def place_in_words(solution: Solution[Any], step: int, state: int) -> str:

@@ -15,13 +15,13 @@ from markov_ce.plots.axes import (
     axes_for,
     banded_line,
     heat_map,
+    name_rows_and_columns,
     place_in_words,
     plain_text,
 )
 from markov_ce.solvers.core.solution import Solution
 
 _MOST_LEGEND = 10
-_MOST_TICKS = 32
 _WORST = 3
 
 
@@ -104,12 +104,11 @@ def plot_joint(solution: Solution[Any], state: Hashable, *, step: int = 0, ax: A
         raise ValueError(f"This game has over {MOST_CELLS:,} joint actions, too many to draw.")
     table = joint_play(solution.game, solution.policy, step, s).reshape(counts[0], -1)
     heat_map(ax, table, "Probability", vmin=0, cmap="Blues")
-    rows, columns = table.shape
-    if rows <= _MOST_TICKS:
-        ax.set_yticks(range(rows), [plain_text(labels.action(s, 0, a)) for a in range(rows)])
-    if columns <= _MOST_TICKS:
-        names = [", ".join(map(plain_text, labels.joint_action(s, a)[1:])) for a in range(columns)]
-        ax.set_xticks(range(columns), names, rotation=90 if len("".join(names)) > 40 else 0)
+    name_rows_and_columns(
+        ax,
+        lambda row: [labels.action(s, 0, row)],
+        lambda column: labels.joint_action(s, column)[1:],
+    )
     first, *others = map(plain_text, labels.players)
     ax.set(ylabel=first, xlabel=", ".join(others))
     ax.set_title(f"Joint play at {place_in_words(solution, step, s)}")

@@ -2,16 +2,21 @@
 
 import itertools
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Hashable, Iterator
+from functools import cached_property
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
+from markov_ce._support.arrays import Bools
 from markov_ce._support.plain_labels import decoded, encoded
 from markov_ce.envs.hashing import DIGEST, LABEL, hashable
 from markov_ce.envs.importers.information.observations import ObservationRecord
 from markov_ce.envs.importers.keys import observations_in
 from markov_ce.envs.protocol import MarkovGame
+from markov_ce.envs.provenance import provenance_of
+from markov_ce.envs.reach import reachable_states
 from markov_ce.envs.tabular.conversion import tables_of
 
 # The indices of a joint action.
@@ -37,6 +42,9 @@ class Source(Protocol):
     def moves(self, place: Place) -> Iterator[tuple[Joint, Place]]:
         """Each legal joint action, with each place before the game's end to which it can lead."""
 
+    def unforeseen(self, step: int, digest: Hashable) -> Collection[Place]:
+        """Where play may show this though no move leads there, if the game is only an estimate."""
+
     def is_asked(self, place: Place) -> bool:
         """Whether the player has a move there."""
 
@@ -49,11 +57,12 @@ class Source(Protocol):
         """What the env calls the player's action of this index."""
 
 
-class _FromTables:
+class _FromTables(ABC):
     """The part of a `Source` that a game's tables give."""
 
     def __init__(self, game: MarkovGame, player: int, first_action: int) -> None:
         self.first_action = first_action
+        self._game = game
         self._spec = game.spec
         self._player = player
         self._tables = tables_of(game, "An agent of this policy")
@@ -75,8 +84,29 @@ class _FromTables:
                 if not spec.terminal[state]:
                     yield joint, Place(place.step + 1, state, self._detail(place.state, joint))
 
+    def unforeseen(self, step: int, digest: Hashable) -> list[Place]:
+        """States that the import's sample has at this step come before those that it has not."""
+        spec = self._spec
+        if provenance_of(self._game).estimate is None or step >= spec.horizon:
+            return []
+        live = (Place(step, state) for state in np.flatnonzero(~spec.terminal).tolist())
+        places = [place for place in live if self.is_asked(place) and digest in self.shown(place)]
+        is_usual = self._is_reachable[step % spec.steps]
+        return [place for place in places if is_usual[place.state]] or places
+
+    @abstractmethod
+    def is_asked(self, place: Place) -> bool: ...
+
+    @abstractmethod
+    def shown(self, place: Place) -> Collection[Hashable]: ...
+
     def env_action(self, state: int, action: int) -> Hashable:
         return self._spec.labels.action(state, self._player, action)
+
+    @cached_property
+    def _is_reachable(self) -> Bools:
+        """By step and state."""
+        return reachable_states(self._game, self._spec)
 
     def _detail(self, state: int, joint: Joint) -> Hashable:
         """What is kept of the step that has led to a place."""

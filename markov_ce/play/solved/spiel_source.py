@@ -54,6 +54,10 @@ class SpielSource:
                 if branch.node is not None:
                     yield joint, self._place(branch.node)
 
+    def unforeseen(self, step: int, digest: Hashable) -> Collection[Place]:
+        """An import from OpenSpiel is exact."""
+        return []
+
     def is_asked(self, place: Place) -> bool:
         return has_move(place.detail.node.state, self._player)
 

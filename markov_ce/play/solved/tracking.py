@@ -70,14 +70,22 @@ class TrackingLocator(FrozenArrays):
 
     def first(self, observation: Any, info: Any) -> Belief | None:
         digest = self._source.digest(observation, info)
-        beliefs = self._update(None).get(digest) or self._beliefs_out_of_turn.get(digest, [])
+        beliefs = (
+            self._update(None).get(digest)
+            or self._unforeseen(0, (), digest)
+            or self._beliefs_out_of_turn.get(digest, [])
+        )
         return self._fitting(beliefs, observation, info)
 
     def after(self, last: Belief, action: int, observation: Any, info: Any) -> Belief | None:
         digest = self._source.digest(observation, info)
         own = self.env_action(last.state, action)
         beliefs = self._update((last.places, own)).get(digest)
-        if beliefs is None:  # A user's loop may have played another action, as one that explores.
+        if not beliefs and not self._watches:
+            # Only a parallel env can be estimated, and there a player moves at every step.
+            trail = () if self._is_positional else (Passage(last.step, last.state, None),)
+            beliefs = self._unforeseen(last.step + 1, trail, digest)
+        if not beliefs:  # A user's loop may have played another action, as one that explores does.
             updates = [self._update((last.places, other)) for other in self._offer(last.state)]
             beliefs = next((update[digest] for update in updates if digest in update), [])
         return self._fitting(beliefs, observation, info)
@@ -123,6 +131,11 @@ class TrackingLocator(FrozenArrays):
             self._updates[move] = self._grouped(self._after_waiting(entered))
         return self._updates[move]
 
+    def _unforeseen(self, step: int, trail: Trail, digest: Hashable) -> list[Belief]:
+        """The beliefs after an outcome that was too rare for an import's sample."""
+        places: _Places = dict.fromkeys(self._source.unforeseen(step, digest), trail)
+        return self._by_offer(places)
+
     def _entered_from(self, places: _Places, own: Hashable | None) -> _Places:
         """Where one step can lead, if the player's own action is this one, or any for None."""
         entered: _Places = {}
@@ -157,12 +170,18 @@ class TrackingLocator(FrozenArrays):
         return turns
 
     def _grouped(self, turns: _Places) -> _Beliefs:
-        groups: dict[Hashable, dict[Hashable, _Places]] = {}
+        by_digest: dict[Hashable, _Places] = {}
         for place, trail in turns.items():
             for digest in self._source.shown(place):
-                by_offer = groups.setdefault(digest, {})
-                by_offer.setdefault(self._offer(place.state), {})[place] = trail
-        return {digest: list(map(self._belief, each.values())) for digest, each in groups.items()}
+                by_digest.setdefault(digest, {})[place] = trail
+        return {digest: self._by_offer(places) for digest, places in by_digest.items()}
+
+    def _by_offer(self, places: _Places) -> list[Belief]:
+        """The player also sees its own mask, which parts the places that one observation leaves."""
+        by_offer: dict[Hashable, _Places] = {}
+        for place, trail in places.items():
+            by_offer.setdefault(self._offer(place.state), {})[place] = trail
+        return list(map(self._belief, by_offer.values()))
 
     def _belief(self, places: _Places) -> Belief:
         """It raises `ValueError` if the policy needs to know more than these places leave open."""
