@@ -47,6 +47,12 @@ def check_options(
         whole_number(max_cycles, "max_cycles", least=1)
 
 
+def no_action(agents: list[Any], actions: Any) -> ValueError:
+    given = actions if isinstance(actions, Mapping) else {}
+    agent = next(agent for agent in agents if agent not in given)
+    return ValueError(f"{agent} has no action. Give a dict with one for each of env.agents.")
+
+
 def bad_action(agent: object, action: object, width: int) -> ValueError:
     return ValueError(
         f"The action of {agent} is {action!r}. It must be an integer from 0 to {width - 1}."
@@ -120,12 +126,16 @@ class GameEnv(ParallelEnv[Any, Any, Any], ABC):
                 raise ValueError("The episode is over. Call reset() to start another.")
             return {}, {}, {}, {}, {}
         agents = self.agents
-        self.played = [self._played(i, agent, actions) for i, agent in enumerate(agents)]
+        try:
+            given = [actions[agent] for agent in agents]
+        except (LookupError, TypeError):
+            raise no_action(agents, actions) from None
+        self.played = list(map(self._played, range(len(agents)), agents, given))
         rewards, over, cut = self._advance()
         observations, infos = self._observe()
         if over or cut:
             self.agents = []
-        paid = dict(zip(agents, rewards, strict=True))
+        paid = {agent: rewards[player] for player, agent in enumerate(agents)}
         return observations, paid, dict.fromkeys(agents, over), dict.fromkeys(agents, cut), infos
 
     @abstractmethod
@@ -148,17 +158,15 @@ class GameEnv(ParallelEnv[Any, Any, Any], ABC):
         """The actions that the player may give now."""
         return self.masks[player][self._state]
 
-    def _played(self, player: int, agent: Any, actions: Mapping[Any, Any]) -> int:
-        """The action that `agent` really plays."""
-        if not isinstance(actions, dict | Mapping) or agent not in actions:
-            raise ValueError(f"{agent} has no action. Give a dict with one for each of env.agents.")
+    def _played(self, player: int, agent: Any, given: Any) -> int:
+        """The action that `agent` really plays, if it has given this one."""
         mask = self._mask(player)
         try:
-            action = operator.index(actions[agent])
+            action = operator.index(given)
         except TypeError:
             action = -1
         if not 0 <= action < len(mask):
-            raise bad_action(agent, actions[agent], len(mask))
+            raise bad_action(agent, given, len(mask))
         if mask[action]:
             return action
         if self.illegal_action == "raise":

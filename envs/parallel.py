@@ -202,10 +202,11 @@ class MarkovGameEnv(GameEnv):
         states, rewards = self._dynamics.sample(
             self._step, np.array([self._state]), np.array([self.played]), self._require_reset()
         )
-        self._step, self._state = self._step + 1, int(states[0])
+        self._step += 1
+        self._state = states.item()
         spec = self.game_spec
         over = self._step == spec.horizon or bool(spec.terminal[self._state])
-        cut = not over and self._step >= episode_length(spec, self.max_cycles)
+        cut = spec.endless and not over and self._step >= episode_length(spec, self.max_cycles)
         return rewards[0].tolist(), over, cut
 
     def state(self) -> NDArray[np.float32]:
@@ -229,11 +230,11 @@ class MarkovGameEnv(GameEnv):
     def _observe(self) -> tuple[ByAgent, ByAgent]:
         if self.render_mode == "human":
             self.render()
-        observations, infos = {}, {}
-        for agent, masks in zip(self.agents, self.masks, strict=True):
-            observations[agent], infos[agent] = self.observer.observe(
-                self._step, self._state, masks[self._state].copy()
-            )
+        observations = {}
+        infos = {}
+        for player, agent in enumerate(self.agents):
+            mask = self.masks[player][self._state].copy()
+            observations[agent], infos[agent] = self.observer.observe(self._step, self._state, mask)
         return observations, infos
 
 
@@ -273,8 +274,8 @@ class PartiallyObservableEnv(MarkovGameEnv):
     def _mask(self, player: int) -> NDArray[np.int8]:
         return self._blank_mask if self._is_blank(player) else super()._mask(player)
 
-    def _played(self, player: int, agent: Any, actions: Mapping[Any, Any]) -> int:
-        chosen = super()._played(player, agent, actions)
+    def _played(self, player: int, agent: Any, given: Any) -> int:
+        chosen = super()._played(player, agent, given)
         return int(self.masks[player][self._state].argmax()) if self._is_blank(player) else chosen
 
     def _observe(self) -> tuple[ByAgent, ByAgent]:

@@ -32,7 +32,7 @@ class ParallelDriver(Driver):
 
     def play(self, joint: Sequence[Any]) -> tuple[float, ...]:
         self.step += 1
-        actions = dict(zip(self.agents, joint, strict=True))
+        actions = {agent: joint[player] for player, agent in enumerate(self.agents)}
         if self.playing != self.agents:
             actions = {agent: actions[agent] for agent in self.playing}
         observations, rewards, ended, cut, infos = self.env.step(actions)

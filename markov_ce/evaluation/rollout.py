@@ -252,7 +252,7 @@ class _EnvPlay:
         step = 0  # The game's, which runs ahead of the driver's if a wrapper skips frames.
         _, state = self._bare_env.position(driver.infos[first_agent])
         while not driver.over and step < tally.steps:
-            if work_clock() >= deadline:
+            if deadline < math.inf and work_clock() >= deadline:
                 return None
             joint = [actor.act(step, state) for actor in self._actors]
             rewards = driver.play(joint)
