@@ -22,7 +22,7 @@ def psro(env, rounds, seed=0):
         print(f"Round {round_}: the responses gain about {report.gains.sum():.3f} in all")
         for name, response in report.responses.items():
             populations[name].append(response)
-    return equilibrium_among(env, populations, 2_000, seed)
+    return equilibrium_among(env, populations, 4_000, seed)
 
 
 if __name__ == "__main__":

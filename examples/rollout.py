@@ -24,14 +24,13 @@ print(solution)
 env = mc.parallel_env(game)
 print(mc.rollout(env, solution.policy))
 
-# The actors share a seed and nothing else.
-actors = {name: solution.policy.actor(i, seed=1) for i, name in enumerate(env.possible_agents)}
-_, infos = env.reset(seed=1)
-for actor in actors.values():
-    actor.reset()
+agents = solution.agents(env, seed=1)  # They share the seed and nothing else.
+observations, infos = env.reset(seed=1)
+for agent in agents.values():
+    agent.reset()
 while env.agents:
     h, state = infos["player_0"]["step"], infos["player_0"]["state"]
-    chosen = {name: actor.act(h, state) for name, actor in actors.items()}
-    _, rewards, _, _, infos = env.step(chosen)
+    chosen = {name: agent(observations[name], infos[name]) for name, agent in agents.items()}
+    observations, rewards, _, _, infos = env.step(chosen)
     names = [game.actions[i][action] for i, action in enumerate(chosen.values())]
     print(f"step {h}, stock {game.states[state]}: {names} pays {list(rewards.values())}")

@@ -161,7 +161,7 @@ def _another(env: Any) -> Any:
         return env_like(env)
     raise ValueError(
         "Each of the copies needs an env of its own. In place of the env, give a function that "
-        "makes one, such as lambda: simple_spread_v3.parallel_env()."
+        "makes one, such as lambda: simple_spread_v4.parallel_env()."
     )
 
 

@@ -131,3 +131,24 @@ def test_ppo_takes_vast_observations_and_leaves_no_folder(tmp_path, monkeypatch)
     monkeypatch.chdir(tmp_path)
     assert mc.audit(Vast(), agents, steps=600, episodes=4).gains[0] > 5
     assert list(tmp_path.iterdir()) == []
+
+
+class Batched:
+    """It sells 6, and counts the times that it is asked."""
+
+    calls = 0
+
+    def __call__(self, observation, info):
+        raise AssertionError("It is to be asked in batches.")
+
+    def batch(self, observations, infos):
+        self.calls += 1
+        return [np.full(1, 6, np.float32) for _ in observations]
+
+
+@pytest.mark.parametrize("copies", [16, 50])
+def test_ppo_learns_in_many_copies_at_once(copies):
+    agent = Batched()
+    report = mc.audit(Selling, {"archer": agent}, steps=10_000, episodes=60, copies=copies)
+    assert 35 < report.gaps_lower[0] <= 45
+    assert agent.calls < 4000 / copies
