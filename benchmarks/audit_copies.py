@@ -3,6 +3,7 @@
 uv run --group trainers python benchmarks/audit_copies.py [soccer] [simple_spread]
 """
 
+import random
 import sys
 import time
 
@@ -49,6 +50,17 @@ def audited(title, copies, seed):
     return time.perf_counter() - began, report.gains[0]
 
 
+def mean_gain(copies):
+    """What is found against uniform play in soccer. That is quick enough for many seeds."""
+    gains = []
+    for seed in range(32):
+        rng = random.Random(seed)
+        agents = {f"player_{i}": lambda *_, rng=rng: rng.randrange(5) for i in range(2)}
+        report = mc.audit(SOCCER, agents, steps=100_000, copies=copies, players=[0], seed=seed)
+        gains.append(report.gains[0])
+    return f"{np.mean(gains):.2f} ± {np.std(gains, ddof=1) / len(gains) ** 0.5:.2f}"
+
+
 def main():
     torch.set_num_threads(1)
     for title in sys.argv[1:] or CASES:
@@ -58,6 +70,8 @@ def main():
             totals.append(seconds.sum())
             print(f"{title}, copies={copies}: {seconds.mean():.1f} s, gains {gains.round(2)}")
         print(f"{title}: {totals[0] / totals[1]:.1f} times as fast", flush=True)
+    for copies in (1, COPIES):
+        print(f"uniform play in soccer, copies={copies}: a mean gain of {mean_gain(copies)}")
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """A Markov game as a PettingZoo parallel env."""
 
+import itertools
 from collections.abc import Mapping
 from typing import Any, Literal
 
@@ -255,10 +256,11 @@ class PartiallyObservableEnv(MarkovGameEnv):
         self.observation_spaces = {a: self.view_observer.space() for a in self.possible_agents}
         self._blank_mask = np.zeros(self.game_spec.max_actions, np.int8)
         self._blank_mask[WAITING_ACTION] = 1
+        self._are_blank = [True] * len(self.possible_agents)  # By player, as last observed.
 
     @property
     def waiting(self) -> list[Any]:
-        return [agent for i, agent in enumerate(self.possible_agents) if self._is_blank(i)]
+        return list(itertools.compress(self.possible_agents, self._are_blank))
 
     def position(self, info: Mapping[str, Any]) -> tuple[int, int]:
         return self._step, self._state
@@ -266,17 +268,12 @@ class PartiallyObservableEnv(MarkovGameEnv):
     def recommending_space(self, agent: str) -> spaces.Space[Any]:
         return self.view_observer.space(recommending=True)
 
-    def _is_blank(self, player: int) -> bool:
-        observer = self.view_observer
-        is_over = self._step == self.game_spec.horizon
-        return is_over or observer.numbers[player][self._state] == observer.blank
-
     def _mask(self, player: int) -> NDArray[np.int8]:
-        return self._blank_mask if self._is_blank(player) else super()._mask(player)
+        return self._blank_mask if self._are_blank[player] else super()._mask(player)
 
     def _played(self, player: int, agent: Any, given: Any) -> int:
         chosen = super()._played(player, agent, given)
-        return int(self.masks[player][self._state].argmax()) if self._is_blank(player) else chosen
+        return int(self.masks[player][self._state].argmax()) if self._are_blank[player] else chosen
 
     def _observe(self) -> tuple[ByAgent, ByAgent]:
         if self.render_mode == "human":
@@ -284,7 +281,9 @@ class PartiallyObservableEnv(MarkovGameEnv):
         observer = self.view_observer
         observations = {}
         infos = {}
+        is_over = self._step == self.game_spec.horizon
         for i, agent in enumerate(self.agents):
-            number = observer.blank if self._is_blank(i) else observer.numbers[i][self._state]
+            number = observer.blank if is_over else observer.numbers[i].item(self._state)
+            self._are_blank[i] = number == observer.blank
             observations[agent], infos[agent] = observer.observe(number, self._mask(i).copy())
         return observations, infos

@@ -17,14 +17,14 @@ def equilibrium_among(env, populations, episodes, seed):
 def psro(env, rounds, seed=0):
     populations = {name: [lambda observation, info: 0] for name in env.possible_agents}  # Pass.
     for round_ in range(rounds):
-        mixes = equilibrium_among(env, populations, 300, seed + round_)
-        report = mc.audit(env, mixes, steps=20_000, episodes=1_000, seed=seed + round_)
+        mixes = equilibrium_among(env, populations, 200, seed + round_)
+        report = mc.audit(env, mixes, steps=20_000, episodes=500, seed=seed + round_)
         print(f"Round {round_}: the responses gain about {report.gains.sum():.3f} in all")
         for name, response in report.responses.items():
             populations[name].append(response)
-    return equilibrium_among(env, populations, 4_000, seed)
+    return equilibrium_among(env, populations, 3_000, seed)
 
 
 if __name__ == "__main__":
     env = mc.parallel_env(mc.make_game("kuhn_poker"), observation="index")
-    print(mc.rollout(env, psro(env, rounds=8)))
+    print(mc.rollout(env, psro(env, rounds=11)))

@@ -18,9 +18,10 @@ import markov_ce as mc
 TOPICS = {
     "solvers": ("Solvers and their results", ("solvers", "_support")),
     "evaluation": ("Evaluation", ("evaluation", "auditing")),
+    "populations": ("Mixes and cross-play", ("play.mix", "populations")),
     "estimation": ("Estimation", ("estimation",)),
     "policies": ("Policies", ("policies",)),
-    "envs": ("Envs", ("envs.parallel", "envs.vector", "wrappers")),
+    "envs": ("Envs", ("envs.parallel", "envs.vector", "wrappers", "play")),
     "games": ("Games", ("envs",)),
     "agents": ("Agents, learners and oracles", ("agents", "oracles")),
     "plots": ("Sweeps and plots", ("sweeps", "plots")),

@@ -1,8 +1,8 @@
 """An agent that plays one of several agents for a whole episode, drawn at its start."""
 
+import bisect
 import copy
 import itertools
-import random
 import weakref
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Self
@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from markov_ce._support.arrays import Floats, freeze
 from markov_ce._support.checks import SUM_TOLERANCE, real_array, whole_number
-from markov_ce._support.seeds import stream
+from markov_ce._support.seeds import NUMBER_LIMIT, number_for, stream
 from markov_ce._support.text import abridged
 from markov_ce.play.agents import Cue, Player, Relay, begin_episode
 
@@ -89,7 +89,7 @@ class Mix(Relay):
         self.agent = _before_first_episode
         self._seed = seed
         self._possible = np.flatnonzero(weights).tolist()
-        self._cumulative_weights = weights[self._possible].cumsum().tolist()
+        self._cuts = weights[self._possible].cumsum()[:-1].tolist()
         self._episode_seeds = stream(seed, "mix")
         self._own_seat: int | None = None
 
@@ -100,9 +100,8 @@ class Mix(Relay):
     def begin(self, cue: Cue | None) -> None:
         """:meta private:"""
         episode, seat = cue or self._own_cue()
-        # Python's generator starts much sooner than NumPy's.
-        rng = random.Random(f"mix {self._seed} {episode} {seat}")
-        [drawn] = rng.choices(self._possible, cum_weights=self._cumulative_weights)
+        uniform = number_for(f"mix {self._seed} {episode} {seat}") / NUMBER_LIMIT
+        drawn = self._possible[bisect.bisect(self._cuts, uniform)]
         self.agent = self.agents[drawn]
         begin_episode(self.agent, Cue(episode, (*seat, drawn)))
 

@@ -1,14 +1,11 @@
 """Where a policy's agents get their random draws."""
 
 import copy
-import hashlib
 from collections.abc import Callable
 from typing import Self
 
-from markov_ce._support.seeds import stream
+from markov_ce._support.seeds import number_for, stream
 from markov_ce.play.agents import Cue, OwnAgent, Player
-
-_SEED_BYTES = 8
 
 
 class SolvedAgent(OwnAgent):
@@ -32,10 +29,9 @@ class SolvedAgent(OwnAgent):
         if cue is not None and cue.seat[0] != self.player:
             # It may meet a copy of itself, as in a symmetric game, and must not mirror that one.
             text += f" in seat {cue.seat[0]}"
-        digest = hashlib.blake2b(text.encode(), digest_size=_SEED_BYTES).digest()
         self._has_begun = True
         self._is_cued = cue is not None
-        self._start(int.from_bytes(digest))
+        self._start(number_for(text))
 
     def copied(self, copy_of: Callable[[Player], Player]) -> Self:
         """`_start` makes its memory anew, so a copy shares only what never changes."""
