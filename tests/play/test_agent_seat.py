@@ -36,7 +36,7 @@ def test_a_turn_based_seat_is_paid_all_that_it_earns():
             _, reward, over, cut, info = seat.step(0)  # Where folding is masked, it calls.
             total += reward
         assert (total, cut, list(info)) == (
-            seat._match.driver.env.spiel.returns()[1],
+            seat.match.driver.env.spiel.returns()[1],
             False,
             ["action_mask"],
         )
