@@ -165,12 +165,17 @@ class _Table:
                 places[-1] += [place[profile[player]] for profile in profiles]
         payoffs = np.transpose([self._payoffs(rows, column) for column in self.columns.payoffs])
         moves = list(map(self._moves_of, rows))
-        owners = np.repeat(range(len(rows)), list(map(len, moves)))
+        sizes = np.array(list(map(len, moves)))
         outcomes = np.fromiter(chain.from_iterable(chain(*moves)), float)
         chances, successors = outcomes.reshape(-1, 2).T
-        origins = np.transpose(places)[owners]
         return Listing(
-            list(self.rows), options, origins, successors.astype(int), chances, payoffs[owners]
+            states=list(self.rows),
+            options=options,
+            rows=np.transpose(places),
+            sizes=sizes,
+            successors=successors.astype(int),
+            chances=chances,
+            rewards=payoffs.repeat(sizes, axis=0),
         )
 
     def _payoffs(self, rows: Sequence[SheetRow], column: int) -> Floats:

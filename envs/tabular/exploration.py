@@ -1,19 +1,17 @@
 """Visiting every state of a game that is given as a rule."""
 
-import itertools
 import math
-from array import array
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence, Set
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from markov_ce._support.checks import ROUNDING
+from markov_ce._support.arrays import Ints
 from markov_ce.envs.tabular.from_arrays import require_table_room
 from markov_ce.envs.tabular.listing import Listing
+from markov_ce.envs.tabular.rule_outcomes import OutcomeReader, StepRule
 
 ActionsRule = Callable[[Any], Sequence[Iterable[Hashable]]]
-StepRule = Callable[[Any, Any], Iterable[tuple[float, Any, Sequence[float]]]]
 
 MAX_STATES = 100_000
 
@@ -35,48 +33,42 @@ class Exploration:
     """A breadth-first search that numbers the states in the order that it meets them."""
 
     def __init__(self, actions: ActionsRule, step: StepRule, max_states: int) -> None:
-        self._actions, self._step, self._max_states = actions, step, max_states
+        self._actions = actions
+        self._max_states = max_states
         self._indices: dict[Hashable, int] = {None: -1}
+        self._outcomes = OutcomeReader(step, self._indices, self._add)
         self._checked_rows = 0
         self.states: list[Hashable] = []
         self.options: list[list[list[Hashable]]] = []  # The labels, by state and player.
         self.widths: list[int] = []  # The most actions that each player has in a state.
-        # These grow into the arrays of a `Listing`.
-        self.rows, self.successors = array("q"), array("q")
-        self.chances, self.rewards = array("d"), array("d")
 
     def explore(self, starts: Iterable[Hashable]) -> None:
         for state in starts:
-            self._number(state)
-        for s, state in enumerate(self.states):  # The list grows as states are found.
+            if state not in self._indices:
+                self._add(state)
+        for state in self.states:  # The list grows as states are found.
             options = self._options(state)
             self.options.append(options)
             self._require_room(options)
-            places = itertools.product(*(range(len(labels)) for labels in options))
-            for joint, place in zip(itertools.product(*options), places, strict=True):
-                self._record(state, joint, (s, *place))
+            self._outcomes.read(state, options)
 
     def listing(self) -> Listing:
-        by_outcome = (len(self.chances), -1)
+        counts = np.array([list(map(len, options)) for options in self.options])
+        sizes, successors, chances, rewards = self._outcomes.arrays()
         return Listing(
-            self.states,
-            self.options,
-            np.reshape(self.rows, by_outcome),
-            np.array(self.successors),
-            np.array(self.chances),
-            np.reshape(self.rewards, by_outcome),
+            self.states, self.options, _rows(counts), sizes, successors, chances, rewards
         )
 
-    def _number(self, state: Hashable) -> int:
-        if state not in self._indices:
-            if len(self.states) == self._max_states:
-                raise ValueError(
-                    f"The rule reaches more than max_states={self._max_states:,} states, the next "
-                    f"being {state!r}. All reachable states count, whatever the horizon: bound "
-                    "any counter in the state, or raise max_states."
-                )
-            self._indices[state] = len(self.states)
-            self.states.append(state)
+    def _add(self, state: Hashable) -> int:
+        """Number a state that is new."""
+        if len(self.states) == self._max_states:
+            raise ValueError(
+                f"The rule reaches more than max_states={self._max_states:,} states, the next "
+                f"being {state!r}. All reachable states count, whatever the horizon: bound "
+                "any counter in the state, or raise max_states."
+            )
+        self._indices[state] = len(self.states)
+        self.states.append(state)
         return self._indices[state]
 
     def _options(self, state: Hashable) -> list[list[Hashable]]:
@@ -103,34 +95,20 @@ class Exploration:
         self.widths = list(map(max, self.widths or counts, counts))
         rows = len(self.states) * math.prod(self.widths)
         # Asking the system for its free memory is slow, so ask only after some growth.
-        if 4 * max(rows, len(self.chances)) > 5 * self._checked_rows:
-            require_table_room(len(self.states), self.widths, len(self.chances) // rows + 1)
-            self._checked_rows = max(rows, len(self.chances))
+        outcomes = self._outcomes.count
+        if 4 * max(rows, outcomes) > 5 * self._checked_rows:
+            require_table_room(len(self.states), self.widths, outcomes // rows + 1)
+            self._checked_rows = max(rows, outcomes)
 
-    def _record(self, state: Hashable, joint: tuple[Hashable, ...], row: tuple[int, ...]) -> None:
-        answer, recorded = self._step(state, joint), len(self.chances)
 
-        def fault(given: object) -> ValueError:
-            return ValueError(
-                f"step({state!r}, {joint!r}) gave {given!r}. It must give a list of "
-                "(probability, next_state, rewards), with probabilities that sum to 1, hashable "
-                f"states, and a list of {len(joint)} finite rewards each."
-            )
-
-        # A generator runs outside the `try`, so that an error in the user's code stays their own.
-        for triple in answer if isinstance(answer, Iterable) else ():
-            try:
-                chance, successor, paid = triple
-                chance, rewards, _ = float(chance), array("d", paid), hash(successor)
-            except (TypeError, ValueError):
-                raise fault(triple) from None
-            ordered = not isinstance(paid, Mapping | Set)
-            if not (ordered and len(rewards) == len(joint) and all(map(math.isfinite, rewards))):
-                raise fault(triple)
-            if not -ROUNDING <= chance <= 0:
-                self.rows.extend(row)
-                self.successors.append(self._number(successor))
-                self.chances.append(chance)
-                self.rewards.extend(rewards)
-        if len(self.chances) == recorded:
-            raise fault(answer)
+def _rows(counts: Ints) -> Ints:
+    """A `Listing`'s rows for all joint actions in C order, from the numbers of options `[S, n]`."""
+    joint_counts = counts.prod(axis=1)
+    states = np.repeat(np.arange(len(counts)), joint_counts)
+    firsts = joint_counts.cumsum() - joint_counts
+    joints = np.arange(len(states)) - firsts[states]
+    places = []
+    for own_counts in counts.T[::-1]:
+        joints, place = np.divmod(joints, own_counts[states])
+        places.append(place)
+    return np.transpose([states, *reversed(places)])

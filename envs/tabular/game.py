@@ -20,16 +20,11 @@ from markov_ce.envs.game import Game
 from markov_ce.envs.options import read_horizon, read_monitoring
 from markov_ce.envs.protocol import Marginals
 from markov_ce.envs.spec import GameSpec, Monitoring
-from markov_ce.envs.tabular.exploration import (
-    MAX_STATES,
-    ActionsRule,
-    Exploration,
-    StepRule,
-    read_start,
-)
+from markov_ce.envs.tabular.exploration import MAX_STATES, ActionsRule, Exploration, read_start
 from markov_ce.envs.tabular.from_arrays import read_arrays, with_rewards
 from markov_ce.envs.tabular.listing import read_listing
 from markov_ce.envs.tabular.marginals import TabularMarginals
+from markov_ce.envs.tabular.rule_outcomes import StepRule
 from markov_ce.envs.tabular.tables import Outcomes, Successors, Tables
 
 

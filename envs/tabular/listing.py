@@ -20,13 +20,17 @@ _MOST_PADDING = 64
 
 
 class Listing(NamedTuple):
-    """A game's states, and arrays with an entry for each outcome of each joint action."""
+    """A game's states, its `K` rows, and the `N` outcomes of one row after another.
+
+    A *row* is a state and a legal joint action. Each comes once, and has at least one outcome.
+    """
 
     states: list[Hashable]
     options: list[list[list[Any]]]  # The labels of the legal actions, by state and player.
-    rows: Ints  # The state, and each action's place among its player's options: [N, 1 + n].
-    successors: Ints  # The next state, or −1 for the end of the game.
-    chances: Floats
+    rows: Ints  # [K, 1 + n]: the state, and each action's place among its player's options.
+    sizes: Ints  # [K]: how many outcomes each row has.
+    successors: Ints  # [N]: the next state, or −1 for the end of the game.
+    chances: Floats  # [N]
     rewards: Floats  # [N, n]
 
 
@@ -41,24 +45,26 @@ def read_listing(
 ) -> tuple[GameSpec, Tables]:
     """`arrange` takes a player's labels in the order that they were met, and gives their order."""
     # The end of the game, if it can be reached, is the last state.
-    states = found.states + [None] * bool((found.successors < 0).any())
-    successors = np.where(found.successors < 0, len(found.states), found.successors)
+    states = found.states
+    successors = found.successors
+    if successors.min() < 0:
+        states = [*states, None]
+        successors = np.where(successors < 0, len(found.states), successors)
     labels, indices, shared = _number_actions(found, arrange)
     shape = (len(states), *map(len, labels))
     players, size = len(labels), math.prod(shape)
     require_table_room(shape[0], shape[1:])
     origins, *places = found.rows.T
     joint = [table[origins, place] for table, place in zip(indices, places, strict=True)]
-    rows = np.ravel_multi_index((origins, *joint), shape)
-    chances, paid = found.chances, found.rewards.T
+    played = np.ravel_multi_index((origins, *joint), shape)
+    rows = played.repeat(found.sizes)
+    chances = found.chances
 
     legal = [np.zeros((len(states), len(names)), bool) for names in labels]
     for mask, actions in zip(legal, joint, strict=True):
         mask[origins, actions] = True
 
-    # A turn-based game plays few of its rows, so the means are taken over those alone.
-    played, owners = np.unique(rows, return_inverse=True)
-    means, shares, is_random = _mean_rewards(owners, chances, paid)
+    means, is_random = _mean_rewards(found)
     expected = np.zeros((players, size))
     expected[:, played] = means
 
@@ -76,6 +82,8 @@ def read_listing(
         state_actions=None if shared else [*found.options, [[]] * players],
     )
     if is_random:
+        paid = found.rewards.T
+        shares = _shares(found)
         order = np.argsort(rows, kind="stable")
         starts = np.searchsorted(rows[order], np.arange(size + 1))
         outcomes = Successors.of(starts, successors[order], shares[order])
@@ -85,23 +93,37 @@ def read_listing(
     return spec, tables
 
 
-def _mean_rewards(owners: Ints, chances: Floats, paid: Floats) -> tuple[Floats, Floats, bool]:
-    """Each row's expected rewards, each outcome's share of its row, and whether any reward varies.
+def _mean_rewards(found: Listing) -> tuple[Floats, bool]:
+    """Each row's expected rewards `[n, K]`, and whether any reward varies within its row."""
+    last_rewards = found.rewards[found.sizes.cumsum() - 1]
+    bases = last_rewards.repeat(found.sizes, axis=0)
+    if np.array_equal(bases, found.rewards):
+        return last_rewards.T + 0.0, False  # As in a sum, −0 becomes 0. The fingerprint would tell.
 
-    `owners` `[N]` has each outcome's row, of rows that all have one. `paid` is `[n, N]`.
-    """
-    # Averaging differences keeps a reward exact where all of a row's outcomes pay it.
-    means = np.zeros((len(paid), owners.max() + 1))
-    means[:, owners] = paid
+    owners = _owners(found)
+    shares = _shares(found)
+    paid = found.rewards.T
     with np.errstate(all="ignore"):  # `read_arrays` reports what is not finite, with its place.
-        shares = chances / np.bincount(owners, chances)[owners]
-        spread = np.nan_to_num(shares) * (paid - means[:, owners])
-        means += [np.bincount(owners, differences) for differences in spread]
+        # Averaging differences keeps a reward exact where all of a row's outcomes pay it.
+        spread = np.nan_to_num(shares) * (paid - bases.T)
+        means = last_rewards.T + [np.bincount(owners, differences) for differences in spread]
         # But a rare huge reward would wipe out the others, and there the plain mean is right.
         plain = np.array([np.bincount(owners, shares * reward) for reward in paid])
         sizes = np.array([np.bincount(owners, shares * abs(reward)) for reward in paid])
         means = np.where(abs(means - plain) > 1e-13 * sizes, plain, means)
-    return means, shares, bool(spread.any())
+    return means, bool(spread.any())
+
+
+def _owners(found: Listing) -> Ints:
+    """Each outcome's row `[N]`."""
+    return np.arange(len(found.sizes)).repeat(found.sizes)
+
+
+def _shares(found: Listing) -> Floats:
+    """Each outcome's chance `[N]`, over the sum of its row's."""
+    totals = np.bincount(_owners(found), found.chances)
+    with np.errstate(all="ignore"):  # `read_arrays` refuses a sum of 0.
+        return found.chances / totals.repeat(found.sizes)
 
 
 def _number_actions(

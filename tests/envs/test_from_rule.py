@@ -1,3 +1,6 @@
+import itertools
+from fractions import Fraction
+
 import numpy as np
 import pytest
 
@@ -47,6 +50,11 @@ def test_a_game_that_never_ends_has_no_terminal_state():
     assert game.spec.reward_bounds.tolist() == [[5, 6]]
 
 
+def broken_at_two(pot, joint):
+    reward = None if (pot, joint[0]) == (2, "wait") else 0
+    return [(0.5, min(pot + 1, 3), (0, reward)), (0.5, None, (0, 0))]
+
+
 @pytest.mark.parametrize(
     ("change", "message"),
     [
@@ -66,6 +74,13 @@ def test_a_game_that_never_ends_has_no_terminal_state():
         ({"step": lambda s, a: [(1, [s], (0, 0))]}, "hashable"),
         ({"step": lambda s, a: [(1, s, (0,))]}, "2 finite rewards"),
         ({"step": lambda s, a: [(1, s, (0, np.nan))]}, "2 finite rewards"),
+        ({"step": lambda s, a: [(1, s, {3, 4})]}, "2 finite rewards"),
+        ({"step": lambda s, a: [(1, s, ("0", "1"))]}, "2 finite rewards"),
+        ({"step": lambda s, a: [(1, s, (0, 10**400))]}, "2 finite rewards"),
+        ({"step": lambda s, a: [(1, s, np.zeros((2, 2)))]}, "2 finite rewards"),
+        ({"step": lambda s, a: [(None, s, (0, 0))]}, r"gave \(None, 1"),
+        ({"step": lambda s, a: [(0.5, s, [0]), (0.5, s, [0, 0, 0])]}, r"gave \(0.5, 1, \[0\]\)"),
+        ({"step": broken_at_two}, r"step\(2, \('wait', 'watch'\)\) gave \(0.5, 3, \[0, None\]\)"),
         ({"step": lambda s, a: [(0.9, s, (0, 0))]}, r"0.9 at state 1, .*\('take', 'watch'\)"),
         ({"step": lambda s, a: [(2, s, (0, 0)), (-1, s, (1, 0))]}, "is -1 at state 1"),
         ({"step": lambda s, a: [(np.nan, s, (0, 0))]}, "is nan at state 1"),
@@ -93,6 +108,31 @@ def test_a_rule_may_reuse_its_list_of_rewards():
             yield 0.5, state, rewards
 
     assert make("s", lambda s: [["go"]], reusing, horizon=1).to_arrays()[0].item() == 5
+
+
+@pytest.mark.parametrize("form", [list, np.array, iter, lambda x: list(map(Fraction, x))])
+@pytest.mark.parametrize("noise", [0, 1])
+def test_uneven_options_and_outcomes_land_in_their_own_rows(form, noise):
+    def options(s):
+        return [range(1 + s), range(3 - s), range(2)]
+
+    def outcomes(s, joint):
+        count = 1 + sum(joint) % 3
+        return [
+            (Fraction(1, count), t, np.add(joint, s + noise * t).tolist()) for t in range(count)
+        ]
+
+    def rule(s, joint):
+        return [(chance, t, form(paid)) for chance, t, paid in outcomes(s, joint)]
+
+    game = make(0, options, rule, horizon=1)
+    [rewards], [transitions] = game.to_arrays()
+    for s in range(3):
+        for joint in itertools.product(*options(s)):
+            chances, successors, paid = zip(*outcomes(s, joint), strict=True)
+            row = (game.index(s), *joint)
+            assert rewards[row] == pytest.approx(np.mean(paid, axis=0))
+            assert transitions[row][list(map(game.index, successors))] == pytest.approx(chances)
 
 
 def test_actions_that_are_indices_keep_their_numbers():
