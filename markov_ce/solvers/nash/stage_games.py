@@ -69,20 +69,25 @@ class StageGames:
         guesses: Floats,
         weights: Floats,
         tolerance: float,
+        states: Ints | None = None,
     ) -> Profile:
-        """An equilibrium of each stage, and of several the one nearer to `near[R, n, A]`.
+        """An equilibrium of each stage, and of several the one nearer to `near[K, n, A]`.
 
-        The other arguments are as in a `Task`. A stage in which over two players have a choice may
-        be left unsolved, as the certificate will show.
+        The other arguments are as in a `Task`, and the default `states` are all that are solved. A
+        stage in which over two players have a choice may be left unsolved, as the certificate will
+        show.
         """
         game = self.game
         tables = self.tables
-        states, players, width = near.shape
-        task = Task(game.leaders, game.expanded(continuation_values), guesses, weights, tolerance)
+        count, players, width = near.shape
+        if states is None:
+            states = np.arange(count)
+        by_state = game.expanded(continuation_values)
+        task = Task(states, game.leaders, by_state, guesses, weights, tolerance)
         x = near.copy()
-        values = np.zeros((states, players))
-        is_solved = np.zeros(states, bool)
-        work = _PASSES_A_STAGE * states * (tables.actions.size + (players * width) ** 2)
+        values = np.zeros((count, players))
+        is_solved = np.zeros(count, bool)
+        work = _PASSES_A_STAGE * count * (tables.actions.size + (players * width) ** 2)
 
         def solve(start: int, stop: int) -> None:
             haltable(
@@ -100,15 +105,19 @@ class StageGames:
                 is_long=work > _LONG_WORK,
             )
 
-        split(solve, states, work)
-        for r in np.flatnonzero(~is_solved).tolist():
-            choosers = np.flatnonzero(game.legal[r].sum(axis=1) > 1)
+        split(solve, count, work)
+        for k in np.flatnonzero(~is_solved).tolist():
+            choosers = np.flatnonzero(game.legal[states[k]].sum(axis=1) > 1)
             if len(choosers) == 2:
-                values[r] = self._solve_bimatrix(task, r, choosers, x[r])
+                values[k] = self._solve_bimatrix(task, k, choosers, x[k])
         return Profile(x, values)
 
-    def _solve_bimatrix(self, task: Task, r: int, choosers: Ints, x: Floats) -> Floats:
-        """Write the two `choosers`' equilibrium in state `r` to `x[n, A]`, and give the values."""
+    def _solve_bimatrix(self, task: Task, k: int, choosers: Ints, x: Floats) -> Floats:
+        """Write the two `choosers`' equilibrium of the task's stage `k` to `x[n, A]`.
+
+        It gives the values `[n]`.
+        """
+        r = int(task.states[k])
         row_player, column_player = choosers
         legal = [np.flatnonzero(own) for own in self.game.legal[r]]
         rows = legal[row_player]
@@ -118,7 +127,7 @@ class StageGames:
         sides = [payoffs[row_player]]
         if task.leaders[r, column_player] != row_player:
             sides.append(payoffs[column_player].T)
-        prior = task.weights[r, column_player, columns]
+        prior = task.weights[k, column_player, columns]
         strategies = bimatrix_equilibrium(sides, prior, task.tolerance)
         x[row_player, rows] = strategies[0]
         x[column_player, columns] = strategies[-1]

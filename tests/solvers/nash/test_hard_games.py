@@ -9,6 +9,10 @@ import pytest
 import markov_ce as mc
 from markov_ce._support.threads import HaltedError, halt_flag, thread_pool
 from markov_ce.solvers.nash.bimatrix import equilibrium as bimatrix
+from markov_ce.solvers.nash.stage_games import StageGames
+from markov_ce.solvers.nash.stationary.jumps import shorten_jumps
+from markov_ce.solvers.nash.symmetry.reduced_game import ReducedGame
+from markov_ce.solvers.nash.symmetry.swaps import Symmetry
 
 from games import matrix_game, small_game
 from renumbering import renumbered
@@ -244,3 +248,33 @@ def test_a_move_with_a_penalty_is_as_good_as_illegal(seed):
     assert found.converged
     gaps = mc.evaluate(plain, found.policy, deviations=0).state_gaps
     assert (mc.solve_nash(plain).targets >= gaps.T).all()
+
+
+def test_a_jump_is_shortened_to_the_stage_equilibrium_with_the_nearest_values():
+    """Each state is a battle of the sexes, whose equilibria pay (2, 1), (1, 2) and (2/3, 2/3)."""
+    states = 40
+    rewards = np.tile([[[2, 1], [0, 0]], [[0, 0], [1, 2]]], (states, 1, 1, 1))
+    moves = np.full((states, 2, 2, states), 1 / states)
+    game = mc.TabularGame.from_arrays(rewards, moves, horizon=math.inf, discount=0)
+    reduced = ReducedGame(Symmetry.none(game))
+    stages = StageGames(reduced, reduced.prepared.step())
+    first = np.tile([1.0, 0.0], (states, 2, 1))
+    options = {"weights": reduced.uniform_strategies(), "tolerance": 1e-12}
+    found = stages.equilibria(np.zeros((states, 2)), near=first, guesses=first[None], **options)
+
+    values = found.values.copy()
+    values[3] = values[3, ::-1]
+    values[17] = found.values.min() / 2
+    rng = np.random.default_rng(0)
+    shorten_jumps(stages, found, np.array([3, 17, 30]), values, rng=rng, **options)
+    expected = first.copy()
+    expected[3] = [[0, 1], [0, 1]]
+    expected[17] = [[2 / 3, 1 / 3], [1 / 3, 2 / 3]]
+    np.testing.assert_allclose(found.x, expected, atol=1e-9)
+
+
+@pytest.mark.slow
+def test_a_large_sparse_game_settles():
+    game = mc.make_game("garnet", states=300, horizon=math.inf, discount=0.95)
+    found = mc.solve_nash(game)
+    assert mc.evaluate(game, found.policy).state_gaps.max() < 1e-8

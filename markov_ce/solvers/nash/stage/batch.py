@@ -31,10 +31,11 @@ _GOLDEN_RATIO = 0.618034
 class Task(NamedTuple):
     """What `solve_stages` is given beside the tables."""
 
+    states: Ints  # [K]: those whose stages are to be solved. One may come more than once.
     leaders: Ints  # [R, n]
     continuation_values: Floats  # [S, n]
-    guesses: Floats  # [G, R, n, A]: strategies whose supports are tried first.
-    weights: Floats  # [R, n, A]: positive on the legal actions. They select among equilibria.
+    guesses: Floats  # [G, K, n, A]: strategies whose supports are tried first.
+    weights: Floats  # [K, n, A]: positive on the legal actions. They select among equilibria.
     tolerance: float  # The most that anyone may gain by deviating.
 
 
@@ -51,27 +52,27 @@ def solve_stages(
     values: Floats,
     is_solved: Bools,
 ) -> None:
-    """Solve the stage games of the states from `start` up to `stop`.
+    """Solve the stage games of `task.states[start:stop]`.
 
-    `x[R, n, A]` holds strategies to stay near, and gets the equilibria, whose values go to
-    `values[R, n]`. Where no method succeeds, `is_solved[R]` gets False and `x` gets the weights.
+    `x[K, n, A]` holds strategies to stay near, and gets the equilibria, whose values go to
+    `values[K, n]`. Where no method succeeds, `is_solved[K]` gets False and `x` gets the weights.
     """
-    for r in range(start, stop):
-        _load(tables, task.leaders, task.continuation_values, r, stage)
-        strategies = x[r]
-        weights = task.weights[r]
-        is_solved[r] = (
-            _from_guesses(stage, system, scratch, strategies, task.guesses, r, task.tolerance)
+    for k in range(start, stop):
+        _load(tables, task.leaders, task.continuation_values, task.states[k], stage)
+        strategies = x[k]
+        weights = task.weights[k]
+        is_solved[k] = (
+            _from_guesses(stage, system, scratch, strategies, task.guesses, k, task.tolerance)
             or pure_equilibrium(stage, scratch.deviations, strategies, weights, task.tolerance)
             or _mixed_equilibrium(stage, system, scratch, strategies, weights, task.tolerance)
         )
         if stage.halt[0]:
             return
-        if not is_solved[r]:
+        if not is_solved[k]:
             assign(strategies, weights)
         expect(stage, strategies)
         for i in range(len(strategies)):
-            values[r, i] = stage.values[i]
+            values[k, i] = stage.values[i]
 
 
 @in_place_kernel
@@ -126,16 +127,16 @@ def _from_guesses(
     scratch: Scratch,
     x: Floats,
     guesses: Floats,
-    r: int,
+    k: int,
     tolerance: float,
 ) -> bool:
-    """Replace `x[n, A]` by the nearest equilibrium that one of `guesses[:, r]` leads to, if any."""
+    """Replace `x[n, A]` by the nearest equilibrium that one of `guesses[:, k]` leads to, if any."""
     guess = scratch.guess
     least_distance = np.inf
-    for k in range(len(guesses)):
+    for g in range(len(guesses)):
         if stage.halt[0]:
             return False
-        assign(guess, guesses[k, r])
+        assign(guess, guesses[g, k])
         if polish(stage, system, guess, tolerance):
             distance = 0.0
             for i in range(x.shape[0]):

@@ -76,7 +76,11 @@ class Search:
             next_weights = self._given_weights if done == 0 else self._random_weights
             x = first_guesses[0] if done == 0 and len(first_guesses) else next_weights()
             share = _SHARES[done % len(_SHARES)]
-            guesses = iteration_guesses(self._coupling, x, next_weights, share, self._tolerance)
+            # A quick run is enough for most games, and in it the weights alone select.
+            rng = None if done == 0 else self._rng
+            guesses = iteration_guesses(
+                self._coupling, x, next_weights, share, self._tolerance, rng
+            )
             if self._first_equilibrium(guesses) is None:
                 if done == 0:  # A run that is cut short should have something to show.
                     yield self._best_or(x)
