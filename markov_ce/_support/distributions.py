@@ -30,6 +30,8 @@ def policy_table(
         array = freeze(array.astype(np.float64, order="C"))
     if legal is None:
         legal = freeze(np.ones(shape[1:], bool))
+    elif legal.flags.writeable:  # The kernel would be compiled once more for such a mask.
+        legal = freeze(legal.copy())
     faults, rough = _count_faults(array, legal)
     if faults:
         raise ValueError(f"{name} {_first_fault(array, legal, actions)}")

@@ -11,7 +11,7 @@ A stage takes about a microsecond, so nothing here allocates, and arrays are cop
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -218,19 +218,21 @@ def _set_terms(
 def _set_actions(work: Workspace, legal: Bools) -> None:
     """Make a column of each joint action, and rows of each deviation, that is `legal[n, A]`."""
     program = work.program
-    count = 0
+    # These are not literals, for each of which numba would compile the callees once more.
+    count: Any = np.int64(0)
+    is_coarse: Any = np.bool_(True)
     for j in range(program.actions.shape[1]):
         is_legal = True
         for i in range(len(legal)):
             is_legal &= legal[i, program.actions[i, j]]
         if is_legal:
             set_column(program, count, j, work.coarse)
-            set_column(work.coarse_program, count, j, True)
+            set_column(work.coarse_program, count, j, is_coarse)
             work.columns[count] = j
             count += 1
     work.column_count[0] = count
     set_rows(program, legal, work.scales, work.coarse)
-    set_rows(work.coarse_program, legal, work.scales, True)
+    set_rows(work.coarse_program, legal, work.scales, is_coarse)
     for i in range(len(legal)):
         for a in range(program.max_actions):
             work.legal[i, a] = legal[i, a]

@@ -23,7 +23,7 @@ Loops over slots run on to a `padded` length, so that they are all vector code. 
 they meet there are 0.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -228,7 +228,8 @@ def _pivot_to_optimum(
     costs = basis.costs
     excess = program.terms.shape[1]
     first_slack = columns + 1
-    lines = 1  # How many are in use: the size of the support.
+    # How many are in use: the size of the support. For a literal, callees would compile twice.
+    lines: Any = np.int64(1)
     slots = first_slack  # How many are in use.
 
     for _ in range(_BASE_PIVOTS + _PIVOTS_A_COLUMN * min(columns, len(basis.gains))):
@@ -459,7 +460,8 @@ def _is_best(program: Program, basis: Basis, columns: int, value: float) -> bool
     sizes[columns] = 1.0
     for slack in range(basis.binding_count[0]):
         dual = basis.duals[slack]
-        _write_row(program, basis.binding[slack], columns, entries)
+        row: Any = np.int64(basis.binding[slack])  # The type that `_write_row` is compiled for.
+        _write_row(program, row, columns, entries)
         for c in range(columns + 1):
             surpluses[c] -= dual * (entries[c] - _DUAL_ROUNDING * abs(entries[c]))
 

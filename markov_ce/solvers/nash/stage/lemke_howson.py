@@ -11,6 +11,8 @@ to 0, until that is one of the first action's. The variable `k` is `w_k`, and `L
 Little is done here about ties and rounding. Where that fails, `bimatrix/` takes over.
 """
 
+from typing import Any
+
 import numpy as np
 
 from markov_ce._support.arrays import Floats, Ints
@@ -39,7 +41,8 @@ def lemke_howson(
     variables equals its right side, in column `L`.
     """
     tableau = system.augmented
-    size = 0
+    # The arguments of `pivot` begin as no literals, for each of which it would be compiled anew.
+    size: Any = np.int64(0)
     first = 0
     first_weight = -np.inf
     for i in range(2):
@@ -58,11 +61,11 @@ def lemke_howson(
 
     entering = size + first
     for _ in range(_PIVOTS_AN_ACTION * size):
-        column = 0
+        column: Any = np.int64(0)
         while free[column] != entering:
             column += 1
         # The ratio test finds the basic variable that falls to 0 first.
-        pivot_row = -1
+        pivot_row: Any = np.int64(-1)
         least_ratio = np.inf
         for row in range(size):
             rate = tableau[row, column]
