@@ -21,12 +21,13 @@ def outcomes(
     Closing this cancels the rest. With no executor, it also ends the processes that it started.
     """
     if executor is not None:
-        yield from _completed(function, calls, executor)
+        yield from _completed(function, calls, executor, cancels_rest=True)
         return
     lost = []
     parcels = [Parcel(arguments) for arguments in calls]
-    with _processes(len(calls)) as pool, closing(_completed(function, parcels, pool)) as completed:
-        for k, outcome in completed:
+    with _processes(len(calls)) as pool:
+        # Ending the pool drops the rest. A cancelled call would crash the thread that ends it.
+        for k, outcome in _completed(function, parcels, pool, cancels_rest=False):
             if isinstance(outcome, BrokenExecutor) and len(calls) > 1:
                 lost.append(k)
             else:
@@ -50,7 +51,9 @@ def _processes(most: int) -> Iterator[Executor]:
         pool.shutdown(kill_workers=True)
 
 
-def _completed(function: Callable[..., Any], calls: Sequence[Any], executor: Executor) -> Outcomes:
+def _completed(
+    function: Callable[..., Any], calls: Sequence[Any], executor: Executor, *, cancels_rest: bool
+) -> Outcomes:
     done: queue.SimpleQueue[Future[Any]] = queue.SimpleQueue()
     indices: dict[Future[Any], int] = {}
     try:
@@ -66,8 +69,9 @@ def _completed(function: Callable[..., Any], calls: Sequence[Any], executor: Exe
             cancelled = future.cancelled() and CancelledError("The executor dropped this run.")
             yield indices[future], cancelled or future.exception() or future.result()
     finally:
-        for future in indices:
-            future.cancel()
+        if cancels_rest:
+            for future in indices:
+                future.cancel()
 
 
 def _call(function: Callable[..., Any], arguments: tuple[Any, ...], token: str) -> Any:

@@ -104,3 +104,10 @@ def test_an_unfinished_file_is_a_whole_table_as_its_columns_grow(tmp_path):
         table.add([{"method": "c", "y": 3, "x": 4}])
         text = (tmp_path / "t.csv").read_text("utf-8-sig")
     assert text.split() == ["method,x,y", "failed,,", "a,1,", "b,,2", "c,4,3"]
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("error::pytest.PytestUnhandledThreadExceptionWarning")
+def test_a_sweep_that_stops_early_ends_its_processes_quietly():
+    with pytest.raises(ValueError, match="measure must give a dict"):
+        mc.sweep(["chicken"] * 50, method=mc.solve_lp, measure=lambda solution: None)

@@ -63,14 +63,13 @@ def test_each_policy_is_evaluated_as_it_was_when_yielded(form, curves):
         assert (row.converged, row.error) == (row.iterations == 10, None)
 
 
-def random_rule(game, seed):
-    rng = np.random.default_rng(seed)
-    for t in (1, 2, 4):
-        yield t, [rng.dirichlet(np.ones(2), (1, 1))] * 2
-
-
 @pytest.mark.parametrize("local", [False, pytest.param(True, marks=pytest.mark.slow)])
 def test_seeded_curves_reach_the_file_and_the_picture(local, tmp_path):
+    def random_rule(game, seed):  # Another process could not import it from this module.
+        rng = np.random.default_rng(seed)
+        for t in (1, 2, 4):
+            yield t, [rng.dirichlet(np.ones(2), (1, 1))] * 2
+
     with ThreadPoolExecutor(1) as pool:
         rows = mc.sweep(
             [matrix_game(CHICKEN)],
