@@ -1,5 +1,7 @@
 """Waiting for the compiler: a terminal is told why, and time limits do not count it.
 
+Processes that share a cache take turns at a kernel, so that the first compiles it for all.
+
 numba announces each compilation as a `"numba:compile"` event, of which `numba.core.event` is the
 documented interface. Only the events of this library's kernels are acted on.
 """
@@ -9,12 +11,17 @@ import sys
 import threading
 import time
 import weakref
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 from numba.core import event
+
+# Far longer than any kernel takes to compile. A process that holds a lock for so long has been
+# suspended, and the others go on without it.
+_LONGEST_TURN_SECONDS = 120
 
 
 class _Waits:
@@ -82,6 +89,22 @@ def waiting_for_compiler() -> Iterator[None]:
         yield
     finally:
         _waits.end()
+
+
+@contextmanager
+def taking_turn(lock_files: Iterable[Path]) -> Iterator[None]:
+    """Hold these locks against other processes. The system frees them if this one is killed.
+
+    They only save time, so any that cannot be had is done without.
+    """
+    from filelock import FileLock
+
+    with ExitStack() as held:
+        # All processes lock in one order, so that no two can wait for each other.
+        for file in sorted(lock_files):
+            with suppress(OSError, NotImplementedError):  # A timeout is an `OSError` too.
+                held.enter_context(FileLock(file, timeout=_LONGEST_TURN_SECONDS))
+        yield
 
 
 def work_clock() -> float:

@@ -14,7 +14,7 @@ import inspect
 import pickle
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import cache, cached_property, update_wrapper
 from pathlib import Path
 from types import FunctionType
@@ -24,7 +24,7 @@ import numba
 import numpy as np
 from numba.extending import is_jitted, typeof_impl
 
-from markov_ce._support.compiling import waiting_for_compiler, watch_compilations
+from markov_ce._support.compiling import taking_turn, waiting_for_compiler, watch_compilations
 
 _Function = TypeVar("_Function", bound=Callable[..., object])
 Tier = Literal["interpreted", "compiled"]
@@ -55,7 +55,7 @@ def interpreted_as(plain: Callable[..., Any]) -> Callable[[_Function], _Function
 
 @contextmanager
 def forced_tier(tier: Tier | None) -> Iterator[None]:
-    """Run all tiered kernels in this tier, in every thread, whatever is cached. It is for tests.
+    """Run all tiered kernels in this tier, in every thread, whatever is cached.
 
     None brings back the usual rule.
     """
@@ -95,11 +95,15 @@ class Kernel:
 
     def cache_indexes(self) -> list[Path]:
         """The files in which numba lists this kernel's cached code: none, if it has none."""
+        stem = self.cache_stem
+        return [] if stem is None else list(stem.parent.glob(f"*.{stem.name}*.nbi"))
+
+    @property
+    def cache_stem(self) -> Path | None:
+        """The kernel's name in its folder of the cache, or None if no cache can be written."""
         folder = self.dispatcher.stats.cache_path
-        if folder is None:
-            return []
         name = self.py_func.__qualname__.rpartition(".")[2]
-        return list(Path(folder).glob(f"*.{name}*.nbi"))
+        return None if folder is None else Path(folder, name)
 
     def _call_in_chosen_tier(self, args: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
         if self._should_interpret((*args, *keywords.values())):
@@ -140,9 +144,16 @@ class Kernel:
             numba.typeof(given[name]) if name in given else numba.types.Omitted(parameter.default)
             for name, parameter in signature.parameters.items()
         )
-        with waiting_for_compiler():
+        # numba looks in the cache once more, and finds there what another process has just made.
+        turn = nullcontext() if self._was_cached else taking_turn(self._lock_files())
+        with waiting_for_compiler(), turn:
             self.dispatcher.compile(types)
         self._is_loaded = True
+
+    def _lock_files(self) -> list[Path]:
+        """One for this kernel, and one for each that is compiled with it."""
+        stems = [kernel.cache_stem for kernel in _kernels_in(self)]
+        return [stem.with_suffix(".lock") for stem in stems if stem is not None]
 
 
 @typeof_impl.register(Kernel)  # type: ignore[untyped-decorator]
@@ -162,13 +173,17 @@ def _callees(function: Any) -> dict[str, Any]:
     return {name: value for name, value in named.items() if is_compilable(value)}
 
 
-def _drop_from_cache(compilable: Any) -> None:
+def _kernels_in(compilable: Any) -> set[Kernel]:
+    """The kernels among a kernel or a piece, and all that it calls."""
+    own = {compilable} if isinstance(compilable, Kernel) else set()
+    return own.union(*map(_kernels_in, _callees(compilable.py_func).values()))
+
+
+def _drop_from_cache(kernel: Kernel) -> None:
     """Have numba compile a kernel anew, and all that it calls, since any may be the damaged one."""
-    if isinstance(compilable, Kernel):
-        for index in compilable.cache_indexes():
+    for part in _kernels_in(kernel):
+        for index in part.cache_indexes():
             index.unlink(missing_ok=True)
-    for callee in _callees(compilable.py_func).values():
-        _drop_from_cache(callee)
 
 
 @cache

@@ -292,6 +292,20 @@ def plot(
         )
 
 
+@app.command(name="compile")
+def compile_kernels() -> None:
+    """Compile the kernels now, so that no later run waits for the compiler.
+
+    Do it once for an image, or before a sweep on a cluster. The cache serves this kind of processor
+    and these versions. NUMBA_CACHE_DIR chooses its folder.
+    """
+    from markov_ce.cli.compile import fill_cache
+    from markov_ce.cli.messages import user_messages
+
+    with user_messages():
+        print(fill_cache())
+
+
 @app.command()
 def games() -> None:
     """List the catalogue, with each game's options and their defaults."""

@@ -3,11 +3,15 @@
 import gc
 import importlib
 import os
+import subprocess
 import sys
+from contextlib import ExitStack
 
+import filelock
 import numba
 import numpy as np
 import pytest
+from all_kernels import all_kernels, callees
 
 from markov_ce._support import compiling, kernels, tiers
 
@@ -132,6 +136,41 @@ def test_a_damaged_cache_is_made_anew(new_kernel, tmp_path, pattern, damage, is_
     assert cache_hits(again) == 1
 
 
+WORKER = """
+import sys
+import numpy as np
+from sample_caller import first_scaled, scaled
+
+print("ready", flush=True)
+sys.stdin.read()
+assert first_scaled(np.ones(10**5)) == 3
+print(sum(kernel.dispatcher.stats.cache_misses.total() for kernel in (first_scaled, scaled)))
+"""
+
+
+@pytest.mark.slow
+def test_processes_that_start_together_compile_each_kernel_once(new_kernel, tmp_path):
+    env = {**os.environ, "NUMBA_CACHE_DIR": str(tmp_path / "cache")}
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    command = [sys.executable, "-c", WORKER]
+    with ExitStack() as stack:
+        workers = [
+            stack.enter_context(subprocess.Popen(command, cwd=tmp_path, env=env, **pipes))
+            for _ in range(3)
+        ]
+        assert [worker.stdout.readline() for worker in workers] == ["ready\n"] * 3
+        for worker in workers:
+            worker.stdin.close()
+        assert sorted(int(worker.stdout.read()) for worker in workers) == [0, 0, 2]
+
+
+def test_a_lock_that_is_never_freed_is_done_without(new_kernel, monkeypatch):
+    monkeypatch.setattr(compiling, "_LONGEST_TURN_SECONDS", 0)
+    kernel = new_kernel()
+    with filelock.FileLock(kernel.cache_stem.with_suffix(".lock")):
+        assert kernel(LARGE) == 3
+
+
 def test_the_work_clock_stands_still_in_every_compilation(new_kernel):
     class Listener(numba.core.event.Listener):
         def on_start(self, event):
@@ -164,3 +203,14 @@ def test_numba_still_has_the_options_that_save_time(option):
 
 def test_an_option_that_numba_lacks_is_left_out():
     assert kernels.if_numba_has("no_such_option", True) == {}
+
+
+def test_no_piece_serves_kernels_both_with_and_without_fused_multiply_adds():
+    """It would take the fast-math of its first caller, so answers would depend on the cache."""
+    pieces = {True: set(), False: set()}
+    for kernel in all_kernels():
+        is_fused = bool(kernel.dispatcher.targetoptions["fastmath"])
+        called = callees(kernel, through_kernels=False)
+        pieces[is_fused] |= {callee for callee in called if not isinstance(callee, tiers.Kernel)}
+    assert all(pieces.values())
+    assert not pieces[True] & pieces[False]
