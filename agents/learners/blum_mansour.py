@@ -139,15 +139,17 @@ def _adapt(miss: Floats, row: Floats, decay: float, errors: Floats, spare: Float
         weight[k] = mean[k] = norm[k] = 0.0
     for b in range(len(row)):
         for k in range(LANES):
-            weight[k] += row[b, k] ** 2
-            mean[k] += row[b, k] ** 2 * miss[b, k]
+            square = row[b, k] * row[b, k]
+            weight[k] += square
+            mean[k] += square * miss[b, k]
     for k in range(LANES):
         mean[k] /= weight[k]
     for b in range(len(row)):
         for k in range(LANES):
-            norm[k] += (row[b, k] * (miss[b, k] - mean[k])) ** 2
+            term = row[b, k] * (miss[b, k] - mean[k])
+            norm[k] += term * term
     for k in range(LANES):
-        errors[k] = decay**2 * (errors[k] + norm[k])
+        errors[k] = decay * decay * (errors[k] + norm[k])
 
 
 @inlined

@@ -42,7 +42,11 @@ _NO_C_ENTRY = if_numba_has("no_cfunc_wrapper", True)
 
 
 def kernel(function: _Function) -> _Function:
-    """Compile a serial kernel that releases the GIL and is cached on disk."""
+    """Compile a serial kernel that releases the GIL and is cached on disk.
+
+    Write its powers as products. numba compiles `**` once in a process, with the fast-math of the
+    first kernel that has one, so the last digits would depend on the order of compiling.
+    """
     # Of the fast-math flags only fused multiply-add is on, because the kernels rely on infinities.
     return _cached_kernel(function, is_tiered=False, fastmath={"contract"})
 

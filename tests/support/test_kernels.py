@@ -1,5 +1,6 @@
 """When a kernel is interpreted, loaded or compiled, and what a bad cache does to that."""
 
+import dis
 import gc
 import importlib
 import os
@@ -214,3 +215,12 @@ def test_no_piece_serves_kernels_both_with_and_without_fused_multiply_adds():
         pieces[is_fused] |= {callee for callee in called if not isinstance(callee, tiers.Kernel)}
     assert all(pieces.values())
     assert not pieces[True] & pieces[False]
+
+
+def test_no_kernel_with_fused_multiply_adds_takes_a_power():
+    """numba's `**` is such a piece too."""
+    for kernel in all_kernels():
+        if kernel.dispatcher.targetoptions["fastmath"]:
+            for part in {kernel} | callees(kernel, through_kernels=False):
+                operators = {step.argrepr for step in dis.get_instructions(part.py_func)}
+                assert not operators & {"**", "**="}, part.__name__
