@@ -6,25 +6,24 @@ Each round solves the game among the agents so far, and adds each player's respo
 import markov_ce as mc
 
 
-def equilibrium_among(env, populations, episodes, seed):
-    """Each player's mix of its own population."""
-    table = mc.crossplay(env, populations, episodes=episodes, seed=seed)
-    strategies = mc.solve_nash(table.game).policy.tables
-    pairs = zip(env.possible_agents, strategies, strict=True)
-    return {name: mc.mix(populations[name], weights=x[0, 0]) for name, x in pairs}
-
-
-def psro(env, rounds, seed=0):
-    populations = {name: [lambda observation, info: 0] for name in env.possible_agents}  # Pass.
-    for round_ in range(rounds):
-        mixes = equilibrium_among(env, populations, 200, seed + round_)
-        report = mc.audit(env, mixes, steps=20_000, episodes=500, seed=seed + round_)
+def psro(env, seed=0):
+    """Each player's mix, once the responses hardly gain. That is an estimate from below."""
+    names = env.possible_agents
+    populations = {name: [lambda observation, info: 0] for name in names}  # They always pass.
+    for round_ in range(15):
+        effort = 1 if round_ < 7 else 10  # Large gains are found with little play.
+        table = mc.crossplay(env, populations, episodes=300 * effort, seed=seed)
+        strategies = dict(zip(names, mc.solve_nash(table.game).policy.tables, strict=True))
+        mixes = {name: mc.mix(populations[name], weights=strategies[name][0, 0]) for name in names}
+        report = mc.audit(env, mixes, steps=10_000 * effort, seed=seed + round_)
         print(f"Round {round_}: the responses gain about {report.gains.sum():.3f} in all")
-        for name, response in report.responses.items():
-            populations[name].append(response)
-    return equilibrium_among(env, populations, 3_000, seed)
+        if effort > 1 and report.gains.sum() < 0.025:
+            break
+        for name in names:
+            populations[name].append(report.responses[name])
+    return mixes
 
 
 if __name__ == "__main__":
     env = mc.parallel_env(mc.make_game("kuhn_poker"), observation="index")
-    print(mc.rollout(env, psro(env, rounds=11)))
+    print(mc.rollout(env, psro(env)))

@@ -146,7 +146,7 @@ def test_correlated_q_settles_on_small_soccer_and_independent_q_does_not():
 @pytest.mark.slow
 def test_psro_brings_kuhn_pokers_exact_sum_of_gaps_under_five_hundredths():
     env = mc.parallel_env(kuhn_tables.GAME, observation="index")
-    mixes = runpy.run_path(str(ROOT / "examples" / "psro.py"))["psro"](env, rounds=11)
+    mixes = runpy.run_path(str(ROOT / "examples" / "psro.py"))["psro"](env)
     exact = mc.evaluate(kuhn_tables.GAME, kuhn_tables.policy_of(mixes))
     assert exact.gaps.sum() < 0.05
     played = mc.rollout(env, mixes)

@@ -106,6 +106,7 @@ def test_where_states_number_their_own_actions_a_player_knows_their_labels():
 NOT_REFUSING = {
     "PartiallyObservableGame",
     "audit",
+    "crossplay",
     "evaluate",
     "from_pettingzoo",
     "parallel_env",
