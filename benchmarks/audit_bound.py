@@ -45,7 +45,8 @@ def print_row(name, shares):
 
 
 if __name__ == "__main__":
-    print("| Differences, by episodes |", " | ".join(f"{count:,}" for count in EPISODES), "|")
+    counts = " | ".join(f"{count:,}" for count in EPISODES)
+    print(f"| The differences' distribution, and the episodes | {counts} |")
     print("|---" * (len(EPISODES) + 1) + "|")
     for name, draw in SHAPES.items():
         print_row(name, [share_above_0(draw, count) for count in EPISODES])

@@ -6,7 +6,7 @@ from a game's tables. Agents are handed on to `agents_rollout`.
 """
 
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import numpy as np
@@ -110,7 +110,7 @@ def rollout(
             "deadline": deadline,
             "show": show,
         }
-        if isinstance(policy, Mapping | SpielPolicy):
+        if isinstance(policy, Collection | SpielPolicy):
             with arena_in(
                 env,
                 policy,

@@ -7,7 +7,7 @@ import gymnasium
 
 from markov_ce.envs.drivers import mask_of
 from markov_ce.play.action_masks import made_legal
-from markov_ce.play.agents import Player, Relay, overrule
+from markov_ce.play.agents import CuedInfo, Player, Relay, overrule
 from markov_ce.play.arena import SEED_LIMIT
 from markov_ce.play.batching import step_together
 from markov_ce.play.match import Match
@@ -110,8 +110,20 @@ class AgentSeat(gymnasium.Env[Any, Any]):
             # A turn-based episode was cut on another's turn.
             driver.observations[self._name] = driver.env.observe(self._name)
         if self._name in driver.observations:
-            self._shown = driver.observations[self._name], own_part(driver.infos.get(self._name))
+            self._shown = driver.observations[self._name], self._info()
         return self._shown
+
+    def _info(self) -> dict[str, Any]:
+        return own_part(self.match.driver.infos.get(self._name))
+
+
+class UsersSeat(AgentSeat):
+    """A user may play a solution's agent here, who needs the cue. A responder is not shown that."""
+
+    def _info(self) -> dict[str, Any]:
+        info = CuedInfo(super()._info())
+        info.cue = self.match.cues[self._name]
+        return info
 
 
 class _Occupant:

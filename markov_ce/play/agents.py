@@ -8,6 +8,7 @@ An agent is any function `agent(observation, info)` that gives an action. It may
 """
 
 from collections.abc import Callable, Iterator, Sequence
+from contextvars import ContextVar
 from typing import Any, NamedTuple, Self
 
 Player = Callable[[Any, Any], Any]
@@ -21,6 +22,22 @@ class Cue(NamedTuple):
 
     episode: int  # The env's seed.
     seat: tuple[int, ...]  # The player's index, and then the member's in each mix around the agent.
+    occasion: int  # It tells apart two plays of one seed, and decides no draw.
+
+
+# The cue of the seat whose agent is being asked. It reaches our agents through users' wrappers.
+asking_cue: ContextVar[Cue | None] = ContextVar("asking_cue", default=None)
+
+
+class CuedInfo(dict[str, Any]):
+    """An info that a seat hands to a user's loop, with the cue for any agent of ours there."""
+
+    cue: Cue | None = None
+
+
+def cue_in(info: Any) -> Cue | None:
+    """The cue of the episode about which an agent is asked with this info, if that is known."""
+    return info.cue if isinstance(info, CuedInfo) else asking_cue.get()
 
 
 class OwnAgent:
@@ -31,7 +48,16 @@ class OwnAgent:
 
     def reset(self) -> None:
         """Begin an episode."""
+        for agent in memories_in(self):
+            if isinstance(agent, OwnAgent):
+                agent.advance()
         self.begin(None)
+
+    def advance(self) -> None:
+        """Count an episode of a user's own loop, even one that it sits out, to stay in step.
+
+        :meta private:
+        """
 
     def begin(self, cue: Cue | None) -> None:
         """Begin an episode. A user's own loop gives no cue.

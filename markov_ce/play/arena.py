@@ -17,6 +17,11 @@ class Episode(NamedTuple):
 
     seed: int
     substitutes: Mapping[Any, Player]
+    note: str = ""  # As in `Match`.
+
+    def begin_in(self, match: Match) -> None:
+        match.note = self.note
+        match.reset(self.seed, self.substitutes)
 
 
 class Arena:
@@ -63,7 +68,7 @@ class Arena:
             yield from self._play_side_by_side(episodes)
             return
         for number, episode in enumerate(episodes):
-            self.first.reset(episode.seed, episode.substitutes)
+            episode.begin_in(self.first)
             self.first.finish()
             yield number, self.first
 
@@ -72,7 +77,7 @@ class Arena:
         for number, episode in enumerate(episodes):
             match = free.pop()
             self._vet(match, episode)
-            match.reset(episode.seed, episode.substitutes)
+            episode.begin_in(match)
             self._under_way[match] = number
             while not free:
                 yield from self._advance(free)
@@ -101,7 +106,7 @@ class Arena:
             self._vetted |= {id(each): each for each in [agent, *copied]}
             if not copied:
                 continue
-            match.reset(episode.seed, episode.substitutes)
+            episode.begin_in(match)
             driver = match.driver
             while not (match.is_over or name in driver.movers):
                 match.step()

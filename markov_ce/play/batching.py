@@ -3,17 +3,18 @@
 from collections.abc import Sequence
 from typing import Any
 
-from markov_ce.play.agents import Player, Relay, takes_batches
+from markov_ce.play.agents import Player, Relay, asking_cue, takes_batches
 from markov_ce.play.match import Match
 
 
 class _Question:
     """One move in one match. It passes down through any relays, to the `agent` that they ask."""
 
-    __slots__ = ("_relays", "agent", "info", "match", "observation")
+    __slots__ = ("_relays", "agent", "cue", "info", "match", "observation")
 
     def __init__(self, match: Match, name: Any) -> None:
         self.match = match
+        self.cue = match.cues[name]
         self.observation = match.driver.observations[name]
         self.info = match.driver.infos.get(name, {})
         self.agent: Player = match.playing[name]
@@ -22,6 +23,14 @@ class _Question:
             self._relays.append((relay, self.info))
             self.info = relay.passed_on(self.info)
             self.agent = relay.agent
+
+    def asked_alone(self) -> Any:
+        """The agent's choice."""
+        outer = asking_cue.set(self.cue)
+        try:
+            return self.agent(self.observation, self.info)
+        finally:
+            asking_cue.reset(outer)
 
     def action_after(self, proposal: Any) -> Any:
         """What the relays make of the agent's choice."""
@@ -53,7 +62,7 @@ def _proposals(questions: list[_Question]) -> Any:
     """The actions of the one agent to whom all the questions come."""
     agent: Any = questions[0].agent
     if not takes_batches(agent):
-        return [agent(question.observation, question.info) for question in questions]
+        return [question.asked_alone() for question in questions]
     observations = [question.observation for question in questions]
     actions = agent.batch(observations, [question.info for question in questions])
     if not hasattr(actions, "__len__") or len(actions) != len(questions):

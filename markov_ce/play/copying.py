@@ -6,8 +6,11 @@ copies of an agent go on sharing its generators.
 """
 
 import copy
+import gc
 import random
 import sys
+from collections.abc import MutableMapping, MutableSequence, MutableSet
+from types import BuiltinMethodType, FunctionType
 from typing import Any
 
 import numpy as np
@@ -94,7 +97,27 @@ def _deep_copy(agent: Player) -> tuple[Player, list[Any]]:
             f"{agent!r:.200} has a memory, and so must be copied, but its copy is itself, as a "
             f"function's is. {advice}"
         )
-    return duplicate, memo.get(id(memo), [])  # deepcopy keeps those under this key.
+    originals = memo.get(id(memo), [])  # deepcopy keeps those under this key.
+    for function in gc.get_referents(*originals):
+        if any(id(held) in memo and _may_remember(held) for held in _held_by(function)):
+            raise ValueError(
+                f"{agent!r:.200} has a memory, and so must be copied, but it holds "
+                f"{function!r:.200}, which would go on using the original. Make that a method."
+            )
+    return duplicate, originals
+
+
+def _held_by(function: Any) -> list[Any]:
+    """What a function is bound to, if it is of a kind that deepcopy does not copy."""
+    if isinstance(function, BuiltinMethodType):
+        return [function.__self__]
+    if not isinstance(function, FunctionType):
+        return []
+    return [*gc.get_referents(*function.__closure__ or ()), *(function.__defaults__ or ())]
+
+
+def _may_remember(part: Any) -> bool:
+    return has_memory(part) or isinstance(part, MutableSequence | MutableMapping | MutableSet)
 
 
 def _generator_types() -> tuple[type, ...]:

@@ -1,5 +1,7 @@
 """A user's agents at play in a user's env."""
 
+import itertools
+import random
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from numbers import Integral
 from typing import Any, Protocol
@@ -16,10 +18,14 @@ from markov_ce.play.agents import (
     OwnAgent,
     Player,
     Relay,
+    asking_cue,
     begin_episode,
     has_memory,
     takes_batches,
 )
+
+# They begin at random, since an agent may come here from another process.
+_occasions = itertools.count(random.SystemRandom().getrandbits(62))
 
 
 class Watcher(Protocol):
@@ -42,6 +48,10 @@ class Match:
         By name, who has each seat in this episode: a copy of its agent, or of a substitute.
     chosen, paid
         For each step of this episode, the movers' actions by name, and all players' rewards.
+    cues
+        By name, those of this episode.
+    note
+        What an error says of this episode, after the step at which it came.
     steps
         The number of steps in all episodes.
     game_env
@@ -62,6 +72,8 @@ class Match:
         self.playing: dict[Any, Player] = {}
         self.chosen: list[dict[Any, Any]] = []
         self.paid: list[tuple[float, ...]] = []
+        self.cues: dict[Any, Cue] = {}
+        self.note = ""
         self.steps = 0
         self.watcher: Watcher | None = None
         bare = getattr(driver.env, "unwrapped", None)
@@ -124,9 +136,11 @@ class Match:
         self.chosen = []
         self.paid = []
         self.driver.reset(seed, **options)
+        occasion = next(_occasions)
+        self.cues = {name: Cue(seed, seat, occasion) for name, seat in self._seats.items()}
         for name, agent in self.playing.items():
             try:
-                begin_episode(agent, Cue(seed, self._seats[name]))
+                begin_episode(agent, self.cues[name])
             except Exception as error:
                 raise self.failure(name, error) from error
         if self.watcher:
@@ -137,11 +151,14 @@ class Match:
         driver = self.driver
         actions = {}
         for name in driver.movers:
+            outer = asking_cue.set(self.cues[name])
             try:
                 info = driver.infos.get(name, {})
                 actions[name] = self.playing[name](driver.observations[name], info)
             except Exception as error:
                 raise self.failure(name, error) from error
+            finally:
+                asking_cue.reset(outer)
         self.play(actions)
 
     def play(self, actions: dict[Any, Any]) -> None:
@@ -153,8 +170,8 @@ class Match:
             for name, action in actions.items():
                 if objection := self._objection(name, action):
                     raise ValueError(
-                        f"The agent of {name} chose {action!r:.200} at step {driver.step - 1}, "
-                        f"which {objection}."
+                        f"The agent of {name} chose {action!r:.200} at step {driver.step - 1}"
+                        f"{self.note}, which {objection}."
                     ) from error
             raise
         self.chosen.append(actions)
@@ -171,7 +188,8 @@ class Match:
     def failure(self, name: Any, error: Exception) -> ValueError:
         """The error that blames an agent for one of its own."""
         cause = f"{type(error).__name__}: {error}"
-        return ValueError(f"The agent of {name} failed at step {self.driver.step}: {cause}")
+        where = f"at step {self.driver.step}{self.note}"
+        return ValueError(f"The agent of {name} failed {where}: {cause}")
 
     def _must_keep_up(self, name: Any, substitute: Player) -> bool:
         """Whether the seat's own agent might fall out of step with others, if it were left out.

@@ -2,8 +2,6 @@
 
 import bisect
 import copy
-import itertools
-import weakref
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Self
 
@@ -12,12 +10,10 @@ from numpy.typing import ArrayLike
 
 from markov_ce._support.arrays import Floats, freeze
 from markov_ce._support.checks import SUM_TOLERANCE, real_array, whole_number
-from markov_ce._support.seeds import NUMBER_LIMIT, number_for, stream
+from markov_ce._support.seeds import NUMBER_LIMIT, number_for
 from markov_ce._support.text import abridged
 from markov_ce.play.agents import Cue, Player, Relay, begin_episode
-
-# The mixes that are in their first episode of a user's own loop, each with its seed and its seat.
-_beginners: weakref.WeakKeyDictionary["Mix", tuple[int | None, int]] = weakref.WeakKeyDictionary()
+from markov_ce.play.own_loop import EpisodeCounter
 
 
 def mix(
@@ -52,7 +48,7 @@ def mix(
     if not (members and all(map(callable, members))):
         raise ValueError(
             "mix takes a list of one player's agents, each a function agent(observation, info), "
-            f"not {agents!r:.200}."
+            f"not {agents!r:.200}. Of a dict, give its values(), and of a solution its agents."
         )
     if seed is not None:
         seed = whole_number(seed, "seed", least=0)
@@ -90,20 +86,26 @@ class Mix(Relay):
         self._seed = seed
         self._possible = np.flatnonzero(weights).tolist()
         self._cuts = weights[self._possible].cumsum()[:-1].tolist()
-        self._episode_seeds = stream(seed, "mix")
-        self._own_seat: int | None = None
+        self._counter = EpisodeCounter(seed)
 
     def __call__(self, observation: Any, info: Any = None) -> Any:
         """The drawn agent's action, given the observation and its info."""
         return self.agent(observation, info)
 
+    def advance(self) -> None:
+        """:meta private:"""
+        self._counter.advance()
+
     def begin(self, cue: Cue | None) -> None:
         """:meta private:"""
-        episode, seat = cue or self._own_cue()
-        uniform = number_for(f"mix {self._seed} {episode} {seat}") / NUMBER_LIMIT
+        if cue is None:
+            where = f"{self._counter.episode} {self._counter.seat}"
+        else:
+            where = f"{cue.episode} {cue.seat}"
+        uniform = number_for(f"mix {self._seed} {where}") / NUMBER_LIMIT
         drawn = self._possible[bisect.bisect(self._cuts, uniform)]
         self.agent = self.agents[drawn]
-        begin_episode(self.agent, Cue(episode, (*seat, drawn)))
+        begin_episode(self.agent, cue and Cue(cue.episode, (*cue.seat, drawn), cue.occasion))
 
     def copied(self, copy_of: Callable[[Player], Player]) -> Self:
         """:meta private:"""
@@ -114,16 +116,6 @@ class Mix(Relay):
     def inner_agents(self) -> Sequence[Player]:
         """:meta private:"""
         return self.agents
-
-    def _own_cue(self) -> Cue:
-        """A user's loop names no seats. Mixes that begin together there take different ones."""
-        if self._own_seat is None:
-            taken = {seat for seed, seat in _beginners.values() if seed == self._seed}
-            self._own_seat = next(seat for seat in itertools.count() if seat not in taken)
-            _beginners[self] = self._seed, self._own_seat
-        else:
-            _beginners.pop(self, None)
-        return Cue(int(self._episode_seeds.integers(2**63)), (self._own_seat,))
 
     def __repr__(self) -> str:
         weights = abridged([f"{weight:.3g}" for weight in self.weights])

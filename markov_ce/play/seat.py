@@ -9,7 +9,7 @@ from markov_ce._support.checks import unknown_name
 from markov_ce.envs.drivers.openspiel import is_spiel_game
 from markov_ce.envs.game_env import WAITING_ACTION, ByAgent, GameEnv
 from markov_ce.envs.parallel import env_like
-from markov_ce.play.agent_seat import MOST_TRIES, AgentSeat, NoMoveError
+from markov_ce.play.agent_seat import MOST_TRIES, NoMoveError, UsersSeat
 from markov_ce.play.agents import Player
 from markov_ce.play.setup import match_in
 from markov_ce.policies.protocol import Policy
@@ -64,7 +64,7 @@ def seat_env(
         for name in options.keys() - {"max_cycles"}:
             raise unknown_name("option", name, ["max_cycles"])
         match = match_in(game, policy, options.get("max_cycles"), "seat_env")
-        return AgentSeat(match, match.name_of(player))
+        return UsersSeat(match, match.name_of(player))
     if isinstance(game, IndexedEnv) and options:
         raise ValueError(f"An indexed env has no options, such as {next(iter(options))}.")
     env = game if isinstance(game, IndexedEnv) else env_like(game, **options)

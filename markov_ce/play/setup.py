@@ -113,11 +113,7 @@ def match_in(
         env = MediatedEnv(env, agents)
         agents = dict.fromkeys(env.possible_agents, _obey)
     driver = driver_of(env, caller, movers_only=True)
-    if not isinstance(agents, Mapping) or not all(map(callable, agents.values())):
-        raise ValueError(
-            "agents must be a policy, or a dict of each agent's name to a function "
-            f"agent(observation, info), not {agents!r:.200}."
-        )
+    _require_functions(agents)
     for name in agents.keys() - set(driver.agents):
         raise unknown_name("agent", name, map(str, driver.agents))
     if max_cycles is None:
@@ -141,6 +137,21 @@ def require_agents(match: Match, *, but: Any = None) -> None:
                     f"{owner} and {name} {verb} one object with a memory, so each would overwrite "
                     "the other's. Make an agent for each. They may still share a network."
                 )
+
+
+def _require_functions(agents: Any) -> None:
+    rule = "agents must be a policy, or a dict of each agent's name to a function"
+    advice = "Of a solution, give its policy or its agents(env)."
+    if not isinstance(agents, Mapping):
+        raise ValueError(
+            f"{rule} agent(observation, info), not a {type(agents).__name__}. {advice}"
+        )
+    for name, agent in agents.items():
+        if not callable(agent):
+            raise ValueError(
+                f"{rule} agent(observation, info), but the entry for {name!r} is a "
+                f"{type(agent).__name__}. {advice}"
+            )
 
 
 def _made_by(function: Callable[[], Any]) -> Any:

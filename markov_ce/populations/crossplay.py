@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from concurrent.futures import Executor
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,7 @@ from markov_ce.play.match import Match
 from markov_ce.play.returns import env_seeds, means_of, require_room, standard_errors_of
 from markov_ce.populations.exact.cells import exact_values
 from markov_ce.populations.members import Populations
-from markov_ce.populations.sampling import Setting, play_here, play_on
+from markov_ce.populations.sampling import Cell, Setting, play_here, play_on
 from markov_ce.populations.table import Crossplay
 
 
@@ -44,7 +45,7 @@ def crossplay(
     Parameters
     ----------
     env
-        Any env that `audit` takes, or a function that makes one.
+        Any env that `audit` takes, a `PartiallyObservableGame` too, or a function that makes one.
     populations
         A dict of each agent's name to its *members*: a dict of names to agents, or a list. In our
         own envs a member may be a policy, of which that player's part is played. Players who have
@@ -84,10 +85,10 @@ def crossplay(
     setting = Setting(env, copies, discount, max_cycles)
     with setting.arena() as arena, task_bar(progress, "Cross-play") as show:
         match = arena.first
-        read = Populations.read(populations, match.driver.given, match.names)
         discounts = prepared_discounts(arena, discount, max_cycles)
         spec = game_spec_of(match)
         players = tuple(map(str, match.names)) if spec is None else spec.labels.players
+        read = Populations.read(populations, match.driver.given, match.names, players)
         shape = (*read.shape, len(players))
         require_room(math.prod(shape))
 
@@ -109,7 +110,10 @@ def crossplay(
 
         require_room(math.prod(shape) * episodes)
         agents = read.as_agents(match.driver.given, seed)
-        cells = [dict(zip(match.names, cell, strict=True)) for cell in agents.cells()]
+        cells = [
+            Cell(dict(zip(match.names, members, strict=True)), labels)
+            for members, labels in zip(agents.cells(), product(*read.labels), strict=True)
+        ]
         seeds = env_seeds(seed, episodes)
         if executor is None:
             played = play_here(arena, discounts, cells, seeds, deadline, show)

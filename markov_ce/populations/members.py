@@ -23,13 +23,15 @@ class Populations:
     members: tuple[tuple[Any, ...], ...]
 
     @classmethod
-    def read(cls, given: Any, env: Any, names: Sequence[Any]) -> Self:
-        """From a dict of each of the env's `names` to a dict or a list of members."""
+    def read(cls, given: Any, env: Any, names: Sequence[Any], players: Sequence[str]) -> Self:
+        """From a dict of the env's `names`, or its game's `players`, to their members."""
         if not isinstance(given, Mapping):
             raise ValueError(
                 "populations must be a dict of each player's name to a dict of its named agents, "
                 f"not {given!r:.200}."
             )
+        if given.keys() != set(names) and given.keys() == set(players):
+            given = {name: given[player] for name, player in zip(names, players, strict=True)}
         for name in given.keys() - set(names):
             raise unknown_name("agent", name, map(str, names))
         by_label = [_read_population(given, name, env) for name in names]
@@ -83,8 +85,8 @@ def _read_population(given: Mapping[Any, Any], name: Any, env: Any) -> dict[Hash
     for label, member in members.items():
         if not (callable(member) or is_policy(member)):
             raise ValueError(
-                f"The member {label!r} of {name} is {member!r:.200}. It must be a function "
-                "agent(observation, info), or a policy, such as solution.policy."
+                f"The member {label!r} of {name} is a {type(member).__name__}. It must be a "
+                "function agent(observation, info), or a policy, such as solution.policy."
             )
     return members
 

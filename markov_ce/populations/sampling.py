@@ -2,7 +2,7 @@
 
 import math
 import pickle
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor
 from contextlib import closing
 from typing import Any, NamedTuple
@@ -21,8 +21,16 @@ from markov_ce.play.length import prepared_discounts
 from markov_ce.play.returns import LEAST_EPISODES, Returns, play_episodes
 from markov_ce.play.setup import arena_in
 
-# Each player's agent in one cell, by name.
-Cell = Mapping[Any, Player]
+
+class Cell(NamedTuple):
+    """Each player's agent in one cell, by name, and the members' labels."""
+
+    agents: Mapping[Any, Player]
+    labels: tuple[Hashable, ...]
+
+    def episodes(self, seeds: Iterable[int]) -> Iterator[Episode]:
+        note = f" in the cell {self.labels!r}"
+        return (Episode(seed, self.agents, note) for seed in seeds)
 
 
 class Setting(NamedTuple):
@@ -55,7 +63,7 @@ def play_here(
                 return
             show(begun / len(seeds), f"{begun:,} of {len(seeds):,} episodes in each cell")
             for cell in cells:
-                yield Episode(seed, cell)
+                yield from cell.episodes([seed])
 
     played = play_episodes(arena, discounts, episodes(), len(seeds) * len(cells))
     by_cell = played.values.reshape(-1, len(cells), len(discounts)).swapaxes(0, 1)
@@ -102,11 +110,11 @@ def play_on(
 def _play_cell(setting: bytes, cell: bytes, seeds: Sequence[int]) -> tuple[Returns, bytes]:
     """The returns `[episodes, n]`, and the cell's agents as they are afterwards."""
     own_setting: Setting = pickle.loads(setting)
-    agents = pickle.loads(cell)
+    own_cell: Cell = pickle.loads(cell)
     with own_setting.arena() as arena:
         discounts = prepared_discounts(arena, own_setting.discount, own_setting.max_cycles)
-        episodes = (Episode(seed, agents) for seed in seeds)
-        return play_episodes(arena, discounts, episodes, len(seeds)), _packed(agents)
+        played = play_episodes(arena, discounts, own_cell.episodes(seeds), len(seeds))
+    return played, _packed(own_cell)
 
 
 def _packed(contents: Any) -> bytes:
@@ -116,5 +124,5 @@ def _packed(contents: Any) -> bytes:
     except Exception as error:
         raise ValueError(
             f"With an executor, the env and the agents must be pickled, and that failed: {error}. "
-            "In place of an env, give a function that makes one."
+            "If that is the env, give a function that makes one. If not, leave out the executor."
         ) from error

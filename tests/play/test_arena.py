@@ -90,6 +90,13 @@ def test_an_agent_whose_copies_would_repeat_each_other_is_refused():
         mc.rollout(PENNIES, agents, copies=2)
 
 
+def test_an_agent_whose_copies_would_share_its_memory_is_refused():
+    agent = Cycler(1, 2)
+    agent.head = lambda: agent.moves
+    with pytest.raises(ValueError, match="would go on using the original"):
+        mc.rollout(Guessing, {"hider": agent, "guesser": always_1}, copies=2)
+
+
 class Acting:
     def __init__(self, actor):
         self.actor = actor

@@ -46,6 +46,14 @@ def test_so_they_do_in_a_users_loop_which_a_seed_makes_repeatable():
     assert (pairs() == first).all()
 
 
+def test_so_they_do_after_each_was_tried_alone():
+    mixes = [mc.mix([constant(0), constant(1)], seed=0) for _ in range(2)]
+    one, other = (draws(mixed, 20) for mixed in mixes)
+    assert (one == other).all()
+    alike = [draws(mixes[0], 1) == draws(mixes[1], 1) for _ in range(400)]
+    assert np.mean(alike) == pytest.approx(0.5, abs=0.1)
+
+
 def test_a_mix_of_mixes_draws_twice():
     inner = mc.mix([constant(0), constant(1)], seed=0)
     found = draws(mc.mix([inner, constant(2)], seed=0), 2000)

@@ -127,12 +127,17 @@ def test_three_players_print_as_a_list_and_a_long_one_is_abridged():
         ({"player_0": hands(), "player_1": {}}, "at least one named agent"),
         ({"player_0": hands(), "player_l": hands()}, "player_1"),
         ({"player_0": hands(), "player_1": {"three": 3}}, "member 'three' of player_1"),
-        ({"player_0": hands(), "player_1": [lambda: 0]}, "agent of player_1 failed"),
+        ({"player_0": hands(), "player_1": [lambda: 0]}, r"player_1 failed.*cell \('rock', 0\)"),
     ],
 )
 def test_bad_populations(populations, message):
     with pytest.raises(ValueError, match=message):
         mc.crossplay(RPS_GAME, populations)
+
+
+def test_a_games_own_names_serve_too():
+    table = mc.crossplay(mc.make_game("chicken"), {"column": [lambda *_: 1], "row": [lambda *_: 0]})
+    assert table.values.tolist() == [[[2, 7]]]
 
 
 def test_a_policy_is_refused_in_a_users_env():

@@ -57,7 +57,7 @@ class StateAgent(SolvedAgent):
         self._last: Situation | None = None
 
     def __call__(self, observation: Any, info: Any = None) -> Any:
-        self._begin_if_first()
+        self._join_episode(info)
         situation = self._locate(observation, info)
         for step, state, joint in situation.trail:
             if self._last is None or step != self._last.step:
@@ -84,13 +84,13 @@ class StateAgent(SolvedAgent):
         else:
             situation = self._locator.after(self._last, self._action, observation, info)
             if situation is None and self._may_miss_resets:
-                self.begin(None)
+                self.reset()
                 situation = self._locator.first(observation, info)
         if situation is None:
             raise ValueError(
                 f"In the game that was solved, {self.name} cannot observe {observation!r:.200} "
-                "after what it has seen and done in this episode. Either the env has gone past the "
-                "game's horizon, or it is another env, or its import never met this observation. "
-                "The agent must also be asked at each of its moves."
+                "after what it has seen and done in this episode. If the env has gone past the "
+                "game's horizon, give that as max_cycles. Otherwise it is another env, its import "
+                "never met this observation, or the agent was not asked at each of its moves."
             )
         return situation

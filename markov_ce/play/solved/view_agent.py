@@ -67,7 +67,7 @@ class ViewAgent(SolvedAgent):
         self._recogniser = recogniser
 
     def __call__(self, observation: Any, info: Any = None) -> Any:
-        self._begin_if_first()
+        self._join_episode(info)
         view = self._recogniser.view(observation, info)
         if view == NO_VIEW:
             self._view = NO_VIEW

@@ -1,5 +1,6 @@
 """What a solver returns."""
 
+import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -224,7 +225,8 @@ class Solution(FrozenArrays, Generic[_Policy]):
             The game, one of its own envs, or the env or the OpenSpiel game that it was imported
             from. Or a function that makes one. The agents serve in any env like it.
         seed
-            For the policy's draws.
+            For the policy's draws. Other solutions draw apart under the same seed, but for a
+            repeat of the same run, which counts as this one.
         game
             The same import, made again. It is needed only if the solved game had a `key` of your
             own, and has been saved or pickled since.
@@ -242,7 +244,8 @@ class Solution(FrozenArrays, Generic[_Policy]):
         """
         from markov_ce.play.solved.making import agents_of
 
-        identity = f"{self.method} {self.values.tolist()} {self.gaps.tolist()}"
+        settings = json.dumps(self.settings, sort_keys=True, default=str)
+        identity = f"{self.method} {settings} {self.values.tolist()} {self.gaps.tolist()}"
         imported = self.game if game is None else any_game_of(game)
         return agents_of(self.policy, imported, env, seed=seed, identity=identity)
 

@@ -72,6 +72,74 @@ def test_a_correlated_policys_agents_share_only_the_seed(resets):
     assert (own_loop(env, apart, 100).sum(axis=1) != 9).mean() > 0.3
 
 
+class Logged:
+    def __init__(self, agent):
+        self.agent = agent
+
+    def reset(self):
+        self.agent.reset()
+
+    def __call__(self, observation, info):
+        return self.agent(observation, info)
+
+
+def in_turns():
+    game = matrix_game(CHICKEN, horizon=2)
+    coin = mc.JointPolicy([[[0, 0.5], [0.5, 0]]])
+    return game, solution_with(game, coin).agents(game)
+
+
+@pytest.mark.parametrize(
+    ("wrap", "copies"),
+    [(Logged, 1), (Logged, 3), (lambda agent: lambda *view: agent(*view), 1)],
+)
+def test_a_users_wrapper_keeps_the_correlation(wrap, copies):
+    game, agents = in_turns()
+    members = {"player_0": [wrap(agents["player_0"])], "player_1": [agents["player_1"]] * 2}
+    returns = mc.crossplay(game, members, episodes=30, copies=copies).returns
+    assert (returns.sum(axis=-1) == 18).all()
+    assert set(returns.ravel()) == {4, 9, 14}
+
+
+def test_a_wrapper_that_hides_the_memory_is_refused_among_copies():
+    game, agents = in_turns()
+    hidden = {name: lambda *view, agent=agent: agent(*view) for name, agent in agents.items()}
+    with pytest.raises(ValueError, match="several episodes at once"):
+        mc.rollout(game, hidden, copies=2)
+
+
+def test_the_correlation_holds_within_a_mix_in_a_users_loop():
+    game, agents = in_turns()
+    env = mc.parallel_env(game)
+    mixed = mc.mix([agents["player_0"], lambda *_: 0], seed=0)
+    totals = []
+    for _ in range(60):
+        total = own_loop(env, {**agents, "player_0": mixed}, 1).sum()
+        totals += [total] * (mixed.agent is agents["player_0"])
+    assert 15 < totals.count(18) == len(totals)
+
+
+def test_the_correlation_holds_in_a_seat():
+    game, agents = in_turns()
+    seat = mc.seat_env(game, agents, player="player_0")
+    paid = set()
+    for episode in range(30):
+        view = seat.reset(seed=episode)
+        agents["player_0"].reset()
+        paid.add(seat.step(agents["player_0"](*view))[1])
+    assert paid == {2, 7}
+
+
+def test_solutions_of_equal_values_draw_apart():
+    game = matrix_game([[(2, 1), (0, 0)], [(0, 0), (1, 2)]])
+    fair = mc.solve_lp(game, objective="egalitarian")
+    twin = dataclasses.replace(fair, settings={**fair.settings, "objective": "another"})
+    members = {"player_0": [fair.agents(game)["player_0"]]}
+    members["player_1"] = [each.agents(game)["player_1"] for each in (fair, twin)]
+    values = mc.crossplay(game, members, episodes=400).values[0, :, 0]
+    assert values == pytest.approx([1.5, 0.75], abs=0.15)
+
+
 def test_copies_and_turn_based_wrappers_change_no_episode():
     game = awkward_game(3)
     agents = run(game, 20).agents(game)
