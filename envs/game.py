@@ -215,14 +215,16 @@ class Game(FrozenArrays, ABC):
         `h`, `states`, `actions`, `rng` and the result are as in `MarkovGame.sample`. It raises
         `ValueError` if the step, a state or an action is out of range or illegal.
         """
-        states, actions = np.array(states, np.int64), np.array(actions, np.int64, order="C")
-        if states.ndim != 1 or actions.shape != (len(states), self.num_players):
+        spec = self._spec
+        states = np.array(states, np.int64)
+        actions = np.array(actions, np.int64, order="C")
+        if states.ndim != 1 or actions.shape != (len(states), spec.num_players):
             raise ValueError(
                 f"states and actions have shapes {states.shape} and {actions.shape}. "
                 f"They must be (B,) and (B, {self.num_players})."
             )
-        if not 0 <= h < self.horizon:
-            raise ValueError(f"There is no step {h}. Steps run from 0 to {self.horizon - 1}.")
+        if not 0 <= h < spec.horizon:
+            raise ValueError(f"There is no step {h}. Steps run from 0 to {spec.horizon - 1}.")
         next_states, rewards, fault = self._sample(h, states, actions, rng)
         if fault >= 0:
             raise ValueError(

@@ -92,7 +92,7 @@ class GameSpec(FrozenArrays):
                 "Give a lower discount, or a finite horizon."
             )
 
-    @property
+    @cached_property
     def horizon(self) -> float:
         """The number of steps: a whole number, or `math.inf`."""
         return math.inf if self.endless else self.steps
@@ -188,7 +188,7 @@ class GameSpec(FrozenArrays):
                 f"game.replace(horizon=...){advice}."
             )
 
-    @property
+    @cached_property
     def num_players(self) -> int:
         """The number of players, `n`."""
         return len(self.legal)

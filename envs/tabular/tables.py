@@ -84,10 +84,12 @@ class Tables(FrozenArrays):
         self, h: int, states: Ints, actions: Ints, counts: Ints, terminal: Bools, draws: Floats
     ) -> tuple[Ints, Floats, int]:
         """Next states, rewards, and the first sample that cannot be played (-1 if none)."""
-        rewards, successors = self.at(h)
-        if self.outcomes is not None:
+        if self.outcomes is None:
+            rewards, successors = self.at(h)
+        else:
             rewards, successors = self.outcomes.rewards, self.outcomes.successors
-        next_states, paid = np.empty(len(states), np.int64), np.zeros(actions.shape)
+        next_states = np.empty(len(states), np.int64)
+        paid = np.zeros(actions.shape)
         table = (counts, terminal, *successors.arrays, rewards, self.outcomes is not None)
         arguments: Any = (states, actions, draws, *table, next_states, paid)
         fault = _sample(*arguments)
