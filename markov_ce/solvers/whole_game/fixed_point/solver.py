@@ -7,6 +7,7 @@ import numpy as np
 from markov_ce.solvers.whole_game.fixed_point.finite import FiniteHorizon
 from markov_ce.solvers.whole_game.fixed_point.infinite import InfiniteHorizon
 from markov_ce.solvers.whole_game.fixed_point.protocol import Minmax, Round, SetSolver
+from markov_ce.solvers.whole_game.fixed_point.single_step import SingleStep
 from markov_ce.solvers.whole_game.geometry.directions import Directions, axes
 from markov_ce.solvers.whole_game.problem.problem import Problem
 
@@ -19,6 +20,8 @@ def set_solver(problem: Problem, tie_weight: float, in_hurry: Callable[[], bool]
     minmax = [] if problem.credible else _minmax(problem, tie_weight, in_hurry)
     if problem.spec.endless:
         return InfiniteHorizon(problem, minmax, tie_weight, in_hurry)
+    if problem.spec.steps == 1:
+        return SingleStep(problem, minmax, tie_weight)
     return FiniteHorizon(problem, minmax, tie_weight)
 
 

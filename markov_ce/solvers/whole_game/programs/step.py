@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from markov_ce._support.arrays import Bools, Floats, Ints
-from markov_ce.solvers.whole_game.geometry.directions import Directions
+from markov_ce.solvers.whole_game.geometry.directions import Directions, axes
 from markov_ce.solvers.whole_game.geometry.outer import OuterSets
 from markov_ce.solvers.whole_game.geometry.sets import NO_POINT, Sets, farthest_points, hulls
 from markov_ce.solvers.whole_game.problem.rounding import LostDigitsError
@@ -76,11 +76,7 @@ def outer_step(
         switching_cost=0.0,
     )
     answers = solve_programs(stage, lookahead, task)
-    # With private recommendations there is always an equilibrium.
-    if not (stage.public or np.isfinite(answers.bounds).all()):
-        raise LostDigitsError
-    outer = OuterSets(directions, answers.bounds, stage.rounding)
-    return OuterStep(outer, answers, lookahead.usable)
+    return OuterStep(_outer_sets(stage, directions, answers.bounds), answers, lookahead.usable)
 
 
 def inner_step(
@@ -100,7 +96,43 @@ def inner_step(
     threats = next_sets.least if minmax is None else np.fmin(minmax, next_sets.least)
     lookahead = look_ahead(stage, next_sets, threats, bounded.usable, credible=minmax is None)
     directions = bounded.outer.directions
-    task = Task(
+    task = _inner_task(stage, directions, tie_weight, incumbents, switching_cost)
+    answers = solve_programs(stage, lookahead, task)
+    return InnerStep(hulls(directions, answers.points), answers, switching_cost)
+
+
+def only_step(stage: Stage, usable: Bools, directions: Directions, tie_weight: float) -> OuterStep:
+    """The cuts of a game with one step, from programs whose answers serve its inner sets too.
+
+    They can, since every continuation value and threat is 0.
+    """
+    final_directions = Directions.shared(axes(stage.num_players), stage.num_states)
+    final_sets = hulls(final_directions, np.zeros(final_directions.vectors.shape))
+    lookahead = look_ahead(stage, final_sets, final_sets.least, usable, credible=True)
+    lookahead = without_dominated_rows(stage, lookahead)
+    answers = solve_programs(stage, lookahead, _inner_task(stage, directions, tie_weight))
+    # The programs' bounds count the tie-break scores, which may have lowered them by this much.
+    tie_loss = -tie_weight * stage.tie_breaks.min(initial=0.0)
+    is_terminal = stage.tables.terminal[directions.states]
+    bounds = np.where(is_terminal, 0.0, answers.bounds + tie_loss)
+    return OuterStep(_outer_sets(stage, directions, bounds), answers, lookahead.usable)
+
+
+def _outer_sets(stage: Stage, directions: Directions, bounds: Floats) -> OuterSets:
+    # With private recommendations there is always an equilibrium.
+    if not (stage.public or np.isfinite(bounds).all()):
+        raise LostDigitsError
+    return OuterSets(directions, bounds, stage.rounding)
+
+
+def _inner_task(
+    stage: Stage,
+    directions: Directions,
+    tie_weight: float,
+    incumbents: Lotteries | None = None,
+    switching_cost: float = 0.0,
+) -> Task:
+    return Task(
         directions=directions,
         tie_weight=tie_weight,
         optimality_tolerance=switching_cost,  # No smaller gain would be taken up.
@@ -108,8 +140,6 @@ def inner_step(
         incumbents=incumbents or Lotteries.empty(len(directions.states)),
         switching_cost=switching_cost,
     )
-    answers = solve_programs(stage, lookahead, task)
-    return InnerStep(hulls(directions, answers.points), answers, switching_cost)
 
 
 def threat_points(sets: Sets, minmax: Floats | None, rounding: float) -> Ints:
