@@ -8,7 +8,7 @@ import numpy as np
 
 from markov_ce.solvers.whole_game.fixed_point.protocol import Minmax, Round, Shortfall
 from markov_ce.solvers.whole_game.geometry.directions import Directions, axes
-from markov_ce.solvers.whole_game.geometry.sets import hulls
+from markov_ce.solvers.whole_game.geometry.sets import Sets, hulls
 from markov_ce.solvers.whole_game.problem.problem import Problem
 from markov_ce.solvers.whole_game.programs.step import InnerStep, OuterStep, inner_step, outer_step
 
@@ -31,7 +31,6 @@ class FiniteHorizon:
         self._inner_made_for: dict[int, OuterStep] = {}
 
     def outer_sets(self, directions: list[Directions], precision: float) -> list[OuterStep]:
-        next_sets = self._final_sets
         has_changed = False
         for h in reversed(range(len(directions))):
             # `extended` gives the same object back if it adds no direction.
@@ -41,13 +40,12 @@ class FiniteHorizon:
                 minmax = self._minmax_after(h)
                 self._outer[h] = outer_step(
                     self._problem.stage(h),
-                    next_sets,
+                    self._outer_sets_after(h),
                     None if minmax is None else minmax.lower_bounds,
                     self._problem.played,
                     directions[h],
                     _LOOSE_TIE_WEIGHTS * self._tie_weight,
                 )
-            next_sets = self._outer[h].outer.sets
         return [self._outer[h] for h in range(len(directions))]
 
     def estimated_inner_sets(self, outer: list[OuterStep]) -> list[InnerStep]:
@@ -68,6 +66,10 @@ class FiniteHorizon:
 
     def sets_to_trace(self, solved: Round) -> list[list[InnerStep]]:
         return [solved.inner]
+
+    def _outer_sets_after(self, h: int) -> Sets:
+        is_last = h + 1 == self._problem.spec.steps
+        return self._final_sets if is_last else self._outer[h + 1].outer.indexed_sets
 
     def _minmax_after(self, h: int) -> Minmax | None:
         if not self.minmax:

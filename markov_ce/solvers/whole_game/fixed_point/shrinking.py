@@ -68,7 +68,8 @@ def shrunk(
     """
     directions = outer.directions
     for _ in budget:
-        step = outer_step(stage, outer.sets, minmax, usable, directions, _PROGRAM_SHARE * tolerance)
+        next_sets = outer.indexed_sets
+        step = outer_step(stage, next_sets, minmax, usable, directions, _PROGRAM_SHARE * tolerance)
         usable = step.usable
         falls = np.maximum(outer.bounds - step.outer.bounds, 0.0)
         rounding = stage.rounding * coarseness_of(stage, outer.sets.least, outer.sets.most)

@@ -9,6 +9,9 @@ from markov_ce._support.threads import check_halt
 
 # Unit vectors that agree to this many binary places are the same direction.
 _BITS = 36
+# A place on the Z-order curve has at most this many bits, and so many from any one coordinate.
+_CURVE_BITS = 52
+_COORDINATE_BITS = 8
 
 
 def axes(players: int) -> Floats:
@@ -25,15 +28,15 @@ class Directions(NamedTuple):
     starts: Ints  # [S + 1]
     states: Ints  # [N]
     vectors: Floats  # [N, n], of length 1.
-    by_angle: Ints  # [N]: each state's, sorted by the angle of their first two coordinates.
+    # [N]: each state's, in an order that keeps neighbours together. For two players it is by angle.
+    tour: Ints
 
     @classmethod
     def of(cls, states: Ints, vectors: Floats, num_states: int) -> Self:
         """From each direction's state and vector. `states` must be sorted."""
-        second = min(1, vectors.shape[1] - 1)
-        angles = np.arctan2(vectors[:, second] + 0.0, vectors[:, 0])
         starts = starts_of(np.bincount(states, minlength=num_states))
-        return cls(starts, states, np.ascontiguousarray(vectors), np.lexsort((angles, states)))
+        tour = np.lexsort((_tour_keys(vectors), states))
+        return cls(starts, states, np.ascontiguousarray(vectors), tour)
 
     @classmethod
     def shared(cls, vectors: Floats, num_states: int) -> Self:
@@ -44,6 +47,24 @@ class Directions(NamedTuple):
     def reduce_by_state(self, reduction: np.ufunc, values: Floats | Bools) -> Floats:
         """Combine `values[N, ...]` within each state, as by `np.maximum`."""
         return reduction.reduceat(values, self.starts[:-1])
+
+
+def _tour_keys(vectors: Floats) -> Floats:
+    """Numbers that are mostly near where the unit `vectors` are.
+
+    On a circle they are the angles. On a sphere they are places on the Z-order curve, which
+    interleaves the bits of the coordinates.
+    """
+    players = vectors.shape[1]
+    if players <= 2:
+        return np.arctan2(vectors[:, -1] + 0.0, vectors[:, 0])
+    bits = min(_CURVE_BITS // players, _COORDINATE_BITS)
+    # A coordinate of 0 falls in the middle of a cell, so that a tilt does not take it to another.
+    cells = ((vectors + 1) * (2 ** (bits - 1) - 1)).round().astype(np.int64)
+    keys = np.zeros(len(vectors))
+    for bit in range(bits):
+        keys += (cells >> bit & 1) @ 2.0 ** (bit * players + np.arange(players))
+    return keys
 
 
 class WantedDirections(NamedTuple):

@@ -1,7 +1,8 @@
 """Outer sets in any dimension, `{v : d_k · v ≤ u_k for each cut k}`, kept as their cuts.
 
 The support along `w`, which is the greatest `w · v`, is a small linear program. It is solved by the
-dual simplex method: any weights `y ≥ 0` with `Σ y_k d_k = w` prove the bound `Σ y_k u_k`.
+dual simplex method: any weights `y ≥ 0` with `Σ y_k d_k = w` prove the bound `Σ y_k u_k`. Each
+pivot reads every cut. So where a set has many, such weights are first sought in its fan (`fans`).
 
 `cuts[n + 1, ·]` has a column `(d, u)` for each cut. A set's first `n` cuts have `d = −e_i` and its
 next `n` have `d = e_i`, so they make a box. The sets are often a point or a segment, so nothing
@@ -13,8 +14,9 @@ from typing import NamedTuple
 import numpy as np
 
 from markov_ce._support.arrays import Floats, Ints
-from markov_ce._support.kernels import inlined, tiered_kernel
+from markov_ce._support.kernels import inlined, spliced, tiered_kernel
 from markov_ce._support.vectors import place_of_extreme
+from markov_ce.solvers.whole_game.geometry.fans import CORNER, NO_CONE, Fans, find_cone
 
 # A set counts as empty only if its cuts miss each other by this many times the rounding, and also
 # by this share of the size of its values.
@@ -50,13 +52,47 @@ def new_corner(players: int, most_cuts: int) -> Corner:
 
 @inlined
 def polytope_support(
-    cuts: Floats, first: int, end: int, vector: Floats, rounding: float, corner: Corner
+    starts: Ints, cuts: Floats, fans: Fans, s: int, vector: Floats, rounding: float, corner: Corner
 ) -> float:
-    """A bound on `vector · v` over the cuts `first` to `end`, or −∞ if they surely leave nothing.
+    """A bound on `vector · v` over state `s`'s cuts, or −∞ if they surely leave nothing.
 
     The farthest point is left in `corner.point`. The bound comes from the dual variables, so it
-    holds wherever the method stops.
+    holds wherever the search stops.
     """
+    first = starts[s]
+    cone = find_cone(fans, s, vector, corner.weights)
+    if cone != NO_CONE:
+        _take_cone(cuts, first, fans, cone, vector, corner)
+    elif not _dual_simplex(cuts, first, starts[s + 1], vector, rounding, corner):
+        return -np.inf
+    return _proved_bound(cuts, first, vector, corner.tight, corner.weights)
+
+
+@spliced
+def _take_cone(
+    cuts: Floats, first: int, fans: Fans, cone: int, vector: Floats, corner: Corner
+) -> None:
+    """Move `corner` to that of the vector's cone, and refine the weights that `find_cone` left."""
+    players = len(corner.point)
+    unexplained = corner.coordinates
+    for i in range(players):
+        corner.tight[i] = fans.cuts[cone, i]
+        corner.point[i] = fans.frames[cone, CORNER, i]
+        unexplained[i] = vector[i]
+        for m in range(players):
+            unexplained[i] -= corner.weights[m] * cuts[i, first + fans.cuts[cone, m]]
+    for m in range(players):
+        weight = corner.weights[m]
+        for i in range(players):
+            weight += fans.frames[cone, m, i] * unexplained[i]
+        corner.weights[m] = max(weight, 0.0)
+
+
+@spliced
+def _dual_simplex(
+    cuts: Floats, first: int, end: int, vector: Floats, rounding: float, corner: Corner
+) -> bool:
+    """Move `corner` to the farthest of the cuts `first` to `end`. False means there is none."""
     point, tight, inverse, weights, coordinates, violations = corner
     players = len(point)
     count = end - first
@@ -95,9 +131,7 @@ def polytope_support(
                 leaving = m
                 step = weights[m] / coordinates[m]
         if leaving < 0:
-            if _is_beyond(cuts, first, entering, rounding, corner):
-                return -np.inf
-            break
+            return not _is_beyond(cuts, first, entering, rounding, corner)
 
         for m in range(players):
             weights[m] = max(weights[m] - step * coordinates[m], 0.0)
@@ -109,7 +143,7 @@ def polytope_support(
                 inverse[i, m] -= coordinates[m] * movement
             inverse[i, leaving] = movement
             point[i] -= depth * movement
-    return _proved_bound(cuts, first, vector, tight, weights)
+    return True
 
 
 @inlined
@@ -150,14 +184,20 @@ def _proved_bound(cuts: Floats, first: int, vector: Floats, tight: Ints, weights
 
 @tiered_kernel
 def polytope_supports(
-    starts: Ints, cuts: Floats, states: Ints, vectors: Floats, rounding: float, corner: Corner
+    starts: Ints,
+    cuts: Floats,
+    fans: Fans,
+    states: Ints,
+    vectors: Floats,
+    rounding: float,
+    corner: Corner,
 ) -> tuple[Floats, Ints, Floats]:
     """The fields of `Supports`."""
     supports = np.empty(len(states))
     tight = np.empty(vectors.shape, np.int64)
     weights = np.empty(vectors.shape)
     for k, s in enumerate(states):
-        supports[k] = polytope_support(cuts, starts[s], starts[s + 1], vectors[k], rounding, corner)
+        supports[k] = polytope_support(starts, cuts, fans, s, vectors[k], rounding, corner)
         for m in range(vectors.shape[1]):
             tight[k, m] = starts[s] + corner.tight[m]
             weights[k, m] = corner.weights[m]

@@ -11,11 +11,16 @@ from typing import NamedTuple
 import numpy as np
 
 from markov_ce._support.arrays import Bools, Floats, Ints
-from markov_ce._support.kernels import inlined, tiered_kernel
+from markov_ce._support.kernels import inlined, spliced, tiered_kernel
+from markov_ce._support.vectors import place_of_extreme
 from markov_ce.solvers.whole_game.geometry.directions import Directions
+from markov_ce.solvers.whole_game.geometry.fans import NO_FANS, Fans
 from markov_ce.solvers.whole_game.geometry.polytopes import Corner, polytope_support
 
 NO_POINT = -1
+# A hull of at least this many points is searched by vector code, which takes longer to start.
+_MANY_POINTS = 48
+_GREATEST = -1  # For `place_of_extreme`.
 
 
 class Sets(NamedTuple):
@@ -26,6 +31,7 @@ class Sets(NamedTuple):
     are_cuts: bool
     least: Floats  # [S, n]: each player's least value, or NaN if the set is empty.
     most: Floats  # [S, n]: its greatest.
+    fans: Fans = NO_FANS  # Of cuts. They only speed up the search.
 
     @property
     def is_empty(self) -> Bools:
@@ -60,7 +66,7 @@ def hulls(directions: Directions, points: Floats) -> Sets:
     )
 
 
-@inlined
+@spliced
 def support(
     sets: Sets, s: int, vector: Floats, point: Floats, rounding: float, corner: Corner
 ) -> tuple[float, int]:
@@ -72,11 +78,14 @@ def support(
     end = sets.starts[s + 1]
     players = len(vector) - 1
     if sets.are_cuts:
-        most = polytope_support(sets.columns, first, end, vector, rounding, corner)
+        most = polytope_support(sets.starts, sets.columns, sets.fans, s, vector, rounding, corner)
         for i in range(players):
             point[i] = corner.point[i]
         point[players] = 0.0
         return most, NO_POINT
+    if end - first >= _MANY_POINTS:
+        first = _farthest_of_many(sets.columns, first, end, vector, corner.violations)
+        end = first + 1
     most, farthest = _hull_support(sets.columns, first, end, vector)
     for i in range(players + 1):
         point[i] = sets.columns[i, farthest]
@@ -105,6 +114,33 @@ def _hull_support(columns: Floats, first: int, end: int, vector: Floats) -> tupl
             most = total
             farthest = k
     return most, farthest
+
+
+@inlined
+def _farthest_of_many(columns: Floats, first: int, end: int, vector: Floats, leads: Floats) -> int:
+    """The index that `_hull_support` gives, but for rounding. `leads` is room for a number a point.
+
+    Its loops have no branches, so they become vector code.
+    """
+    count = end - first
+    # Only sets of two or more players have many points, so there are at least three coordinates.
+    xs = columns[0, first:end]
+    ys = columns[1, first:end]
+    zs = columns[2, first:end]
+    x_weight = vector[0]
+    y_weight = vector[1]
+    z_weight = vector[2]
+    level = x_weight * xs[0] + y_weight * ys[0] + z_weight * zs[0]
+    for k in range(count):
+        leads[k] = x_weight * xs[k] + y_weight * ys[k] + z_weight * zs[k] - level
+    for i in range(3, len(vector)):
+        coordinates = columns[i, first:end]
+        weight = vector[i]
+        level = weight * coordinates[0]
+        for k in range(count):
+            leads[k] += weight * coordinates[k] - level
+    # The first point's lead is 0, so the greatest is not negative, as `place_of_extreme` needs.
+    return first + place_of_extreme(leads, count, _GREATEST)
 
 
 def farthest_points(sets: Sets, states: Ints, vectors: Floats, tie_weight: float = 0.0) -> Ints:

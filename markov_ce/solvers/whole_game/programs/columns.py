@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from markov_ce._support.arrays import Floats, Ints
-from markov_ce._support.kernels import inlined
+from markov_ce._support.kernels import inlined, spliced
 from markov_ce.solvers.whole_game.problem.stage import Stage
 from markov_ce.solvers.whole_game.programs.basis import Basis
 from markov_ce.solvers.whole_game.programs.operator import Continuation, evaluate_column
@@ -31,7 +31,7 @@ def new_columns(players: int, most_signals: int, slots: int) -> Columns:
     )
 
 
-@inlined
+@spliced
 def write_entering(
     stage: Stage,
     punished_values: Floats,

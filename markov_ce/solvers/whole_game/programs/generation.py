@@ -1,7 +1,7 @@
 """Solving the operator's programs by column generation, for each direction of some states.
 
 With private recommendations a state has one program for each direction. The directions are taken in
-order of angle, so that each starts from a basis that was optimal nearby. With public ones each
+their `tour`, so that each starts from a basis that was optimal nearby. With public ones each
 joint action has a program of its own, which has only to beat the best value so far.
 
 A direction may have an *incumbent*: the lottery that it had in the last pass of an iteration. The
@@ -131,7 +131,7 @@ def solve_states(
         restart(basis, 0.0)
         work.ratio_test.seed[0] = 0
 
-        for j in directions.by_angle[directions.starts[s] : directions.starts[s + 1]]:
+        for j in directions.tour[directions.starts[s] : directions.starts[s + 1]]:
             for i in range(players):
                 pricing.direction[i] = directions.vectors[j, i]
             null_score = begin_direction(stage, lookahead, pricing, j, options)

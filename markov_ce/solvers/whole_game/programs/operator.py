@@ -29,7 +29,7 @@ from typing import NamedTuple
 import numpy as np
 
 from markov_ce._support.arrays import Floats, Ints
-from markov_ce._support.kernels import inlined
+from markov_ce._support.kernels import inlined, spliced
 from markov_ce.envs.tabular.prepared import StepTables
 from markov_ce.solvers.whole_game.geometry.polytopes import Corner, new_corner
 from markov_ce.solvers.whole_game.geometry.sets import support
@@ -80,7 +80,7 @@ def new_continuation(stage: Stage, *, most_cuts: int = 0, with_deviations: bool)
     )
 
 
-@inlined
+@spliced
 def lagrangian(
     stage: Stage,
     lookahead: Lookahead,

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from markov_ce._support.arrays import Floats, Ints
-from markov_ce._support.kernels import inlined
+from markov_ce._support.kernels import inlined, spliced
 from markov_ce.envs.tabular.prepared import StepTables
 from markov_ce.solvers.whole_game.geometry.sets import support
 from markov_ce.solvers.whole_game.problem.stage import Stage
@@ -83,7 +83,7 @@ def new_pricing(stage: Stage, most_cuts: int, most_columns: int) -> Pricing:
     )
 
 
-@inlined
+@spliced
 def begin_direction(
     stage: Stage, lookahead: Lookahead, pricing: Pricing, number: int, options: int
 ) -> float:
@@ -125,7 +125,7 @@ def begin_direction(
     return lowest - NULL_MARGIN
 
 
-@inlined
+@spliced
 def price(
     stage: Stage,
     lookahead: Lookahead,
@@ -178,14 +178,24 @@ def price(
 
         to_beat = level
         compared = 0
-        top = _place_of_greatest(quick_bounds, batch)
-        while quick_bounds[top] > to_beat and compared < _COMPARED:
-            option = _wrapped(cursor + top, first, end)
+        while True:
+            top = _place_of_greatest(quick_bounds, batch)
+            is_comparing = quick_bounds[top] > to_beat and compared < _COMPARED
+            # The chosen row is priced once more, if its continuation has been written over or lacks
+            # the deviations' signals. One call does both, since each takes seconds to compile.
+            is_incomplete = chosen >= 0 and (size == NO_COLUMN or stage.hidden)
+            if not (is_comparing or is_incomplete):
+                break
+            option = _wrapped(cursor + top, first, end) if is_comparing else chosen
             row = pricing.rows[option]
             count = _list_binding(tables, lists, constraints, duals, row, deviations)
+            if stage.hidden and not is_comparing:
+                count = _list_all(tables, row, deviations, count)
             value, size = lagrangian(
                 stage, lookahead, row, direction, deviations, count, continuation
             )
+            if not is_comparing:
+                break
             bound = max(bound, value)
             if value > to_beat:
                 to_beat = value
@@ -195,17 +205,8 @@ def price(
             if chosen >= 0:
                 compared += 1
             quick_bounds[top] = -np.inf
-            top = _place_of_greatest(quick_bounds, batch)
         bound = max(bound, quick_bounds[top])
         cursor = _wrapped(cursor + batch, first, end)
-
-        # The chosen row's continuation has been written over, or lacks the deviations' signals.
-        if chosen >= 0 and (size == NO_COLUMN or stage.hidden):
-            row = pricing.rows[chosen]
-            count = _list_binding(tables, lists, constraints, duals, row, deviations)
-            if stage.hidden:
-                count = _list_all(tables, row, deviations, count)
-            _, size = lagrangian(stage, lookahead, row, direction, deviations, count, continuation)
 
     for r in range(1, basis.size[0]):
         key = (constraints[r, PLAYER], constraints[r, RECOMMENDED])

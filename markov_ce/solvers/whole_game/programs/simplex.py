@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from markov_ce._support.arrays import Floats, Ints
-from markov_ce._support.kernels import inlined
+from markov_ce._support.kernels import inlined, spliced
 from markov_ce.solvers.whole_game.programs.basis import (
     DEVIATION,
     NO_CONSTRAINT,
@@ -65,7 +65,7 @@ def new_ratio_test(actions: int, most_columns: int) -> RatioTest:
     )
 
 
-@inlined
+@spliced
 def pivot(basis: Basis, test: RatioTest, released: int, tolerance: float) -> bool:
     """Bring in the slack of the constraint `released`, or with `NO_CONSTRAINT` the entering column.
 
@@ -117,7 +117,7 @@ def pivot(basis: Basis, test: RatioTest, released: int, tolerance: float) -> boo
     return True
 
 
-@inlined
+@spliced
 def exact_chances(basis: Basis, test: RatioTest, tolerance: float, exact: Floats) -> None:
     """Write the chances `exact[q]` that make the basis's constraints bind with no tolerance.
 

@@ -84,7 +84,7 @@ def _solve(
 ) -> Output:
     """Write these states' points and bounds, and give an output whose tables were long enough."""
     sets = lookahead.sets
-    most_cuts = int(np.diff(sets.starts).max()) if sets.are_cuts else 0
+    most_cuts = int(np.diff(sets.starts).max())
     workspace = new_workspace(stage, most_cuts, halt_flag())
     slots, most_signals = workspace.columns.signals.shape
     columns = int(np.diff(task.directions.starts)[states].sum()) * slots

@@ -69,3 +69,40 @@ def test_a_set_is_empty_only_by_a_margin(players, size, miss, is_empty):
     tight = around(size * rng.uniform(1, 2, (1, players)), rng)
     outer = OuterSets(tight.directions, tight.bounds - miss * size, ROUNDING)
     assert outer.with_empty_marked().sets.is_empty[0] == is_empty
+
+
+@pytest.mark.parametrize("players", [3, 4])
+@pytest.mark.parametrize("point_count", [2, 8, 60])
+@pytest.mark.parametrize("slack", [0.0, 0.1])
+def test_a_fan_finds_the_supports_that_the_corners_have(players, point_count, slack):
+    """With no slack many cuts meet at each point."""
+    rng = np.random.default_rng([players, point_count])
+    points = rng.normal(size=(point_count, players))
+    outer = around(points, rng, extra=100, slack=slack)
+    normals = outer.directions.vectors
+    vectors = np.vstack([rng.normal(size=(200, players)), normals, np.zeros(players)])
+    found = outer.supports(STATE.repeat(len(vectors)), vectors)
+    assert len(outer.indexed_sets.fans.cuts) > 0
+
+    halfspaces = np.c_[normals, -outer.bounds]
+    corners = HalfspaceIntersection(halfspaces, points.mean(axis=0)).intersections
+    assert found.bounds == pytest.approx((vectors @ corners.T).max(axis=1), abs=1e-10)
+    assert found.weights.min() >= 0
+    explained = np.einsum("km,kmi->ki", found.weights, normals[found.cuts])
+    assert explained == pytest.approx(vectors, abs=1e-12)
+
+
+def test_flat_small_and_empty_sets_have_no_fan_beside_one_that_has():
+    rng = np.random.default_rng(0)
+    solid = rng.normal(size=(8, 3))
+    by_state = [solid * [1, 1, 0], solid, solid, solid + 5]
+    parts = [around(own, rng, extra) for own, extra in zip(by_state, [80, 5, 80, 80], strict=True)]
+    parts[2].bounds[:] = np.nan
+    states = np.arange(4).repeat([len(part.bounds) for part in parts])
+    normals = np.vstack([part.directions.vectors for part in parts])
+    bounds = np.concatenate([part.bounds for part in parts])
+    outer = OuterSets(Directions.of(states, normals, 4), bounds, ROUNDING)
+    assert (np.diff(outer.indexed_sets.fans.starts) > 0).tolist() == [False, False, False, True]
+    # Each cut touches its set, so it is its own direction's support.
+    found = outer.supports(states.repeat(2), normals.repeat(2, axis=0))
+    assert found.bounds == pytest.approx(bounds.repeat(2), abs=1e-10, nan_ok=True)
