@@ -47,11 +47,10 @@ class Movement(NamedTuple):
 
 
 class _Slopes(NamedTuple):
-    """A sparse matrix, by the point whose value changes."""
+    """A sparse matrix, over *coordinates*, which are numbered `point · n + player`."""
 
-    starts: Ints  # By point.
-    players: Ints  # By slope: whose value changes.
-    sources: Ints  # By slope: with which coordinate, as `point · n + player`.
+    starts: Ints  # By the coordinate that changes.
+    sources: Ints  # By slope: the coordinate with which it does.
     values: Floats  # By slope.
 
 
@@ -70,7 +69,8 @@ def policy_iteration_step(
     lotteries = answers.lotteries
     rows = lotteries.rows(stage, directions.states)
     terms = player_terms(stage, answers.multipliers, lotteries.owners(), rows)
-    slopes = _Slopes(*_slopes(terms, lotteries, stage.next_states, threats))
+    term_starts = terms.owners.searchsorted(np.arange(len(terms.constants) + 1))
+    slopes = _Slopes(*_slopes(terms, term_starts, lotteries, stage.next_states, threats))
     affordable = _LEAST_SWEEPS + _SLOPES_READ / (len(slopes.values) + 1)
     sweeps = int(min(affordable, _MOST_HORIZONS * stage.effective_horizon))
     precision = _PRECISION * abs(residuals).max()
@@ -79,40 +79,49 @@ def policy_iteration_step(
 
 @tiered_kernel
 def _slopes(
-    terms: Terms, lotteries: Lotteries, next_states: Ints, threats: Ints
-) -> tuple[Ints, Ints, Ints, Floats]:
-    """The fields of `_Slopes`, from the `player_terms` of each outcome of the lotteries."""
-    player_count = threats.shape[1]
+    terms: Terms, term_starts: Ints, lotteries: Lotteries, next_states: Ints, threats: Ints
+) -> tuple[Ints, Ints, Floats]:
+    """The fields of `_Slopes`, from the `player_terms` of each outcome of the lotteries.
+
+    `term_starts` says where each Lagrangian's terms begin.
+    """
+    players = threats.shape[1]
+    points = len(lotteries.starts) - 1
     room = 2 * terms.coefficients.size  # For each, a continuation value's slope and a threat's.
-    starts = np.zeros(len(lotteries.starts), np.int64)
-    players = np.empty(room, np.int64)
-    sources = np.empty(room, np.int64)
+    starts = np.zeros(points * players + 1, np.int64)
+    sources = np.empty(room, np.uint32)
     values = np.empty(room)
     point_after = np.zeros(len(next_states), np.int64)  # By signal, for the present outcome.
+    places = np.full(points * players, -1)  # By source: its latest slope.
     count = 0
-    term = 0
-    for point in range(len(starts) - 1):
+    for coordinate in range(points * players):
+        point, player = divmod(coordinate, players)
         for outcome in range(lotteries.starts[point], lotteries.starts[point + 1]):
             first = lotteries.continuation_starts[outcome]
             for item in range(first, lotteries.continuation_starts[outcome + 1]):
                 point_after[lotteries.signals[item]] = lotteries.next_points[item]
-            while term < len(terms.owners) and terms.owners[term] // player_count == outcome:
+            lagrangian = outcome * players + player
+            for term in range(term_starts[lagrangian], term_starts[lagrangian + 1]):
                 signal = terms.signals[term]
                 for is_threat in (False, True):
-                    for i in range(player_count):
+                    for i in range(players):
                         slope = terms.coefficients[term, i]
-                        source = point_after[signal]
+                        next_point = point_after[signal]
                         if is_threat:
                             slope = -terms.threat_weights[term, i]
-                            source = threats[next_states[signal], i]
-                        if slope != 0.0 and source != NO_POINT:
-                            players[count] = terms.owners[term] % player_count
-                            sources[count] = source * player_count + i
-                            values[count] = slope * lotteries.chances[outcome]
+                            next_point = threats[next_states[signal], i]
+                        if slope == 0.0 or next_point == NO_POINT:
+                            continue
+                        # Outcomes share many sources, and one slope for each makes sweeps shorter.
+                        source = next_point * players + i
+                        if places[source] < starts[coordinate]:
+                            places[source] = count
+                            sources[count] = source
+                            values[count] = 0.0
                             count += 1
-                term += 1
-        starts[point + 1] = count
-    return starts, players[:count], sources[:count], values[:count]
+                        values[places[source]] += slope * lotteries.chances[outcome]
+        starts[coordinate + 1] = count
+    return starts, sources[:count], values[:count]
 
 
 @tiered_kernel
@@ -125,7 +134,7 @@ def _sweep(
     precision: float,
 ) -> tuple[Floats, int]:
     """Gauss–Seidel sweeps of (1). It gives the fields of `Movement`."""
-    starts, players, sources, values = slopes
+    starts, sources, values = slopes
     least_shifts, most_shifts, radii, most_inward = region
     points, player_count = residuals.shape
     shifts = residuals.copy()
@@ -147,9 +156,11 @@ def _sweep(
             if has_stopped[k]:
                 continue
             for i in range(player_count):
-                change[i] = residuals[k, i] - shifts[k, i]
-            for slope in range(starts[k], starts[k + 1]):
-                change[players[slope]] += values[slope] * coordinates[sources[slope]]
+                total = residuals[k, i] - shifts[k, i]
+                coordinate = k * player_count + i
+                for slope in range(starts[coordinate], starts[coordinate + 1]):
+                    total += values[slope] * coordinates[sources[slope]]
+                change[i] = total
             share = 1.0  # Of the change, that keeps the point within its range.
             for i in range(player_count):
                 limit = most_shifts[k, i] if change[i] > 0.0 else least_shifts[k, i]

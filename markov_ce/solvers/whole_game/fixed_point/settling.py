@@ -132,15 +132,17 @@ class Settling:
 
             was_undone = self._was_undone(residuals, is_used)
             self._adapt_radius(was_undone)
-            self._adapt_switching_cost(residual, was_undone)
+            depths = self._depths()
+            self._adapt_switching_cost(residual, was_undone, depths)
             self._incumbents = step.answers.lotteries
+            region = self._region(is_used, depths)
             self._last_movement = policy_iteration_step(
-                stage, self._directions, step.answers, threats, residuals, self._region(is_used)
+                stage, self._directions, step.answers, threats, residuals, region
             )
             self._points = self._within_range(self._points + self._last_movement.shifts)
 
     def _within_range(self, points: Floats) -> Floats:
-        return np.clip(points, self._least, self._most)
+        return points.clip(self._least, self._most)
 
     def _start_again(self, step: InnerStep) -> None:
         """A set has emptied or filled, so the lotteries' continuation values mean nothing now."""
@@ -171,7 +173,7 @@ class Settling:
         else:
             self._radius = min(2 * self._radius, self._largest_radius)
 
-    def _adapt_switching_cost(self, residual: float, was_undone: bool) -> None:
+    def _adapt_switching_cost(self, residual: float, was_undone: bool, depths: Floats) -> None:
         horizon = self._stage.effective_horizon
         step_share = 1.0 if was_undone else self._last_movement.passes / horizon
         self._waited += min(max(step_share, _LEAST_WAIT), 1.0)
@@ -182,7 +184,7 @@ class Settling:
             self._cost_share *= _COST_GROWTH
             self._residual_to_halve = residual
             self._waited = 0.0
-        depth_a_step = max(self._depths().mean() / horizon, self._tie_weight)
+        depth_a_step = max(depths.mean() / horizon, self._tie_weight)
         self._switching_cost = float(min(self._cost_share * depth_a_step, _LARGEST_COST))
 
     def _depths(self) -> Floats:
@@ -190,10 +192,10 @@ class Settling:
         heights = (self._points * self._directions.vectors).sum(axis=1)
         return np.fmax(self._bounded.outer.bounds - heights, 0.0)
 
-    def _region(self, is_used: Bools) -> TrustRegion:
+    def _region(self, is_used: Bools, depths: Floats) -> TrustRegion:
         return TrustRegion(
             least_shifts=self._least - self._points,
             most_shifts=self._most - self._points,
             radii=np.where(is_used, self._radius, np.inf),
-            most_inward=max(self._depths().max(), _INWARD_SHARE * self._stage.effective_horizon),
+            most_inward=max(depths.max(), _INWARD_SHARE * self._stage.effective_horizon),
         )

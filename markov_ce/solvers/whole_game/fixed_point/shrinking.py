@@ -11,6 +11,10 @@ cuts, and so is each threat. So if every cut `k` falls by `f(k)`, then cut `j` m
     f(j) = min over joint actions a of  slack(j, a) + Σ_k weight(j, a, k) f(k)                  (1)
 
 where `slack(j, a)` is how far the Lagrangian of `a` now lies below cut `j`.
+
+With public recommendations, a joint action is given up as soon as it is shown to be no better than
+the best. That leaves it no slack, and it may then hold the cut up. So if the cuts fall slowly, the
+programs go on until each joint action is some *headroom* short of the best, or is solved.
 """
 
 from collections.abc import Iterator
@@ -19,11 +23,11 @@ from typing import NamedTuple
 import numpy as np
 
 from markov_ce._support.arrays import Bools, Floats, Ints, spans, starts_of
-from markov_ce._support.kernels import in_place_kernel
-from markov_ce.solvers.whole_game.geometry.outer import OuterSets
+from markov_ce._support.kernels import in_place_kernel, tiered_kernel
+from markov_ce.solvers.whole_game.geometry.outer import OuterSets, Supports
 from markov_ce.solvers.whole_game.problem.rounding import coarseness_of
 from markov_ce.solvers.whole_game.problem.stage import Stage
-from markov_ce.solvers.whole_game.programs.sensitivity import direction_terms
+from markov_ce.solvers.whole_game.programs.sensitivity import Terms, direction_terms
 from markov_ce.solvers.whole_game.programs.step import OuterStep, outer_step
 
 # Plain passes are quicker than (1) if that has more terms than this, or than the second figure
@@ -41,6 +45,9 @@ _STILL_ROUNDINGS = 100
 # that their own errors do not pass for a cut that is still falling.
 _PROGRAM_SHARE = 1 / 4
 _SWEEP_SHARE = 1 / 2
+# After so many passes the programs get headroom: this share of the fall that may be still to come.
+_USUAL_PASSES = 4
+_HEADROOM_SHARE = 0.3
 
 
 class _Falls(NamedTuple):
@@ -52,6 +59,14 @@ class _Falls(NamedTuple):
     cuts: Ints  # By term: k.
     weights: Floats  # By term.
     limits: Floats  # By cut: a fall that would leave its set empty.
+
+
+class _Threats(NamedTuple):
+    """A credible threat to player `i` is the cut along `−e_i`, and falls with it."""
+
+    values: Floats  # [S, n]
+    first_cuts: Ints  # By state: the cut along `−e_0`.
+    are_credible: bool
 
 
 def shrunk(
@@ -67,9 +82,17 @@ def shrunk(
     `usable` and `minmax` are as for `outer_step`. The result has the last pass's answers.
     """
     directions = outer.directions
-    for _ in budget:
-        next_sets = outer.indexed_sets
-        step = outer_step(stage, next_sets, minmax, usable, directions, _PROGRAM_SHARE * tolerance)
+    headroom = 0.0
+    for passes_taken, _ in enumerate(budget, start=1):
+        step = outer_step(
+            stage,
+            outer.indexed_sets,
+            minmax,
+            usable,
+            directions,
+            _PROGRAM_SHARE * tolerance,
+            headroom,
+        )
         usable = step.usable
         falls = np.maximum(outer.bounds - step.outer.bounds, 0.0)
         rounding = stage.rounding * coarseness_of(stage, outer.sets.least, outer.sets.most)
@@ -79,6 +102,8 @@ def shrunk(
 
         bounds = np.minimum(outer.bounds, step.outer.bounds)
         if is_falling and not has_emptied and _is_worth_reusing(stage, outer, usable):
+            if passes_taken >= _USUAL_PASSES:
+                headroom = _HEADROOM_SHARE * stage.effective_horizon * float(np.nanmax(falls))
             equations = _equations(stage, outer, step, minmax, rounding)
             _sweep(equations, _sweeps(stage, equations), _SWEEP_SHARE * tolerance, falls)
             # A fall has the rounding of the old bound, which may be far larger than the new one.
@@ -113,32 +138,63 @@ def _equations(
 
     next_states = stage.next_states[terms.signals]
     supports = outer.supports(next_states, terms.coefficients)
-    threats = outer.sets.least if minmax is None else minmax
-    allowances = (abs(terms.coefficients) + terms.threat_weights) * rounding[next_states, None]
-    threat_terms = terms.threat_weights * threats[next_states]
-    term_values = supports.bounds + (allowances - threat_terms).sum(axis=1)
-    slacks = outer.bounds[choice_cuts] - terms.constants
-    slacks -= np.bincount(terms.owners, term_values, len(choice_cuts))
-    slacks -= rounding[directions.states[choice_cuts]]
-
-    cuts = supports.cuts
-    weights = supports.weights
-    if minmax is None:  # A credible threat to player i is the cut along −e_i, and falls with it.
-        threat_cuts = directions.starts[next_states, None] + np.arange(stage.num_players)
-        cuts = np.hstack([cuts, threat_cuts])
-        weights = np.hstack([weights, terms.threat_weights])
-    kept = np.flatnonzero(weights)
-    owners = terms.owners[kept // weights.shape[1]]
+    credible = minmax is None
+    threats = _Threats(outer.sets.least if minmax is None else minmax, directions.starts, credible)
+    slacks = outer.bounds[choice_cuts] - terms.constants - rounding[directions.states[choice_cuts]]
+    term_starts, cuts, weights = _weighted_cuts(
+        terms, next_states, supports, threats, rounding, slacks
+    )
     widths = (outer.sets.most - outer.sets.least).sum(axis=1)
     return _Falls(
         choice_starts=starts_of(np.diff(usable_starts)[directions.states]),
         slacks=slacks,
-        term_starts=starts_of(np.bincount(owners, minlength=len(choice_cuts))),
-        cuts=cuts.ravel()[kept],
-        weights=weights.ravel()[kept],
+        term_starts=term_starts,
+        cuts=cuts,
+        weights=weights,
         # A set's widths add up to at least its diameter, so twice that is surely past it.
         limits=2 * widths[directions.states],
     )
+
+
+@tiered_kernel
+def _weighted_cuts(
+    terms: Terms,
+    next_states: Ints,
+    supports: Supports,
+    threats: _Threats,
+    rounding: Floats,
+    slacks: Floats,
+) -> tuple[Ints, Ints, Floats]:
+    """The `term_starts`, `cuts` and `weights` of (1). It takes each term's value from `slacks`.
+
+    `next_states` and `supports` go by the Lagrangians' `terms`, and `rounding` by state.
+    """
+    starts = np.zeros(len(slacks) + 1, np.int64)
+    cuts = np.empty(2 * supports.cuts.size, np.int64)
+    weights = np.empty(len(cuts))
+    count = 0
+    term = 0
+    for choice in range(len(slacks)):
+        total = 0.0
+        while term < len(next_states) and terms.owners[term] == choice:
+            t = next_states[term]
+            total += supports.bounds[term]
+            for i in range(supports.cuts.shape[1]):
+                threat_weight = terms.threat_weights[term, i]
+                allowance = (abs(terms.coefficients[term, i]) + threat_weight) * rounding[t]
+                total += allowance - threat_weight * threats.values[t, i]
+                if supports.weights[term, i] != 0.0:
+                    cuts[count] = supports.cuts[term, i]
+                    weights[count] = supports.weights[term, i]
+                    count += 1
+                if threats.are_credible and threat_weight != 0.0:
+                    cuts[count] = threats.first_cuts[t] + i
+                    weights[count] = threat_weight
+                    count += 1
+            term += 1
+        slacks[choice] -= total
+        starts[choice + 1] = count
+    return starts, cuts[:count], weights[:count]
 
 
 def _sweeps(stage: Stage, equations: _Falls) -> int:

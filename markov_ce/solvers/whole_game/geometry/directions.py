@@ -30,13 +30,15 @@ class Directions(NamedTuple):
     vectors: Floats  # [N, n], of length 1.
     # [N]: each state's, in an order that keeps neighbours together. For two players it is by angle.
     tour: Ints
+    tie_breaks: Floats  # [N]: the tie-break score of each one's point.
 
     @classmethod
     def of(cls, states: Ints, vectors: Floats, num_states: int) -> Self:
         """From each direction's state and vector. `states` must be sorted."""
         starts = starts_of(np.bincount(states, minlength=num_states))
         tour = np.lexsort((_tour_keys(vectors), states))
-        return cls(starts, states, np.ascontiguousarray(vectors), tour)
+        tie_breaks = _tie_breaks(np.arange(len(states)) - starts[states], vectors.shape[1])
+        return cls(starts, states, np.ascontiguousarray(vectors), tour, tie_breaks)
 
     @classmethod
     def shared(cls, vectors: Floats, num_states: int) -> Self:
@@ -47,6 +49,19 @@ class Directions(NamedTuple):
     def reduce_by_state(self, reduction: np.ufunc, values: Floats | Bools) -> Floats:
         """Combine `values[N, ...]` within each state, as by `np.maximum`."""
         return reduction.reduceat(values, self.starts[:-1])
+
+
+def _tie_breaks(ranks: Ints, players: int) -> Floats:
+    """Scores that keep policies to few points, by the directions' `ranks` within their states.
+
+    The first two after the axes score highest. In `solve_best` those are usually the objective's
+    and the welfare's. Among the rest, an older direction scores higher.
+    """
+    past_axes = ranks - 2 * players
+    is_favoured = (past_axes == 0) | (past_axes == 1)
+    favoured_scores = 1 - past_axes / 10  # 1 and 0.9.
+    scores_by_age = 1 / (ranks + 2)  # 1/2, 1/3 and so on.
+    return np.where(is_favoured, favoured_scores, scores_by_age)
 
 
 def _tour_keys(vectors: Floats) -> Floats:

@@ -47,19 +47,14 @@ class Sets(NamedTuple):
 def hulls(directions: Directions, points: Floats) -> Sets:
     """Each state's convex hull of its `points[N, n]`, where point `k` belongs to direction `k`.
 
-    The points also get tie-break scores, so that policies keep to few of them, and their automata
-    are small. A state's first two points after the axes score highest. In `solve_best` those are
-    usually the objective's and the welfare's. Among the rest, an older point scores higher.
+    Each point takes its direction's tie-break score.
     """
-    ranks = np.arange(len(points)) - directions.starts[directions.states]
-    past_axes = ranks - 2 * points.shape[1]
-    is_favoured = (past_axes == 0) | (past_axes == 1)
-    favoured_scores = 1 - past_axes / 10  # 1 and 0.9.
-    scores_by_age = 1 / (ranks + 2)  # 1/2, 1/3 and so on.
-    tie_breaks = np.where(is_favoured, favoured_scores, scores_by_age)
+    columns = np.empty((points.shape[1] + 1, len(points)))
+    columns[:-1] = points.T
+    columns[-1] = directions.tie_breaks
     return Sets(
         starts=directions.starts,
-        columns=np.vstack([points.T, tie_breaks]).copy(order="C"),
+        columns=columns,
         are_cuts=False,
         least=directions.reduce_by_state(np.minimum, points),
         most=directions.reduce_by_state(np.maximum, points),
@@ -145,7 +140,8 @@ def _farthest_of_many(columns: Floats, first: int, end: int, vector: Floats, lea
 
 def farthest_points(sets: Sets, states: Ints, vectors: Floats, tie_weight: float = 0.0) -> Ints:
     """The index of the farthest point of each of the `states`' hulls, along its `vectors[m, n]`."""
-    with_ties = np.c_[vectors, np.full(len(vectors), tie_weight)].copy(order="C")
+    with_ties = np.full((len(vectors), len(sets.columns)), tie_weight)
+    with_ties[:, :-1] = vectors
     return _farthest_points(sets.starts, sets.columns, states, with_ties)
 
 

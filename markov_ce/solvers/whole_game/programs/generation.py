@@ -77,6 +77,8 @@ class Task(NamedTuple):
     feasibility_tolerance: float  # By how much it may break an incentive constraint.
     incumbents: Lotteries  # By direction. They may be empty.
     switching_cost: float
+    # In public, a joint action is given up once it is shown to be this far short of the best.
+    headroom: float = 0.0
 
 
 class Workspace(NamedTuple):
@@ -155,21 +157,22 @@ def solve_states(
                     if first >= options:
                         first -= options
                     end = first + 1
+                to_beat = max(value - task.headroom, null_score)
                 if turn > 0:
                     incumbent_size = 0
-                    if pricing.unconstrained[first] <= value + task.optimality_tolerance:
+                    if pricing.unconstrained[first] <= to_beat + task.optimality_tolerance:
                         bound = max(
                             bound,
                             pricing.unconstrained[first] + _LAGRANGIAN_ROUNDINGS * stage.rounding,
                         )
                         continue
-                own_bound, is_better = _solve_program(
-                    stage, lookahead, task, work, first, end, incumbent, incumbent_size, value
+                own_bound, has_lottery = _solve_program(
+                    stage, lookahead, task, work, first, end, incumbent, incumbent_size, to_beat
                 )
                 if basis.halt[0]:
                     return
                 bound = max(bound, own_bound)
-                if is_better:
+                if has_lottery and (to_beat == value or basis.duals[0] > value):
                     value = basis.duals[0]
                     best_option = first
                     # This lottery takes the place of any that the direction has so far.

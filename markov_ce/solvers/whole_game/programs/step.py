@@ -56,11 +56,12 @@ def outer_step(
     usable: Bools,
     directions: Directions,
     tolerance: float,
+    headroom: float = 0.0,
 ) -> OuterStep:
     """Cuts along `directions`, which may be loose by `tolerance`.
 
     They are true if `next_sets` are outer sets, `minmax` is a lower bound, and the rows that are
-    not `usable` are in no equilibrium.
+    not `usable` are in no equilibrium. `headroom` is as in `Task`.
     """
     threats = next_sets.least if minmax is None else minmax
     lookahead = look_ahead(stage, next_sets, threats, usable, credible=minmax is None)
@@ -74,6 +75,7 @@ def outer_step(
         feasibility_tolerance=infeasibility,
         incumbents=Lotteries.empty(len(directions.states)),
         switching_cost=0.0,
+        headroom=headroom,
     )
     answers = solve_programs(stage, lookahead, task)
     return OuterStep(_outer_sets(stage, directions, answers.bounds), answers, lookahead.usable)

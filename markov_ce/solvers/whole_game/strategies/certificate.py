@@ -28,6 +28,9 @@ from markov_ce.solvers.whole_game.programs.operator import (
 )
 from markov_ce.solvers.whole_game.strategies.strategies import EVERYONE, Strategies
 
+# For up to this many points, a dense system takes less time than setting up a sparse one.
+_MOST_DENSE = 100
+
 
 class Certificate(NamedTuple):
     """In working units."""
@@ -53,12 +56,21 @@ def _infinite_horizon(stage: Stage, step: Strategies) -> Certificate:
     discounts = stage.tables.discounts
     rewards, moves = _obedient_play(stage, step, len(step.states))
     by_player = [
-        refined_fixed_point(discount * moves, own_rewards)
+        _discounted_sums(moves, own_rewards, discount)
         for discount, own_rewards in zip(discounts, rewards.T, strict=True)
     ]
     values = np.transpose(by_player)
     gains = _largest_gains(stage, step, values, step.threats)
     return Certificate(rewards + discounts * (moves @ values), gains / (1 - discounts))
+
+
+def _discounted_sums(moves: sparse.csr_array, rewards: Floats, discount: float) -> Floats:
+    """`v = rewards + discount · moves @ v`, to the last digits."""
+    if len(rewards) > _MOST_DENSE:
+        return refined_fixed_point(discount * moves, rewards)
+    system = np.eye(len(rewards)) - discount * moves.toarray()
+    values = np.linalg.solve(system, rewards)
+    return values + np.linalg.solve(system, rewards - system @ values)
 
 
 def _finite_horizon(problem: Problem, steps: list[Strategies]) -> Certificate:
