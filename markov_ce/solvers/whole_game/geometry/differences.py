@@ -45,3 +45,18 @@ def own_offsets(outer: OuterSets, points: Floats, margin: float) -> WantedDirect
     supports = (directions.vectors * points[farthest]).sum(axis=1)
     touching = OuterSets(directions, supports + outer.rounding, outer.rounding)
     return corner_offsets(touching, points, margin)
+
+
+def bisectors(outer: OuterSets, wanted: WantedDirections) -> WantedDirections:
+    """The directions halfway from each wanted one to each of the `n` cuts that now bound it.
+
+    Cutting a corner off leaves new corners, and these are about what those would want a round
+    later. Each has the error of the direction that it comes from.
+    """
+    players = wanted.vectors.shape[1]
+    vectors = wanted.vectors / np.linalg.norm(wanted.vectors, axis=1, keepdims=True)
+    cuts = outer.supports(wanted.states, vectors).cuts
+    sums = vectors[:, None] + outer.directions.vectors[cuts]
+    return WantedDirections(
+        wanted.states.repeat(players), sums.reshape(-1, players), wanted.errors.repeat(players)
+    )

@@ -29,6 +29,8 @@ from markov_ce.solvers.whole_game.refinement.tracing import traced_directions
 from markov_ce.solvers.whole_game.strategies.automata import Start, automaton_of
 from markov_ce.solvers.whole_game.strategies.certificate import certify
 
+# A round's iteration is as precise as this share of the last error, since its multipliers steer.
+_ERROR_PRECISION = 1 / 20
 # Once the objective is within its tolerance, a fairer start may take this many more rounds.
 _FAIR_ROUNDS = 12
 # A policy that misses only its target gap ends the search, once there are this many. Such a gap
@@ -73,7 +75,7 @@ class ObjectiveSearch:
         self._run = run
         self._weights = weights
         self.accuracy = accuracy_of(problem, tolerance, weights)
-        self._rounds = Rounds(problem, run, self.accuracy)
+        self._rounds = Rounds(problem, run, self.accuracy, _ERROR_PRECISION)
         self._selection = Selection(problem, self.accuracy, weights)
         self._first_vectors = self._selection.first_vectors()
         self._value_set_aside = -np.inf

@@ -39,7 +39,6 @@ _SLOW_SHARE = 0.8
 # An iteration's *precision* is how near to its fixed point it is run. At first that is a share of
 # the game's length, and then of the last error, but it need not be below a share of the tolerance.
 _FIRST_PRECISION = 1 / 50
-_ERROR_PRECISION = 1 / 20
 _TOLERANCE_PRECISION = 1 / 8
 # It is divided by these after a round that adds no direction, and while progress is slow.
 _STUCK_SHARPENING = 10
@@ -56,15 +55,19 @@ _BYTES_A_ROW = 2
 
 
 class Rounds:
-    """One run's rounds. `reason` says which limit ended them, if one did."""
+    """One run's rounds. `reason` says which limit ended them, if one did.
+
+    An iteration's precision is `error_share` times the error of the round before.
+    """
 
     solver: SetSolver
 
-    def __init__(self, problem: Problem, run: Run, accuracy: Accuracy) -> None:
+    def __init__(self, problem: Problem, run: Run, accuracy: Accuracy, error_share: float) -> None:
         self.problem = problem
         self.accuracy = accuracy
         self.reason: StopReason = "max_iterations"
         self._run = run
+        self._error_share = error_share
         # A state starts with about `2n` axes, the objective's direction, and `n` tilts of that.
         directions_a_state = 3 * problem.num_players + 1
         first_directions = problem.spec.steps * problem.num_states * directions_a_state
@@ -81,6 +84,10 @@ class Rounds:
         self._has_next_round = False
         self._round_began = 0.0
         self._set_aside: list[Round] = []
+
+    def expect_one_round(self) -> None:
+        """The first directions may suffice, so let the first round be as precise as a last one."""
+        self._precision = _TOLERANCE_PRECISION * self.accuracy.distance
 
     def outer_rounds(self, first_vectors: Floats) -> Iterator[list[OuterStep]]:
         """Each round's outer sets. The first has these directions in every step and state.
@@ -140,7 +147,7 @@ class Rounds:
             self._precision /= _STUCK_SHARPENING
         elif self.is_slow:
             self._precision /= _SLOW_SHARPENING
-        needed = max(_ERROR_PRECISION * distance, _TOLERANCE_PRECISION * self.accuracy.distance)
+        needed = max(self._error_share * distance, _TOLERANCE_PRECISION * self.accuracy.distance)
         self._precision = min(self._precision, needed)
         self._errors.append(error)
         self._has_next_round = True

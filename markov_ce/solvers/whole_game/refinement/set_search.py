@@ -14,7 +14,7 @@ from markov_ce.envs.tabular.relevance import ever_reached
 from markov_ce.solvers.core.run import Run, Step
 from markov_ce.solvers.core.solution import StopReason
 from markov_ce.solvers.whole_game.fixed_point.protocol import Round, Shortfall
-from markov_ce.solvers.whole_game.geometry.differences import corner_offsets, own_offsets
+from markov_ce.solvers.whole_game.geometry.differences import bisectors, corner_offsets, own_offsets
 from markov_ce.solvers.whole_game.geometry.directions import (
     WantedDirections,
     axes,
@@ -25,6 +25,7 @@ from markov_ce.solvers.whole_game.geometry.outer import OuterSets
 from markov_ce.solvers.whole_game.problem.problem import Problem
 from markov_ce.solvers.whole_game.programs.step import OuterStep
 from markov_ce.solvers.whole_game.refinement.accuracy import accuracy_of
+from markov_ce.solvers.whole_game.refinement.repeated import guessed_directions
 from markov_ce.solvers.whole_game.refinement.rounds import Rounds
 from markov_ce.solvers.whole_game.strategies.certificate import certify
 from markov_ce.solvers.whole_game.strategies.strategies import Strategies
@@ -36,8 +37,14 @@ THINNING_MARGINS = 4
 _STATE_SHARE = 0.95
 # A round aims at this share of that, so as not to fall just short.
 _AIMED_SHARE = 0.7
+# A round's iteration need only be as precise as this share of the last error.
+_ERROR_PRECISION = 1 / 4
 # A new direction leaves about this share of the error at its corner.
 _ERROR_LEFT = 0.25
+# A corner gets its bisectors too if its error must be cut by more than the first factor, and is
+# over the second share of the largest.
+_BISECTED_FACTOR = 2
+_BISECTED_SHARE = 0.2
 # The directions that a round leaves out have between these shares of the total error.
 _LEAST_SPARED = 0.03
 _MOST_SPARED = 0.6
@@ -72,7 +79,7 @@ class SetSearch:
         self._problem = problem
         self._run = run
         self.accuracy = accuracy_of(problem, tolerance, None)
-        self._rounds = Rounds(problem, run, self.accuracy)
+        self._rounds = Rounds(problem, run, self.accuracy, _ERROR_PRECISION)
         self._goal = _STATE_SHARE * self.accuracy.tolerance
         # How many times the tolerance each state's error may be.
         self._leniency = _default_leniency(problem) if tolerance is None else None
@@ -91,7 +98,12 @@ class SetSearch:
 
     def _steps(self, target_gap: float) -> Iterator[Step]:
         rounds = self._rounds
-        for outer in rounds.outer_rounds(axes(self._problem.num_players)):
+        first_vectors = guessed_directions(self._problem, self.accuracy.distance)
+        if first_vectors is None:
+            first_vectors = axes(self._problem.num_players)
+        else:
+            rounds.expect_one_round()
+        for outer in rounds.outer_rounds(first_vectors):
             solved = rounds.estimated(outer, self._shortfall(outer))
             error = self._error(outer[0].outer, solved.inner[0].answers.points)
             rounds.set_aside(solved)
@@ -143,7 +155,21 @@ class SetSearch:
             outer_points = [step.answers.points for step in solved.outer]
             sources.append(self._wanted_directions(solved.outer, outer_points))
         share = _AIMED_SHARE * self._goal / error
-        self._rounds.refine(error, [self._enough_of(by_step, share) for by_step in sources])
+        sources = [self._enough_of(by_step, share) for by_step in sources]
+        sources.append(self._bisectors(solved.outer, sources[0], error))
+        self._rounds.refine(error, sources)
+
+    def _bisectors(
+        self, outer: list[OuterStep], by_step: list[WantedDirections], error: float
+    ) -> list[WantedDirections]:
+        """More directions at the worst corners, which one each would not mend. They save rounds."""
+        share = max(_BISECTED_FACTOR * self._goal / error, _BISECTED_SHARE)
+        least_error = share * largest_error(by_step)
+        found = []
+        for step, wanted in zip(outer, by_step, strict=True):
+            halves = bisectors(step.outer, wanted.above(least_error))
+            found.append(halves._replace(errors=_ERROR_LEFT * halves.errors))
+        return found
 
     def _wanted_directions(
         self, outer: list[OuterStep], points: list[Floats]

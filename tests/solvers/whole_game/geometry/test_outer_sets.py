@@ -5,7 +5,8 @@ import pytest
 from scipy.optimize import linprog
 from scipy.spatial import HalfspaceIntersection
 
-from markov_ce.solvers.whole_game.geometry.directions import Directions, axes
+from markov_ce.solvers.whole_game.geometry.differences import bisectors
+from markov_ce.solvers.whole_game.geometry.directions import Directions, WantedDirections, axes
 from markov_ce.solvers.whole_game.geometry.hulls import distances
 from markov_ce.solvers.whole_game.geometry.outer import OuterSets
 
@@ -106,3 +107,10 @@ def test_flat_small_and_empty_sets_have_no_fan_beside_one_that_has():
     # Each cut touches its set, so it is its own direction's support.
     found = outer.supports(states.repeat(2), normals.repeat(2, axis=0))
     assert found.bounds == pytest.approx(bounds.repeat(2), abs=1e-10, nan_ok=True)
+
+
+def test_a_corners_bisectors_lie_halfway_to_its_two_cuts():
+    square = OuterSets(Directions.shared(axes(2), 1), np.ones(4), ROUNDING)
+    wanted = WantedDirections(STATE, 7 * np.array([[np.cos(0.4), np.sin(0.4)]]), np.ones(1))
+    across, up = bisectors(square, wanted).vectors.T
+    assert sorted(np.arctan2(up, across)) == pytest.approx([0.2, 0.2 + np.pi / 4])
