@@ -56,15 +56,19 @@ def equilibrium_polygon(problem: Problem, precision: float) -> Floats:
     discount = float(tables.discounts[0])
     played = problem.played
     gains = np.empty(tables.rewards.shape)
+    minmax = np.empty(2)
     for i, own_rewards in enumerate(tables.rewards):
         table = np.where(played, own_rewards, -np.inf).reshape(problem.spec.action_counts)
         best_replies = np.broadcast_to(table.max(axis=i, keepdims=True), table.shape)
         gains[i] = best_replies.ravel() - own_rewards
+        minmax[i] = best_replies.ravel()[played].min() / (1 - discount)
     rewards = np.ascontiguousarray(tables.rewards.T[played])
     premiums = np.ascontiguousarray(gains.T[played] / discount)
     candidates = np.empty((4 * len(rewards), 2))
     vertices = np.empty((_MOST_VERTICES, 2))
-    count = _iterate(rewards, premiums, discount, precision, np.empty(2), candidates, vertices)
+    count = _iterate(
+        rewards, premiums, minmax, discount, precision, np.empty(2), candidates, vertices
+    )
     return vertices[:count]
 
 
@@ -81,6 +85,7 @@ def _is_repeated_in_public(problem: Problem) -> bool:
 def _iterate(
     rewards: Floats,
     premiums: Floats,
+    minmax: Floats,
     discount: float,
     precision: float,
     floors: Floats,
@@ -89,7 +94,9 @@ def _iterate(
 ) -> int:
     """Write the polygon's `vertices`, and give their number.
 
-    `premiums[a, i]` is `floor_i(a) − T_i`. `floors[2]` and `candidates[4 J, 2]` are working room.
+    `premiums[a, i]` is `floor_i(a) − T_i`. No threat is below a player's `minmax` value in pure
+    actions, and knowing that saves patient players hundreds of passes. `floors[2]` and
+    `candidates[4 J, 2]` are working room.
     """
     for a in range(len(rewards)):
         for i in range(2):
@@ -111,8 +118,8 @@ def _iterate(
 
         found = 0
         for a in range(len(rewards)):
-            floors[0] = first_threat + premiums[a, 0]
-            floors[1] = second_threat + premiums[a, 1]
+            floors[0] = max(first_threat, minmax[0]) + premiums[a, 0]
+            floors[1] = max(second_threat, minmax[1]) + premiums[a, 1]
             found += _candidates(
                 rewards[a], floors, discount, precision, vertices[:count], candidates[found:]
             )
