@@ -1,11 +1,13 @@
 """`solve_best` and `payoff_set` on one core, on economists' models and beside QuantEcon.
 
-The two sides of a ratio take turns, and their best times count. It takes about five minutes.
+The two sides of a ratio take turns, and their best times count. It takes about four minutes. With
+`games`, it stops before the garnets with ten times the states.
 """
 
 import itertools
 import math
 import statistics
+import sys
 import time
 
 import numpy as np
@@ -13,6 +15,9 @@ from methods import garnet, peak_gigabytes, race, worker
 
 RISKS = [(2, 20), (2, 200), (5, 20), (9, 15)]
 ONE = {"threads": 1}
+# A call that takes fewer seconds than this is timed so many times more.
+QUICK = 1.5
+MORE_TURNS = 4
 DILEMMA = np.array([[9.0, 1], [10, 3]])
 ABREU_SANNIKOV = [[16, 3, 0], [21, 10, -1], [9, 5, -5]], [[9, 13, 3], [1, 4, 0], [0, -4, -15]]
 
@@ -37,7 +42,7 @@ def against_quantecon(payoffs, discount):
     moves = np.ones((1, *payoffs.shape[:2], 1))
     game = mc.TabularGame.from_arrays(payoffs[None], moves, horizon=math.inf, discount=discount)
     times = []
-    for _ in range(4):
+    for _ in range(1 + MORE_TURNS):
         began = time.perf_counter()
         hull = RepeatedGame(NormalFormGame(payoffs), discount).equilibrium_payoffs()
         between = time.perf_counter()
@@ -48,8 +53,27 @@ def against_quantecon(payoffs, discount):
     return *np.min(times, axis=0), abs(apart).max()
 
 
-def endless_garnet(states, discount):
-    return "garnet", {"states": states, "actions": 3, "horizon": math.inf, "discount": discount}
+def compile_kernels():
+    """Kernels that are not in the cache would otherwise be interpreted on the smaller games."""
+    import markov_ce as mc
+    from markov_ce._support.tiers import forced_tier
+
+    with forced_tier("compiled"):
+        for firms in (2, 3):
+            game = mc.make_game("cournot", firms=firms, quantities=3)
+            mc.solve_best(game)
+            mc.payoff_set(game, recommendations="public")
+        mc.solve_best(mc.make_game("chicken", horizon=2))
+
+
+def best_time(*side):
+    [first] = race(side, turns=1)
+    return min(first, *race(side, turns=MORE_TURNS)) if first < QUICK else first
+
+
+def endless_garnet(states, discount, players=2, actions=3):
+    name, options = garnet(players, actions, states, math.inf)
+    return name, {**options, "discount": discount}
 
 
 def cournot(discount):
@@ -61,6 +85,7 @@ SETS = [("risk_sharing", {"endowments": k, "grid": grid}) for k, grid in RISKS]
 SETS += [cournot(0.8), cournot(0.99)]
 SETS += [endless_garnet(*case) for case in [(5, 0.9), (5, 0.99), (20, 0.9), (100, 0.9)]]
 SETS += [("noisy_dilemma", {"discount": discount}) for discount in (0.9, 0.99)]
+SETS += [("cournot", {"firms": 3, "quantities": 5}), endless_garnet(3, 0.9, players=3, actions=2)]
 SETS += [("pricing", {"horizon": math.inf}), garnet(2, 2, 3000, 1)]
 BESTS = [("chicken", {"horizon": math.inf, "discount": discount}) for discount in (0.999, 0.9999)]
 BESTS += [("quality_ladder", {"levels": 10, "investments": 5})]
@@ -71,12 +96,14 @@ BESTS += [("coin_game", {}), garnet(2, 4, 1000, 5), garnet(3, 3, 50, 5), garnet(
 
 def main():
     with worker() as one:
+        one.apply(compile_kernels)
         for method, games in [("solve_best", BESTS), ("payoff_set", SETS)]:
-            race((one, method, *games[0], ONE), turns=1)
             for game in games:
                 kinds = ["private"] + ["public"] * (method == "payoff_set" and game != SETS[-1])
-                sides = ((one, method, *game, {**ONE, "recommendations": kind}) for kind in kinds)
-                times = zip(kinds, race(*sides, turns=1), strict=True)
+                times = [
+                    (kind, best_time(one, method, *game, {**ONE, "recommendations": kind}))
+                    for kind in kinds
+                ]
                 print(method, game, ", ".join(f"{kind} {t:.2g} s" for kind, t in times), flush=True)
         ratios = []
         for label, *game in repeated_games():
@@ -84,6 +111,8 @@ def main():
             ratios.append(ours / peer)
             print(f"{label}: {ours:.3g} s, QuantEcon {peer:.3g} s, sets {apart:.1e} apart")
         print(f"In geometric mean, {statistics.geometric_mean(ratios):.3g} times QuantEcon's time")
+    if "games" in sys.argv:
+        return
 
     for method, monitoring in itertools.product(
         ["solve_best", "payoff_set"], ["actions", "states"]
