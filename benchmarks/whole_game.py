@@ -71,7 +71,7 @@ def best_time(*side):
     return min(first, *race(side, turns=MORE_TURNS)) if first < QUICK else first
 
 
-def endless_garnet(states, discount, players=2, actions=3):
+def infinite_horizon_garnet(states, discount, players=2, actions=3):
     name, options = garnet(players, actions, states, math.inf)
     return name, {**options, "discount": discount}
 
@@ -83,9 +83,12 @@ def cournot(discount):
 
 SETS = [("risk_sharing", {"endowments": k, "grid": grid}) for k, grid in RISKS]
 SETS += [cournot(0.8), cournot(0.99)]
-SETS += [endless_garnet(*case) for case in [(5, 0.9), (5, 0.99), (20, 0.9), (100, 0.9)]]
+SETS += [infinite_horizon_garnet(*case) for case in [(5, 0.9), (5, 0.99), (20, 0.9), (100, 0.9)]]
 SETS += [("noisy_dilemma", {"discount": discount}) for discount in (0.9, 0.99)]
-SETS += [("cournot", {"firms": 3, "quantities": 5}), endless_garnet(3, 0.9, players=3, actions=2)]
+SETS += [
+    ("cournot", {"firms": 3, "quantities": 5}),
+    infinite_horizon_garnet(3, 0.9, players=3, actions=2),
+]
 SETS += [("pricing", {"horizon": math.inf}), garnet(2, 2, 3000, 1)]
 BESTS = [("chicken", {"horizon": math.inf, "discount": discount}) for discount in (0.999, 0.9999)]
 BESTS += [("quality_ladder", {"levels": 10, "investments": 5})]

@@ -68,6 +68,7 @@ def support(
     """The support of state `s`'s set along `vector[n + 1]`, and the index of a point that has it.
 
     That point is written to `point[n + 1]`. A corner of cuts has the index `NO_POINT`.
+    `corner` must have room for as many cuts as the set has cuts or points.
     """
     first = sets.starts[s]
     end = sets.starts[s + 1]

@@ -2,7 +2,7 @@
 
 With private recommendations a state has one program for each direction. The directions are taken in
 their `tour`, so that each starts from a basis that was optimal nearby. With public ones each
-joint action has a program of its own, which has only to beat the best value so far.
+joint action has a program of its own, which need only beat the best value so far, less a headroom.
 
 A direction may have an *incumbent*: the lottery that it had in the last pass of an iteration. The
 incumbent's outcomes are offered first, and score a bonus, the *switching cost*. So they stay unless
@@ -96,7 +96,7 @@ def most_columns(stage: Stage) -> int:
 
 
 def new_workspace(stage: Stage, most_cuts: int, halt: Bools) -> Workspace:
-    """For next sets of at most so many cuts. Once `halt[0]` is set, the kernel gives up."""
+    """For next sets of up to so many cuts or points. Once `halt[0]` is set, the kernel gives up."""
     most = most_columns(stage)
     basis = new_basis(stage.num_players, stage.most_actions, most, halt)
     pricing = new_pricing(stage, most_cuts, most)
@@ -172,6 +172,7 @@ def solve_states(
                 if basis.halt[0]:
                     return
                 bound = max(bound, own_bound)
+                # With no headroom, any lottery that the program finds is the best so far.
                 if has_lottery and (to_beat == value or basis.duals[0] > value):
                     value = basis.duals[0]
                     best_option = first

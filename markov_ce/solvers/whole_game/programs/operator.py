@@ -67,7 +67,7 @@ def new_deviations(stage: Stage) -> Deviations:
 
 
 def new_continuation(stage: Stage, *, most_cuts: int = 0, with_deviations: bool) -> Continuation:
-    """For sets of at most so many cuts, and perhaps for the signals that deviations lead to."""
+    """For sets of at most so many cuts or points, and perhaps for deviations' signals."""
     rows = 1 + stage.num_players * stage.most_actions if with_deviations else 1
     room = min(stage.most_signals * rows, len(stage.next_states)) + 1
     return Continuation(

@@ -67,7 +67,7 @@ class Pricing(NamedTuple):
 
 
 def new_pricing(stage: Stage, most_cuts: int, most_columns: int) -> Pricing:
-    """For next sets of at most so many cuts, and bases of at most so many columns."""
+    """For next sets of at most so many cuts or points, and bases of at most so many columns."""
     joint_count = stage.num_joint_actions
     return Pricing(
         direction=np.zeros(stage.num_players + 1),

@@ -84,8 +84,8 @@ def _solve(
 ) -> Output:
     """Write these states' points and bounds, and give an output whose tables were long enough."""
     sets = lookahead.sets
-    most_cuts = int(np.diff(sets.starts).max())
-    workspace = new_workspace(stage, most_cuts, halt_flag())
+    largest_set = int(np.diff(sets.starts).max())
+    workspace = new_workspace(stage, largest_set, halt_flag())
     slots, most_signals = workspace.columns.signals.shape
     columns = int(np.diff(task.directions.starts)[states].sum()) * slots
     programs_each = stage.num_joint_actions if stage.public else 1
