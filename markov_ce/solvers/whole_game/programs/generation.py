@@ -1,8 +1,8 @@
 """Solving the operator's programs by column generation, for each direction of some states.
 
 With private recommendations a state has one program for each direction. The directions are taken in
-order of angle, so that each starts from a basis that was optimal nearby. With public ones each
-joint action has a program of its own, which has only to beat the best value so far.
+their `tour`, so that each starts from a basis that was optimal nearby. With public ones each
+joint action has a program of its own, which need only beat the best value so far, less a headroom.
 
 A direction may have an *incumbent*: the lottery that it had in the last pass of an iteration. The
 incumbent's outcomes are offered first, and score a bonus, the *switching cost*. So they stay unless
@@ -77,6 +77,8 @@ class Task(NamedTuple):
     feasibility_tolerance: float  # By how much it may break an incentive constraint.
     incumbents: Lotteries  # By direction. They may be empty.
     switching_cost: float
+    # In public, a joint action is given up once it is shown to be this far short of the best.
+    headroom: float = 0.0
 
 
 class Workspace(NamedTuple):
@@ -94,7 +96,7 @@ def most_columns(stage: Stage) -> int:
 
 
 def new_workspace(stage: Stage, most_cuts: int, halt: Bools) -> Workspace:
-    """For next sets of at most so many cuts. Once `halt[0]` is set, the kernel gives up."""
+    """For next sets of up to so many cuts or points. Once `halt[0]` is set, the kernel gives up."""
     most = most_columns(stage)
     basis = new_basis(stage.num_players, stage.most_actions, most, halt)
     pricing = new_pricing(stage, most_cuts, most)
@@ -131,7 +133,7 @@ def solve_states(
         restart(basis, 0.0)
         work.ratio_test.seed[0] = 0
 
-        for j in directions.by_angle[directions.starts[s] : directions.starts[s + 1]]:
+        for j in directions.tour[directions.starts[s] : directions.starts[s + 1]]:
             for i in range(players):
                 pricing.direction[i] = directions.vectors[j, i]
             null_score = begin_direction(stage, lookahead, pricing, j, options)
@@ -155,21 +157,23 @@ def solve_states(
                     if first >= options:
                         first -= options
                     end = first + 1
+                to_beat = max(value - task.headroom, null_score)
                 if turn > 0:
                     incumbent_size = 0
-                    if pricing.unconstrained[first] <= value + task.optimality_tolerance:
+                    if pricing.unconstrained[first] <= to_beat + task.optimality_tolerance:
                         bound = max(
                             bound,
                             pricing.unconstrained[first] + _LAGRANGIAN_ROUNDINGS * stage.rounding,
                         )
                         continue
-                own_bound, is_better = _solve_program(
-                    stage, lookahead, task, work, first, end, incumbent, incumbent_size, value
+                own_bound, has_lottery = _solve_program(
+                    stage, lookahead, task, work, first, end, incumbent, incumbent_size, to_beat
                 )
                 if basis.halt[0]:
                     return
                 bound = max(bound, own_bound)
-                if is_better:
+                # With no headroom, any lottery that the program finds is the best so far.
+                if has_lottery and (to_beat == value or basis.duals[0] > value):
                     value = basis.duals[0]
                     best_option = first
                     # This lottery takes the place of any that the direction has so far.
