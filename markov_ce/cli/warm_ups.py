@@ -39,6 +39,8 @@ def whole_game() -> None:
         _use(mc.solve_best(game))
         found = mc.payoff_set(game, tolerance=0.1)
         found.policy(found.vertices[0])
+    repeated = mc.make_game("chicken", horizon=math.inf, discount=0.9)
+    mc.payoff_set(repeated, recommendations="public", tolerance=0.1)
 
 
 def nash() -> None:
