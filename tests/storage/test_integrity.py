@@ -174,11 +174,11 @@ def test_a_run_goes_on_and_resumes_where_there_are_no_locks(code, tmp_path, monk
 
 
 SWEEP = """
-import concurrent.futures, os, signal, time
+import concurrent.futures, glob, os, signal, time
 import markov_ce as mc
 
 def killer():
-    while not any("chicken" in open(name, encoding="utf-8").read() for name in os.listdir()):
+    while not any("chicken" in open(name, encoding="utf-8").read() for name in glob.glob("*.csv")):
         time.sleep(0.01)
     os.kill(os.getpid(), signal.SIGKILL)
 
