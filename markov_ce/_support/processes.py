@@ -38,6 +38,17 @@ def outcomes(
             yield from ((half[k], outcome) for k, outcome in again)
 
 
+def results(
+    function: Callable[..., Any], calls: Sequence[tuple[Any, ...]], executor: Executor | None
+) -> Outcomes:
+    """As `outcomes`, for calls that are all needed: the first exception is raised."""
+    with closing(outcomes(function, calls, executor)) as ended:
+        for k, outcome in ended:
+            if isinstance(outcome, BaseException):
+                raise outcome
+            yield k, outcome
+
+
 @contextmanager
 def _processes(most: int) -> Iterator[Executor]:
     import loky

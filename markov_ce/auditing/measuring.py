@@ -5,7 +5,7 @@ Under seed `k`, let player `i` get the return `X_k` with its agent and `Y_k` wit
 mean of the differences `Y_k − X_k` estimates the response's gain, which `bounds` bounds.
 """
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,7 +16,7 @@ from markov_ce.auditing.bounds import approximate_bound, sure_bound
 from markov_ce.play.agents import Player
 from markov_ce.play.arena import Arena, Episode
 from markov_ce.play.match import Match
-from markov_ce.play.returns import LEAST_EPISODES, means_of, standard_errors_of
+from markov_ce.play.returns import LEAST_EPISODES, means_of, seeds_in_time, standard_errors_of
 
 # Returns that differ by this share of their size are the same, but for the order of their sums.
 _ROUNDING = 1e-12
@@ -142,15 +142,9 @@ class Measurement:
 
     def _play(self, substitutes: Mapping[Any, Player], deadline: Callable[[int], float]) -> Floats:
         """The returns `[episodes, n]`. `deadline` may depend on how many have been begun."""
-
-        def episodes() -> Iterator[Episode]:
-            for begun, seed in enumerate(self._seeds):
-                if begun >= LEAST_EPISODES and work_clock() >= deadline(begun):
-                    return
-                yield Episode(seed, substitutes)
-
+        episodes = (Episode(seed, substitutes) for seed in seeds_in_time(self._seeds, deadline))
         played: dict[int, Sequence[float]] = {}
-        for number, match in self._arena.play(episodes()):
+        for number, match in self._arena.play(episodes):
             played[number] = match.returns(self._discounts)
             self._note_how_the_episode_went(match)
         self.episodes = min(self.episodes, len(played))

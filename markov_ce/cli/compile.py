@@ -7,7 +7,7 @@ from contextlib import closing
 import numba
 
 from markov_ce._support.missed import misses_unsaid
-from markov_ce._support.processes import outcomes
+from markov_ce._support.processes import results
 from markov_ce._support.progress import task_bar
 from markov_ce._support.tiers import Kernel, forced_tier
 from markov_ce.cli.warm_ups import WARM_UPS
@@ -19,10 +19,8 @@ def fill_cache() -> str:
     folder = _cache_in_words(draw)
     began = time.perf_counter()
     calls = [(warm_up,) for warm_up in WARM_UPS]
-    with task_bar(None, "Compiling") as show, closing(outcomes(_compiled, calls, None)) as ended:
-        for count, (_, outcome) in enumerate(ended, start=1):
-            if isinstance(outcome, BaseException):
-                raise outcome
+    with task_bar(None, "Compiling") as show, closing(results(_compiled, calls, None)) as ended:
+        for count, _ in enumerate(ended, start=1):
             show(count / len(calls), f"Compiled {count} of {len(calls)} parts")
     return f"The kernels are compiled, in {folder}. It took {time.perf_counter() - began:.0f} s."
 

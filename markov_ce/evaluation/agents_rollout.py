@@ -5,13 +5,17 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from markov_ce._support.compiling import work_clock
 from markov_ce._support.progress import Bar
 from markov_ce.evaluation.episodes import Rollout, Trajectories, skipped_steps
 from markov_ce.play.arena import Arena, Episode
-from markov_ce.play.length import game_spec_of, prepared_discounts
+from markov_ce.play.length import game_spec_of, player_names, prepared_discounts
 from markov_ce.play.match import Match
-from markov_ce.play.returns import LEAST_EPISODES, env_seeds, play_episodes, require_room
+from markov_ce.play.returns import (
+    env_seeds,
+    play_episodes,
+    require_room,
+    seeds_in_time,
+)
 from markov_ce.play.setup import require_agents
 
 
@@ -34,9 +38,8 @@ def rollout_of_agents(
     recorder = _Recorder(arena, episodes) if keeps_trajectories else None
 
     def to_play() -> Iterator[Episode]:
-        for begun, env_seed in enumerate(env_seeds(seed, episodes)):
-            if begun >= LEAST_EPISODES and work_clock() >= deadline:
-                return
+        seeds = seeds_in_time(env_seeds(seed, episodes), lambda begun: deadline)
+        for begun, env_seed in enumerate(seeds):
             show(begun / episodes, f"Playing {episodes:,} episodes")
             yield Episode(env_seed, {})
 
@@ -46,14 +49,13 @@ def rollout_of_agents(
 
     played = play_episodes(arena, discounts, to_play(), episodes, finished)
     count = len(played.values)
-    spec = game_spec_of(match)
     return Rollout(
-        players=tuple(map(str, match.names)) if spec is None else spec.labels.players,
+        players=player_names(match),
         returns=played.values,
         trajectories=None if recorder is None else recorder.trajectories.first(count),
         cut_errors=played.cut_errors,
         stop_reason="finished" if count == episodes else "time_limit",
-        _spec=None if recorder is None else spec,
+        _spec=None if recorder is None else game_spec_of(match),
     )
 
 

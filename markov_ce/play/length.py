@@ -34,6 +34,12 @@ def game_spec_of(match: Match) -> GameSpec | None:
     return spec if spec.num_players == len(match.names) else None
 
 
+def player_names(match: Match) -> tuple[str, ...]:
+    """What a result calls the players: as our game does, or else as the env does."""
+    spec = game_spec_of(match)
+    return tuple(map(str, match.names)) if spec is None else spec.labels.players
+
+
 def paying_spec(env: Any) -> GameSpec | None:
     """The spec of the game whose rewards `env` is sure to pay unchanged, or None.
 

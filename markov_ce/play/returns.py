@@ -1,12 +1,13 @@
 """The returns of an arena's episodes, and the errors of their means."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from markov_ce._support.arrays import Floats
+from markov_ce._support.compiling import work_clock
 from markov_ce._support.memory import require_memory
 from markov_ce._support.seeds import stream
 from markov_ce.play.arena import SEED_LIMIT, Arena, Episode
@@ -29,6 +30,14 @@ class Returns(NamedTuple):
 def env_seeds(seed: int, episodes: int) -> list[int]:
     """An env may fall back on a fixed seed, so each episode gets its own."""
     return stream(seed, "episodes").integers(SEED_LIMIT, size=episodes).tolist()
+
+
+def seeds_in_time(seeds: Iterable[int], deadline: Callable[[int], float]) -> Iterator[int]:
+    """The seeds until the deadline, which may depend on how many have been begun. At least two."""
+    for begun, seed in enumerate(seeds):
+        if begun >= LEAST_EPISODES and work_clock() >= deadline(begun):
+            return
+        yield seed
 
 
 def require_room(returns: int) -> None:

@@ -1,13 +1,11 @@
 """A picture of who beats whom."""
 
 import itertools
-from numbers import Integral
 from typing import Any
 
-from markov_ce._support.checks import unknown_name
 from markov_ce._support.text import bound, counted
 from markov_ce.plots.axes import axes_or_new, heat_map, name_rows_and_columns, plain_text
-from markov_ce.policies.tables import check_index
+from markov_ce.policies.tables import player_index
 from markov_ce.populations.table import Crossplay
 
 
@@ -37,7 +35,7 @@ def plot_crossplay(table: Crossplay, *, player: int | str = 0, ax: Any = None) -
     """
     if not isinstance(table, Crossplay):
         raise ValueError(f"Give a Crossplay, not a {type(table).__name__}.")
-    index = _index_of(player, table.players)
+    index = player_index(player, table.players)
     rows, *others = table.members
     values = table.values[..., index].reshape(len(rows), -1)
     colours: dict[str, Any] = {"cmap": "viridis"}
@@ -51,15 +49,6 @@ def plot_crossplay(table: Crossplay, *, player: int | str = 0, ax: Any = None) -
     first, *rest = map(plain_text, table.players)
     ax.set(ylabel=first, xlabel=", ".join(rest), title=_title(table, index))
     return ax
-
-
-def _index_of(player: Any, players: tuple[str, ...]) -> int:
-    if isinstance(player, Integral):
-        check_index("player", int(player), len(players))
-        return int(player)
-    if player not in players:
-        raise unknown_name("player", player, players)
-    return players.index(player)
 
 
 def _title(table: Crossplay, player: int) -> str:

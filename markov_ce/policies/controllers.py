@@ -8,6 +8,8 @@ probabilities. While the player is waiting, nothing happens. The players draw in
 from collections.abc import Sequence
 from typing import Protocol, runtime_checkable
 
+import numpy as np
+
 from markov_ce._support.arrays import Floats, Ints
 from markov_ce.envs.partially_observable import PartiallyObservableGame
 
@@ -30,6 +32,21 @@ class Controller(Protocol):
 
     def only_nodes(self, view_count: int) -> Ints:
         """For each view `[V]`, the one node to which it can lead, or else `BEGINNING`."""
+
+
+class NextNodes:
+    """A controller's next node for one history at a time. That is slow, so answers are kept."""
+
+    def __init__(self, controller: Controller) -> None:
+        self._controller = controller
+        self._known: dict[tuple[int, int, int], int] = {}
+
+    def after(self, node: int, action: int, view: int) -> int:
+        key = (node, action, view)
+        if key not in self._known:
+            nodes, actions, views = np.array(key)[:, None]
+            self._known[key] = int(self._controller.next_nodes(nodes, actions, views)[0])
+        return self._known[key]
 
 
 @runtime_checkable

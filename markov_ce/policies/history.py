@@ -10,7 +10,6 @@ from typing import Any, Self
 import numpy as np
 
 from markov_ce._support.arrays import FrozenArrays, Ints
-from markov_ce._support.checks import unknown_name
 from markov_ce._support.text import abridged, printable
 from markov_ce._support.trees import Tree, listed
 from markov_ce.envs.partially_observable import PartiallyObservableGame
@@ -18,7 +17,7 @@ from markov_ce.envs.views import as_label
 from markov_ce.policies.controllers import BEGINNING, Controller
 from markov_ce.policies.history_matching import table_for
 from markov_ce.policies.history_table import HistoryTable
-from markov_ce.policies.tables import check_index
+from markov_ce.policies.tables import player_index
 
 History = tuple[Hashable, ...]
 
@@ -71,7 +70,7 @@ class HistoryPolicy(FrozenArrays):
         ValueError
             If there is no such player or history, or if several histories fit.
         """
-        i = self._index_of(player)
+        i = player_index(player, self._game.players)
         ending = as_label(history)
         if not isinstance(ending, tuple) or len(ending) % 2 == 0:
             raise ValueError(
@@ -118,7 +117,7 @@ class HistoryPolicy(FrozenArrays):
         ValueError
             If there is no such player.
         """
-        i = self._index_of(player)
+        i = player_index(player, self._game.players)
         nodes = self._decision_nodes(i).tolist()
         return [(self._history(i, node), self._strategy(i, node)) for node in nodes]
 
@@ -156,15 +155,6 @@ class HistoryPolicy(FrozenArrays):
                 played = [f"{a} {p:.3f}" for a, p in strategy.items() if p >= _LEAST_PRINTED]
                 lines.append(f"  {text:{width}}  {', '.join(played)}")
         return "\n".join(map(printable, lines))
-
-    def _index_of(self, player: int | str) -> int:
-        players = self._game.players
-        if not isinstance(player, str):
-            check_index("player", player, len(players))
-            return player
-        if player not in players:
-            raise unknown_name("player", player, players)
-        return players.index(player)
 
     def _decision_nodes(self, player: int) -> Ints:
         has_choice = self._game.views[player].legal.sum(axis=1) > 1

@@ -12,7 +12,6 @@ from typing import Any, Self
 import numpy as np
 
 from markov_ce._support.arrays import Floats, FrozenArrays, Ints, freeze
-from markov_ce._support.checks import unknown_name
 from markov_ce._support.distributions import policy_table
 from markov_ce._support.text import abridged
 from markov_ce._support.trees import Tree, listed
@@ -21,7 +20,7 @@ from markov_ce.envs.spec import GameSpec
 from markov_ce.envs.views import NO_VIEW, Views, as_label
 from markov_ce.policies.controllers import Controller
 from markov_ce.policies.product import ProductPolicy
-from markov_ce.policies.tables import check_index
+from markov_ce.policies.tables import player_index
 
 
 @dataclass(frozen=True, eq=False)
@@ -145,11 +144,7 @@ class ObservationPolicy(FrozenArrays):
         ValueError
             If there is no such player or observation, or `actions` is needed.
         """
-        if isinstance(player, str):
-            if player not in self._players:
-                raise unknown_name("player", player, self._players)
-            player = self._players.index(player)
-        check_index("player", player, len(self._parts))
+        player = player_index(player, self._players)
         part = self._parts[player]
         label = as_label(observation)
         views = part.views_with(label, actions) if isinstance(label, Hashable) else []

@@ -13,7 +13,7 @@ from markov_ce._support.arrays import Floats, Ints
 from markov_ce._support.seeds import stream
 from markov_ce.envs.any_game import AnyGame
 from markov_ce.envs.partially_observable import NO_VIEW, PartiallyObservableGame
-from markov_ce.policies.controllers import BEGINNING, Controller, HasControllers
+from markov_ce.policies.controllers import BEGINNING, Controller, HasControllers, NextNodes
 from markov_ce.policies.draws import draw, draw_rows
 from markov_ce.policies.protocol import ManyEpisodes, checked_policy
 from markov_ce.policies.tables import check_index
@@ -79,13 +79,11 @@ class ControlledActor:
         rng: np.random.Generator,
     ) -> None:
         self._player = player
-        self._controller = controller
         self._probabilities: Floats = controller.probabilities
         self._views = views
         self._first_actions = first_actions
         self._rng = rng
-        # The controller's answers so far, by node, action and view. Asking it takes far longer.
-        self._next_nodes: dict[tuple[int, int, int], int] = {}
+        self._next_nodes = NextNodes(controller)
         self.reset()
 
     def reset(self) -> None:
@@ -98,11 +96,7 @@ class ControlledActor:
         self._is_waiting = view == NO_VIEW
         if self._is_waiting:
             return int(self._first_actions[state])
-        key = (self._node, self._last_action, view)
-        if key not in self._next_nodes:
-            nodes, actions, views = np.array(key)[:, None]
-            self._next_nodes[key] = int(self._controller.next_nodes(nodes, actions, views)[0])
-        self._node = self._next_nodes[key]
+        self._node = self._next_nodes.after(self._node, self._last_action, view)
         return int(draw(self._probabilities[self._node], self._rng.random()))
 
     def observe(self, joint_action: Sequence[int]) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from markov_ce._support.arrays import Bools, Floats
-from markov_ce._support.checks import real_array, whole_number
+from markov_ce._support.checks import real_array, unknown_name, whole_number
 from markov_ce._support.distributions import policy_table
 from markov_ce._support.text import abridged
 from markov_ce.envs.spec import GameSpec
@@ -79,6 +79,16 @@ def check_index(kind: str, index: int, count: int) -> None:
     """`kind` is a word such as "player" or "step"."""
     if whole_number(index, kind, least=0) >= count:
         raise ValueError(f"There is no {kind} {index}. {kind.title()}s run from 0 to {count - 1}.")
+
+
+def player_index(player: int | str, names: Sequence[str]) -> int:
+    """The index of a player who is given by that, or by its name."""
+    if not isinstance(player, str):
+        check_index("player", player, len(names))
+        return player
+    if player not in names:
+        raise unknown_name("player", player, names)
+    return names.index(player)
 
 
 def are_alike(one: Floats, other: Floats) -> bool:

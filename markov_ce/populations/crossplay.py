@@ -15,7 +15,7 @@ from markov_ce._support.compiling import work_clock
 from markov_ce._support.progress import task_bar
 from markov_ce.envs.parallel import is_bare_env
 from markov_ce.envs.provenance import Provenance, provenance_of
-from markov_ce.play.length import game_spec_of, paying_spec, prepared_discounts
+from markov_ce.play.length import paying_spec, player_names, prepared_discounts
 from markov_ce.play.match import Match
 from markov_ce.play.returns import env_seeds, means_of, require_room, standard_errors_of
 from markov_ce.populations.exact.cells import exact_values
@@ -86,8 +86,7 @@ def crossplay(
     with setting.arena() as arena, task_bar(progress, "Cross-play") as show:
         match = arena.first
         discounts = prepared_discounts(arena, discount, max_cycles)
-        spec = game_spec_of(match)
-        players = tuple(map(str, match.names)) if spec is None else spec.labels.players
+        players = player_names(match)
         read = Populations.read(populations, match.driver.given, match.names, players)
         shape = (*read.shape, len(players))
         require_room(math.prod(shape))

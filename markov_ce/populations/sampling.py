@@ -13,12 +13,12 @@ from numpy.typing import ArrayLike
 from markov_ce._support.arrays import Floats
 from markov_ce._support.compiling import work_clock
 from markov_ce._support.parcels import Parcel
-from markov_ce._support.processes import outcomes
+from markov_ce._support.processes import results
 from markov_ce._support.progress import Bar
 from markov_ce.play.agents import Player
 from markov_ce.play.arena import Arena, Episode
 from markov_ce.play.length import prepared_discounts
-from markov_ce.play.returns import LEAST_EPISODES, Returns, play_episodes
+from markov_ce.play.returns import LEAST_EPISODES, Returns, play_episodes, seeds_in_time
 from markov_ce.play.setup import arena_in
 
 
@@ -58,9 +58,7 @@ def play_here(
     """The returns `[cells, episodes, n]`. All cells play one seed before any plays the next."""
 
     def episodes() -> Iterator[Episode]:
-        for begun, seed in enumerate(seeds):
-            if begun >= LEAST_EPISODES and work_clock() >= deadline:
-                return
+        for begun, seed in enumerate(seeds_in_time(seeds, lambda begun: deadline)):
             show(begun / len(seeds), f"{begun:,} of {len(seeds):,} episodes in each cell")
             for cell in cells:
                 yield from cell.episodes([seed])
@@ -91,15 +89,13 @@ def play_on(
     count = len(seeds) if deadline == math.inf else min(LEAST_EPISODES, len(seeds))
     while count > 0:
         calls = [(packed_setting, cell, seeds[done : done + count]) for cell in packed_cells]
-        results = {}
-        with closing(outcomes(_play_cell, calls, executor)) as finished:
-            for number, outcome in finished:
-                if isinstance(outcome, BaseException):
-                    raise outcome
-                results[number], packed_cells[number] = outcome
-                share = (done + count * len(results) / len(cells)) / len(seeds)
+        played = {}
+        with closing(results(_play_cell, calls, executor)) as finished:
+            for number, result in finished:
+                played[number], packed_cells[number] = result
+                share = (done + count * len(played) / len(cells)) / len(seeds)
                 show(share, f"Playing {len(cells):,} cells")
-        rounds.append([results[number] for number in range(len(cells))])
+        rounds.append([played[number] for number in range(len(cells))])
         done += count
         affordable = done * (deadline - work_clock()) / (work_clock() - began)
         count = int(min(len(seeds) - done, 2 * done, affordable))

@@ -15,12 +15,12 @@ from markov_ce.envs.provenance import provenance_of
 from markov_ce.play.agents import Player
 from markov_ce.play.setup import envs_from, is_our_game
 from markov_ce.play.solved.reading import PositionReader, ReadingLocator
-from markov_ce.play.solved.recognising import env_digest, in_our_env, in_source
+from markov_ce.play.solved.recognising import ViewRecogniser, env_digest, in_our_env, in_source
 from markov_ce.play.solved.sources import LabelledSource, OwnSource, RecordedSource, Source
 from markov_ce.play.solved.spiel_source import SpielSource, spiel_digest
 from markov_ce.play.solved.state_agent import Locator, StateAgent
 from markov_ce.play.solved.tracking import TrackingLocator
-from markov_ce.play.solved.view_agent import Machine, Recogniser, ViewAgent
+from markov_ce.play.solved.view_agent import Machine, ViewAgent
 from markov_ce.policies.playing import controllers_of
 from markov_ce.policies.protocol import Policy, Positional, checked_policy, watches_actions
 
@@ -70,7 +70,7 @@ def _require_same_players(driver: Driver, game: AnyGame, *, is_ours: bool) -> No
         )
 
 
-def _recognisers(driver: Driver, game: PartiallyObservableGame) -> Sequence[Recogniser]:
+def _recognisers(driver: Driver, game: PartiallyObservableGame) -> Sequence[ViewRecogniser]:
     players = range(game.num_players)
     bare = getattr(driver.given, "unwrapped", None)
     if not isinstance(bare, PartiallyObservableEnv):

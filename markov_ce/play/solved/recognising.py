@@ -14,7 +14,7 @@ from markov_ce.envs.views import NO_VIEW
 
 
 class ViewRecogniser(FrozenArrays):
-    """A `Recogniser`. By view, it is given the `digests` of the observations, and the `offers`.
+    """One player's views in an env. By view, it is given the `digests` and the `offers`.
 
     An offer has the legal actions as the env calls them, which are numbers from `first_action`.
     """
@@ -38,6 +38,7 @@ class ViewRecogniser(FrozenArrays):
             self._views.setdefault(digest, []).append(view)
 
     def view(self, observation: Any, info: Any) -> int:
+        """The view's number, or `NO_VIEW`. It raises `ValueError` if the game has none like it."""
         views = self._views.get(self._digest_of(observation), [])
         if len(views) > 1:
             views = self._fitting(views, mask_of(observation, info))

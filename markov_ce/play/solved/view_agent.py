@@ -1,26 +1,14 @@
 """The agent of a partially observable game's policy, which plays one player's controller."""
 
 import random
-from collections.abc import Hashable, Sequence
-from typing import Any, Protocol
-
-import numpy as np
+from typing import Any
 
 from markov_ce._support.arrays import FrozenArrays
 from markov_ce.envs.game_env import WAITING_ACTION
 from markov_ce.envs.views import NO_VIEW
 from markov_ce.play.solved.base import SolvedAgent
-from markov_ce.policies.controllers import BEGINNING, Controller
-
-
-class Recogniser(Protocol):
-    """It knows one player's views in an env."""
-
-    def view(self, observation: Any, info: Any) -> int:
-        """The view's number, or `NO_VIEW`. It raises `ValueError` if the game has none like it."""
-
-    def env_actions(self, view: int) -> Sequence[Hashable]:
-        """What the env calls the view's legal actions, in the order of their indices."""
+from markov_ce.play.solved.recognising import ViewRecogniser
+from markov_ce.policies.controllers import BEGINNING, Controller, NextNodes
 
 
 class Machine(FrozenArrays):
@@ -30,16 +18,13 @@ class Machine(FrozenArrays):
         self._controller = controller
         self._legal = legal  # [V, A_i]
         self._only_nodes = controller.only_nodes(len(legal)).tolist()
-        self._next_nodes: dict[tuple[int, int, int], int] = {}
+        self._next_nodes = NextNodes(controller)
 
     def next_node(self, node: int, action: int, view: int) -> int:
         """It raises `ValueError` for a history that the controller lacks."""
         if self._only_nodes[view] != BEGINNING:
             return self._only_nodes[view]
-        key = (node, action, view)
-        if key not in self._next_nodes:
-            self._next_nodes[key] = int(self._controller.next_nodes(*np.array(key)[:, None])[0])
-        return self._next_nodes[key]
+        return self._next_nodes.after(node, action, view)
 
     def actions(self, view: int) -> list[int]:
         """The legal ones."""
@@ -56,7 +41,7 @@ class ViewAgent(SolvedAgent):
     def __init__(
         self,
         machine: Machine,
-        recogniser: Recogniser,
+        recogniser: ViewRecogniser,
         player: int,
         name: str,
         seed: int,

@@ -1,6 +1,7 @@
 """Choosing how each cell's value is worked out, and having that done."""
 
 import math
+import operator
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor
 from contextlib import closing
@@ -9,7 +10,7 @@ from typing import Any
 
 from markov_ce._support.arrays import Floats
 from markov_ce._support.compiling import work_clock
-from markov_ce._support.processes import outcomes
+from markov_ce._support.processes import Outcomes, results
 from markov_ce._support.progress import Bar
 from markov_ce.envs.any_game import AnyGame
 from markov_ce.envs.parallel import game_of
@@ -42,10 +43,8 @@ def exact_values(
     if works is None:
         return None
     values = {}
-    with closing(_results(works, executor)) as results:
-        for number, result in results:
-            if isinstance(result, BaseException):
-                raise result
+    with closing(_results(works, executor)) as finished:
+        for number, result in finished:
             values[number] = result
             show(len(values) / len(works), f"{len(values):,} of {len(works):,} cells")
             if len(values) < len(works) and work_clock() >= deadline:
@@ -55,14 +54,10 @@ def exact_values(
     return [values[number] for number in range(len(works))]
 
 
-def _results(works: Sequence[_Work], executor: Executor | None) -> Any:
+def _results(works: Sequence[_Work], executor: Executor | None) -> Outcomes:
     if executor is None:
         return ((number, work()) for number, work in enumerate(works))
-    return outcomes(_done, [(work,) for work in works], executor)
-
-
-def _done(work: _Work) -> Floats:
-    return work()
+    return results(operator.call, [(work,) for work in works], executor)
 
 
 def _works(game: AnyGame, cells: Sequence[Sequence[Any]]) -> list[_Work] | None:
